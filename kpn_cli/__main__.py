@@ -1,0 +1,3 @@
+from kpn_cli.cli import main
+
+main(prog_name="kpn")

@@ -1,0 +1,54 @@
+"""The `kpn` command. Each subcommand parses, calls and prints; heavy imports wait until then."""
+
+import errno
+import logging
+import os
+import sys
+from typing import Any
+
+import click
+
+from kpn_cli import __version__
+from kpn_cli.errors import KpnError
+
+
+class _StandardError(logging.Handler):
+    """Prints the package's messages above any progress bar."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        tqdm.write(record.getMessage(), file=sys.stderr)
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KpnError as error:
+            raise click.ClickException(str(error)) from error
+        except MemoryError as error:
+            raise click.ClickException(f"Out of memory. {error}") from error
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise click.ClickException(_describe(error)) from error
+
+
+def _describe(error: OSError) -> str:
+    message = f"{error.filename}: " if error.filename else ""
+    message += f"{error.strerror or error}."
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        message += " Finished work is kept: make room and run the same command again."
+    return message
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="kpn")
+def main() -> None:
+    """Run experiments with neighbourhood recommenders. Start with: kpn run demo"""
+    # kpn does no linear algebra, and idle BLAS threads would spin on the cores that it needs.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    log = logging.getLogger("kpn_cli")
+    log.handlers = [_StandardError()]
+    log.setLevel(logging.INFO)

@@ -1,0 +1,1 @@
+"""Sources, readers, condensing and splits."""

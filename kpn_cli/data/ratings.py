@@ -1,0 +1,68 @@
+"""Ratings in memory, in one canonical form that the order of a file's rows cannot affect."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, eq=False)
+class Ratings:
+    """One row per user and item, sorted by user and then item.
+
+    `users` and `items` index `user_ids` and `item_ids`, which are sorted and all in use.
+    """
+
+    user_ids: list[str]
+    item_ids: list[str]
+    users: NDArray[np.int32]
+    items: NDArray[np.int32]
+    values: NDArray[np.float64]
+    times: NDArray[np.float64] | None = None
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def subset(self, keep: NDArray[np.bool_]) -> Self:
+        """The rows that `keep` marks, without the ids that only other rows used."""
+        user_ids, users = _renumbered(self.user_ids, self.users[keep])
+        item_ids, items = _renumbered(self.item_ids, self.items[keep])
+        times = None if self.times is None else self.times[keep]
+        return type(self)(user_ids, item_ids, users, items, self.values[keep], times)
+
+    def counts(self) -> dict[str, int]:
+        return {"ratings": len(self), "users": len(self.user_ids), "items": len(self.item_ids)}
+
+    def digest(self, with_times: bool) -> str:
+        """A hash of the content, equal for every form and row order of the same ratings."""
+        digest = hashlib.sha256(json.dumps([self.user_ids, self.item_ids]).encode())
+        for column in (self.users, self.items, self.values, self.times if with_times else None):
+            if column is not None:
+                digest.update(np.ascontiguousarray(column).data)
+        return digest.hexdigest()
+
+
+def _renumbered(ids: list[str], codes: NDArray[np.int32]) -> tuple[list[str], NDArray[np.int32]]:
+    used = np.zeros(len(ids), np.bool_)
+    used[codes] = True
+    new_codes = np.cumsum(used, dtype=np.int32) - np.int32(1)
+    return [ids[code] for code in np.flatnonzero(used).tolist()], new_codes[codes]
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """A dataset ready to be split. With `test`, the split is given and `ratings` is for training.
+
+    `source` is the known dataset that this is, exactly as kpn defines it; a user's file has none,
+    whatever its name. `notes` are sentences on what was dropped, and why.
+    """
+
+    name: str
+    ratings: Ratings
+    test: Ratings | None = None
+    source: str | None = None
+    synthetic: bool = False
+    notes: tuple[str, ...] = ()

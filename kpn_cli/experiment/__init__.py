@@ -1,0 +1,1 @@
+"""Plan the grid, run it, store it."""

@@ -1,0 +1,52 @@
+"""Writing files whole or not at all, under names that are safe on every system."""
+
+import hashlib
+import os
+import re
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+PARTIAL_SUFFIX = ".kpn-partial"
+
+_PLAIN_NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9_.-]{0,58}[A-Za-z0-9])?")
+# `appendix` is taken inside tables/; Windows reserves the others.
+_RESERVED_NAME = re.compile(r"appendix|(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is completely on disk."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
+    try:
+        with partial.open("xb") as file:
+            if path.exists():
+                shutil.copymode(path, partial)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        if error.filename in (None, str(partial)):
+            error.filename = str(path)
+        raise
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_file(path: Path, content: str | bytes) -> None:
+    with replacing(path) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+
+
+def file_name(name: str) -> str:
+    """A user's name as one path component: unchanged if plain, else its letters and a hash."""
+    if _PLAIN_NAME.fullmatch(name) and not _RESERVED_NAME.fullmatch(name):
+        return name
+    letters = "-".join(re.findall(r"[A-Za-z0-9]+", name))[:40].strip("-") or "name"
+    return f"{letters}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"

@@ -1,0 +1,1 @@
+"""Similarity, sampling and scoring: arrays in, arrays out, no I/O."""

@@ -1,0 +1,1 @@
+"""Tables, statistics, figures and HTML, from a run's folder alone."""

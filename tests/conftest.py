@@ -1,0 +1,32 @@
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import settings
+
+from kpn_cli.cli import main
+
+settings.register_profile("kpn", derandomize=True, deadline=None, database=None)
+settings.load_profile("kpn")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of outside data that may lie beside the project."""
+    folder = Path(__file__).resolve().parents[2] / "shared"
+    if not (folder / "data").is_dir():
+        pytest.skip("needs the real rating files in ../shared")
+    return folder
+
+
+@pytest.fixture
+def kpn(tmp_path, monkeypatch):
+    """Runs a command in an empty folder. Any exception, which would be a traceback, fails."""
+    monkeypatch.chdir(tmp_path)
+
+    def invoke(*arguments, fails=False):
+        result = CliRunner().invoke(main, [str(a) for a in arguments], catch_exceptions=False)
+        assert (result.exit_code != 0) == fails, result.output
+        return result
+
+    return invoke
