@@ -1,0 +1,87 @@
+"""The sparse matrix that kernels read and write."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Rows(NamedTuple):
+    """Compressed sparse rows: row r is `columns[starts[r]:starts[r + 1]]`, with its `values`."""
+
+    starts: NDArray[np.int64]
+    columns: NDArray[np.uint32]
+    values: NDArray[np.float64]
+
+    @property
+    def height(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def sizes(self) -> NDArray[np.int64]:
+        return self.starts[1:] - self.starts[:-1]
+
+    def owners(self) -> NDArray[np.uint32]:
+        """The row of each entry."""
+        return np.repeat(np.arange(self.height, dtype=np.uint32), self.sizes)
+
+    def per_row(self, operation: np.ufunc, entries: NDArray[Any]) -> NDArray[Any]:
+        """Each row's entries reduced by `operation`; 0 for an empty row."""
+        filled = self.sizes > 0
+        result = np.zeros(self.height, entries.dtype)
+        result[filled] = operation.reduceat(entries, self.starts[:-1][filled])
+        return result
+
+    def means(self) -> NDArray[np.float64]:
+        return self.per_row(np.add, self.values) / np.maximum(self.sizes, 1)
+
+    def with_values(self, values: NDArray[np.float64]) -> "Rows":
+        return Rows(self.starts, self.columns, values)
+
+    def only(self, keep: NDArray[np.bool_]) -> "Rows":
+        """The same rows, with the entries that `keep` marks."""
+        return Rows(starts_of(keep)[self.starts], self.columns[keep], self.values[keep])
+
+    def select(self, rows: NDArray[np.int64]) -> "Rows":
+        sizes = self.starts[rows + 1] - self.starts[rows]
+        entries = np.repeat(self.starts[rows], sizes) + positions_in(sizes)
+        return Rows(starts_of(sizes), self.columns[entries], self.values[entries])
+
+    def transposed(self, width: int) -> "Rows":
+        return rows_of(self.columns, self.owners(), self.values, width)
+
+
+def starts_of(sizes: NDArray[Any]) -> NDArray[np.int64]:
+    starts = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=starts[1:])
+    return starts
+
+
+def positions_in(sizes: NDArray[np.int64]) -> NDArray[np.int64]:
+    """0, 1, ... within each of consecutive groups of these sizes."""
+    starts = starts_of(sizes)
+    return np.arange(starts[-1]) - np.repeat(starts[:-1], sizes)
+
+
+def blank_rows(sizes: NDArray[Any]) -> Rows:
+    """Rows of these sizes for a kernel to fill."""
+    starts = starts_of(sizes)
+    return Rows(starts, np.empty(starts[-1], np.uint32), np.empty(starts[-1]))
+
+
+def rows_of(rows: NDArray[Any], columns: NDArray[Any], values: NDArray[Any], height: int) -> Rows:
+    """From distinct (row, column) pairs in any order, with each row's columns ascending."""
+    order = np.argsort(rows.astype(np.int64) << 32 | columns)
+    return Rows(
+        starts_of(np.bincount(rows, minlength=height)),
+        columns[order].astype(np.uint32, copy=False),
+        values[order].astype(np.float64, copy=False),
+    )
+
+
+def stacked(parts: list[Rows]) -> Rows:
+    return Rows(
+        starts_of(np.concatenate([part.sizes for part in parts])),
+        np.concatenate([part.columns for part in parts]),
+        np.concatenate([part.values for part in parts]),
+    )
