@@ -1,14 +1,87 @@
 """Where a dataset's ratings come from, and how its files are read."""
 
+import codecs
+import re
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
-from pydantic import ValidationInfo, field_validator, model_validator
+from pydantic import ValidationError, ValidationInfo, field_validator, model_validator
 
 from kpn_cli.config.base import Count, Name, Section
+from kpn_cli.errors import KpnError, quoted, suggestion
+
+KNOWN_NAMES = ("ML", "MT", "AMZ", "ml-100k", "ml-1m", "ml-10m", "ml-latest-small", "synthetic")
+
+# In the order in which they are tried.
+SEPARATORS = {"tab": "\t", "::": "::", ";": ";", "|": "|", ",": ",", "space": " "}
+
+DETECTED = "(detected)"
+_FILE_ENDING = re.compile(r"(\.[^.]*(?=\.(gz|bz2|xz|zip)$))?\.[^.]*$", re.IGNORECASE)
 
 
-class DatasetSpec(Section):
+class Columns(Section):
+    """Each column by its name in the header, or by its number from 1. Null means there is none."""
+
+    user: Name = DETECTED
+    item: Name = DETECTED
+    rating: Name | None = DETECTED
+    time: Name | None = DETECTED
+
+    def given(self) -> dict[str, str | None]:
+        return {role: column for role, column in self if column != DETECTED}
+
+
+class ReadOptions(Section):
+    """The keys that settle an ambiguous file. What is left out is detected."""
+
+    columns: Columns = Columns()
+    header: bool | None = None
+    separator: str | None = None
+    quotes: bool = True
+    decimal: Literal["point", "comma"] | None = None
+    time_format: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    member: str | None = None
+    incomplete: Literal["refuse", "drop"] = "refuse"
+
+    @field_validator("separator")
+    @classmethod
+    def _known_separator(cls, separator: str | None) -> str | None:
+        for name, text in SEPARATORS.items():
+            if separator in (name, text, repr(text)[1:-1]):
+                return name
+        if separator is not None:
+            raise ValueError(f"a separator is one of {', '.join(map(repr, SEPARATORS))}")
+        return None
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str | None) -> str | None:
+        if encoding is None:
+            return None
+        try:
+            "a".encode(encoding)
+        except (LookupError, ValueError):
+            raise ValueError("give an encoding's usual name, such as cp1250 or shift_jis") from None
+        return codecs.lookup(encoding).name.removesuffix("-sig")
+
+    @field_validator("time_format")
+    @classmethod
+    def _usable_time_format(cls, pattern: str | None) -> str | None:
+        if pattern is None:
+            return None
+        try:
+            parsed = datetime.strptime(datetime(2001, 2, 3, tzinfo=UTC).strftime(pattern), pattern)
+            if parsed.year == 2001:
+                return pattern
+        except (ValueError, re.error):
+            pass
+        raise ValueError("a time format uses strptime's codes and has a year, as in %d/%m/%Y")
+
+
+class DatasetSpec(ReadOptions):
     """A known dataset (`name` alone), one file (`path`), or a given split (`train`, `test`)."""
 
     name: Name
@@ -32,6 +105,16 @@ class DatasetSpec(Section):
     def _one_source(self) -> Self:
         if (self.train is None) != (self.test is None) or (self.path and self.train):
             raise ValueError("give either `path`, or both `train` and `test`")
+        if not self.is_known:
+            return self
+        if self.name not in KNOWN_NAMES:
+            raise ValueError(
+                f"{quoted(self.name)} is not a known dataset. {suggestion(self.name, KNOWN_NAMES)} "
+                "A file of your own needs a `name` and a `path`"
+            )
+        for key, default in ReadOptions():
+            if getattr(self, key) != default:
+                raise ValueError(f"`{key}` is for a file of your own, not for {self.name}")
         return self
 
     @property
@@ -39,6 +122,21 @@ class DatasetSpec(Section):
         return self.path is None and self.train is None
 
     @classmethod
-    def of_file(cls, path: Path) -> Self:
+    def of_file(cls, path: Path, **keys: Any) -> Self:
         """The dataset that `--data` means: named after the file, and not condensed."""
-        return cls(name=Path(path.name.removesuffix(".gz")).stem, path=path)
+        stem = "".join(filter(str.isprintable, _FILE_ENDING.sub("", path.name)))
+        return cls.checked({"name": stem.strip()[:200] or "ratings", "path": path} | keys)
+
+    @classmethod
+    def checked(cls, keys: dict[str, Any]) -> Self:
+        """A dataset from keys that come from no config file, with a short message for a mistake."""
+        try:
+            return cls.model_validate(keys)
+        except ValidationError as error:
+            mistake = error.errors()[0]
+        key = ".".join(map(str, mistake["loc"]))
+        if mistake["type"] == "extra_forbidden":
+            valid = (Columns if len(mistake["loc"]) > 1 else cls).model_fields
+            raise KpnError(f"Unknown key {quoted(key)}. {suggestion(mistake['loc'][-1], valid)}")
+        reason = mistake["msg"].removeprefix("Value error, ")
+        raise KpnError(f"{key} cannot be {quoted(mistake['input'])}: {reason}." if key else reason)

@@ -1,0 +1,73 @@
+"""`kpn download`: fetch and verify known datasets."""
+
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from kpn_cli.cli import options
+from kpn_cli.errors import KpnError, quoted, suggestion
+
+if TYPE_CHECKING:
+    from kpn_cli.data.ratings import Ratings
+
+log = logging.getLogger(__name__)
+
+PAPER_DATASETS = ("ML", "MT", "AMZ")
+
+
+@click.command()
+@click.argument("names", nargs=-1, metavar="[NAME]...")
+@options.data_dir
+@click.option(
+    "--from",
+    "origin",
+    metavar="PATH_OR_URL",
+    help="Take one dataset's original file from here, with the same checks.",
+)
+def download(names: tuple[str, ...], data_dir: Path, origin: str | None) -> None:
+    """Download and verify known datasets.
+
+    NAME is ML, MT, AMZ, ml-100k, ml-1m, ml-10m or ml-latest-small. The default is the paper's
+    three: ML, MT and AMZ.
+    """
+    from kpn_cli.data.known import KNOWN
+
+    for name in names:
+        if name not in KNOWN:
+            raise KpnError(
+                f"{quoted(name)} is not a dataset to download. {suggestion(name, KNOWN)}"
+            )
+    if origin is not None and (len(names) != 1 or not origin):
+        raise KpnError("--from takes one dataset's file, as in: kpn download MT --from ratings.dat")
+    failed = []
+    for name in dict.fromkeys(names or PAPER_DATASETS):
+        try:
+            _download(name, data_dir, origin)
+        except KpnError as error:
+            if len(names) == 1:
+                raise
+            log.error("%s", error)
+            failed.append(name)
+    if failed:
+        raise KpnError(f"Still missing: {', '.join(failed)}.")
+
+
+def _download(name: str, data_dir: Path, origin: str | None) -> None:
+    from kpn_cli.config.datasets import DatasetSpec
+    from kpn_cli.data.download import ensure
+    from kpn_cli.data.known import KNOWN
+    from kpn_cli.data.load import dataset_of
+
+    reading = ensure(KNOWN[name], data_dir, origin)
+    dataset = dataset_of(DatasetSpec(name=name), reading)
+    click.echo(f"{name}: {KNOWN[name].path(data_dir)}")
+    click.echo(f"  before condensing: {_counts(reading.ratings)}")
+    click.echo(f"  after condensing:  {_counts(dataset.ratings)}")
+    for note in dataset.notes:
+        log.info("  %s", note)
+
+
+def _counts(ratings: "Ratings") -> str:
+    return ", ".join(f"{count:,} {what}" for what, count in ratings.counts().items())

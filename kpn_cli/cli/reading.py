@@ -1,0 +1,49 @@
+"""`--read KEY=VALUE`: a dataset's keys, for commands that take a file without a config."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from kpn_cli.errors import KpnError, quoted, suggestion
+
+if TYPE_CHECKING:
+    from kpn_cli.config.datasets import DatasetSpec
+
+read = click.option(
+    "--read",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="How to read the data file, such as user=customer, rating=null or "
+    "time_format=%d/%m/%Y. Can be repeated.",
+)
+
+
+def file_spec(path: Path, read: Sequence[str] = ()) -> "DatasetSpec":
+    """The dataset of one file: named after it, and condensed only if `--read` says so."""
+    from kpn_cli.config.datasets import DatasetSpec
+
+    return DatasetSpec.of_file(path, **read_keys(read))
+
+
+def read_keys(read: Sequence[str]) -> dict[str, Any]:
+    """The values of `--read` as the keys of a dataset in a config."""
+    from kpn_cli.config.datasets import Columns, ReadOptions
+
+    roles = list(Columns.model_fields)
+    others = [key for key in ReadOptions.model_fields if key != "columns"]
+    valid = [*roles, *others, "min_item_ratings", "min_user_ratings"]
+    keys: dict[str, Any] = {"columns": {}}
+    for entry in read:
+        key, equals, value = entry.partition("=")
+        key = key.strip().removeprefix("columns.").replace("-", "_")
+        if not equals or not value:
+            raise KpnError(f"--read {quoted(entry)} needs a key and a value, as in user=customer.")
+        if key not in valid:
+            raise KpnError(f"--read has no key {quoted(key)}. {suggestion(key, valid)}")
+        section = keys["columns"] if key in roles else keys
+        if key in section:
+            raise KpnError(f"--read gives {key} twice. Keep one.")
+        section[key] = None if value.lower() in ("null", "none") else value
+    return keys

@@ -1,0 +1,113 @@
+"""The files of items that come beside ratings: other tools' lists, and exclusions."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kpn_cli.config.datasets import ReadOptions
+from kpn_cli.data.reading.archives import check_file
+from kpn_cli.data.reading.layout import EXCLUSIONS, LISTS, Schema, find_layout
+from kpn_cli.data.reading.opening import complete_rows, open_file, releasing_memory
+from kpn_cli.data.reading.table import Table, UnsettledError
+from kpn_cli.data.reading.values import read_ids, read_numbers
+from kpn_cli.errors import KpnError, quoted
+
+MAX_RANK = 2**31 - 1
+
+
+class RankedLists(NamedTuple):
+    """Rows sorted by user and then rank. `users` and `items` index the sorted ids.
+
+    Ranks are as in the file: they may start at 0 or 1, and have gaps.
+    """
+
+    user_ids: list[str]
+    item_ids: list[str]
+    users: NDArray[np.int32]
+    items: NDArray[np.int32]
+    ranks: NDArray[np.int32]
+
+
+class Exclusions(NamedTuple):
+    """Row j excludes `item_ids[items[j]]` for `user_ids[users[j]]`, or for all without `users`."""
+
+    user_ids: list[str]
+    item_ids: list[str]
+    users: NDArray[np.int32] | None
+    items: NDArray[np.int32]
+
+
+def read_lists(path: Path) -> RankedLists:
+    check_file(path)
+    with _without_keys():
+        table = _read_table(path, LISTS)
+        if table is None:
+            raise KpnError(f"{path} has no lists. Give it rows of user,rank,item.")
+        ranks = read_numbers(table, "rank", None, european=False)
+    user_ids, users = read_ids(table, "user")
+    item_ids, items = read_ids(table, "item")
+    bad = (ranks < 0) | (ranks > MAX_RANK) | (ranks != np.floor(ranks))
+    if bad.any():
+        raise KpnError(
+            f"{table.describe('rank', int(bad.argmax()))} is not a position in a list. "
+            "Number each user's items 1, 2, 3 and so on, the best first."
+        )
+    _sorted_without_repeats(table, "item", users, items, user_ids)
+    order = _sorted_without_repeats(table, "rank", users, ranks.astype(np.int32), user_ids)
+    return RankedLists(
+        user_ids, item_ids, users[order], items[order], ranks[order].astype(np.int32)
+    )
+
+
+def read_exclusions(path: Path) -> Exclusions:
+    check_file(path, may_be_empty=True)
+    with _without_keys():
+        table = _read_table(path, EXCLUSIONS)
+    if table is None:
+        return Exclusions([], [], None, np.empty(0, np.int32))
+    item_ids, items = read_ids(table, "item")
+    if "user" not in table.columns:
+        return Exclusions([], item_ids, None, items)
+    user_ids, users = read_ids(table, "user")
+    return Exclusions(user_ids, item_ids, users, items)
+
+
+def _read_table(path: Path, schema: Schema) -> Table | None:
+    options = ReadOptions()
+    source = open_file(path, str(path), schema, options)
+    if not source.head:
+        return None
+    layout = find_layout(source, schema, options)
+    table, _ = complete_rows(source.read(layout), layout, options.incomplete)
+    return table if len(table) else None
+
+
+@contextmanager
+def _without_keys() -> Iterator[None]:
+    """These files take no reading keys, so a message must not offer one."""
+    try:
+        with releasing_memory():
+            yield
+    except UnsettledError as error:
+        raise KpnError(error.problem) from None
+
+
+def _sorted_without_repeats(
+    table: Table, role: str, users: NDArray[np.int32], codes: NDArray[np.int32], ids: list[str]
+) -> NDArray[np.intp]:
+    keys = users.astype(np.int64) << 31 | codes
+    order = np.argsort(keys, kind="stable")
+    repeats = np.flatnonzero(np.diff(keys[order]) == 0)
+    if len(repeats):
+        earliest = repeats[order[repeats + 1].argmin()]
+        first, second = int(order[earliest]), int(order[earliest + 1])
+        raise KpnError(
+            f"{table.describe(role, second)} is already in the list of user "
+            f"{quoted(ids[users[first]])}, on {table.unit} {table.lines[first]}. "
+            "The file must hold one list for each user: one method, k and seed."
+        )
+    return order

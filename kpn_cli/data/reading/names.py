@@ -1,0 +1,84 @@
+"""What a column's name, or one of its cells, suggests that the column holds."""
+
+import re
+import unicodedata
+
+_WORDS = {
+    "user": "user customer client member reviewer visitor buyer shopper person reader listener "
+    "viewer player rater subscriber cust usr",
+    "item": "item product movie film book song track article sku asin isbn stock game anime "
+    "business recipe video joke prod",
+    "rating": "rating score star stars rate overall starrating userrating bookrating movierating "
+    "itemrating productrating reviewrating reviewscore ratingvalue",
+    "time": "timestamp datetime unixtime unixtimestamp unixreviewtime epoch ts",
+    "rank": "rank position pos ranking",
+}
+# These give way to the names above: a table with `movieId` often has a `title` too.
+_WEAK_WORDS = {
+    "user": "u uid account profile session email author",
+    "item": "i iid mid pid title artist album content parentasin course place venue restaurant",
+    "rating": "r grade vote preference value",
+    "time": "t time date day when created createdat ratedat",
+}
+_ID_ENDING = re.compile(r"(ids?|idx|index|no|nr|num|number|code|key)$|^id")
+_TIME_NAME = re.compile(
+    r"(event|order|invoice|purchase|transaction|review|rating|rated|watch(ed)?|unix|epoch)"
+    r"(date|datetime|timestamp|at|on)|(event|order|purchase|review|rating)time|daterated"
+    r"|(timestamp|time|epoch|ts|date)(ms|s|seconds|millis|utc)"
+)
+_NOT_A_RATING = re.compile(
+    r"(id|idx|index|no|number|count|quantity|qty|price|amount|total|year|month|plays|clicks|views"
+    r"|units|weight|age|discount)$|^(unnamed\d*|row|date.*|)$"
+)
+
+_NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
+_DATE = re.compile(
+    r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}(?![\d.])|(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d$"
+    r"|(\w+,? )?(\d{1,2}[- ])?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[- ]\d",
+    re.IGNORECASE,
+)
+# Seconds since 1970 have had nine digits since 1973.
+_EPOCH = re.compile(r"\d{9,19}([.,]\d+)?|\d([.,]\d+)?[eE]\+?(0?[89]|1\d)")
+
+
+def plain(name: str) -> str:
+    """A name without case, punctuation, a unit in brackets or RecBole's `:type`."""
+    name = re.sub(r":(token|float)\s*$|\s*[(\[].*[)\]]\s*$", "", name[:200])
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold()))
+
+
+def strength(name: str, role: str) -> int:
+    """How strongly a plain name claims a role: 0 for not at all, up to 3."""
+    stems = {name, _ID_ENDING.sub("", name, 1)} if role in ("user", "item") else {name}
+    stems.add(name.removesuffix("s"))
+    if not stems.isdisjoint(_WORDS[role].split()):
+        return 3
+    if not stems.isdisjoint(_WEAK_WORDS.get(role, "").split()):
+        return 1
+    if role in ("user", "item") and name.endswith(("name", "title")):
+        return 2 * (re.sub("(name|title)$", "", name) in _WORDS[role].split())
+    return int(role == "time" and bool(_TIME_NAME.fullmatch(name)))
+
+
+def id_name(names: list[str]) -> str | None:
+    """Of names such as `movie` and `movieid`, the one with the ending."""
+    longest = max(names, key=len)
+    stem = _ID_ENDING.sub("", longest, 1)
+    return longest if sorted(names) == sorted({stem, longest}) else None
+
+
+def is_never_a_rating(name: str) -> bool:
+    return bool(_NOT_A_RATING.search(name))
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell))
+
+
+def is_time(cell: str) -> bool:
+    return bool(_EPOCH.fullmatch(cell) or _DATE.match(cell))
+
+
+def is_date(cell: str) -> bool:
+    """A time that cannot be a numeric id."""
+    return bool(_DATE.match(cell)) and not cell.isdigit()

@@ -1,0 +1,115 @@
+"""From a file in any form to a table of its complete rows."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from kpn_cli.config.datasets import ReadOptions
+from kpn_cli.data.reading.archives import ZIP_START, unpack
+from kpn_cli.data.reading.layout import Schema, is_header
+from kpn_cli.data.reading.table import Layout, Source, Table, UnsettledError, to_numpy
+from kpn_cli.data.reading.text import TextSource, decode
+from kpn_cli.data.reading.values import marked
+from kpn_cli.errors import KpnError
+
+_OLD_EXCEL_START = b"\xd0\xcf\x11\xe0"
+
+
+def open_file(path: Path, label: str, schema: Schema, options: ReadOptions) -> Source:
+    data, wrappings = unpack(path, label, options.member)
+    recognise = partial(is_header, schema=schema, options=options)
+    source: Source
+    if data.startswith(b"PAR1\x15"):
+        from kpn_cli.data.reading.typed import open_parquet
+
+        source = open_parquet(data, label)
+    elif data.startswith((ZIP_START, _OLD_EXCEL_START)):
+        from kpn_cli.data.reading.sheets import SheetSource
+
+        source = SheetSource(data, label, options.sheet, recognise)
+    else:
+        data, encoding = decode(data, label, options.encoding)
+        if data[:100].lstrip().startswith((b'{"', b"[{", b"{\n", b"[\n", b"<!", b"<?", b"<html")):
+            raise KpnError(f"{label} is JSON, XML or a web page, not a table. Save it as CSV.")
+        source = TextSource(data, label, options, recognise)
+        wrappings.insert(0, encoding)
+    source.form = ", ".join([source.form, *wrappings])
+    return source
+
+
+def complete_rows(table: Table, layout: Layout, incomplete: str) -> tuple[Table, list[str]]:
+    """The table without empty rows and repeats of its header, and a note on each kind dropped."""
+    if not len(table):
+        return table, []
+    empty = {role: _empty_cells(column) for role, column in table.columns.items()}
+    if "time" in empty and empty["time"].all():
+        del empty["time"]
+        table = replace(table, columns={role: table.columns[role] for role in empty})
+    blank = np.logical_and.reduce(list(empty.values()))
+    partial_rows = np.logical_or.reduce(list(empty.values())) & ~blank
+    if partial_rows.any() and incomplete == "refuse":
+        row = int(partial_rows.argmax())
+        role = next(role for role in empty if empty[role][row])
+        others = "To ignore the times, use --read time=null. " if role == "time" else ""
+        raise UnsettledError(
+            f"{table.where(row)}: the {role} is missing ({partial_rows.sum():,} of the rows "
+            "lack a value). Fill it in or remove the row.",
+            f"{others}To drop such rows",
+            incomplete="drop",
+        )
+    kinds = {
+        "empty": blank,
+        "missing a value": partial_rows,
+        "repeating the header": _header_repeats(table, layout),
+    }
+    notes = [
+        f"{rows.sum():,} dropped as {kind}, from {table.unit} {table.lines[rows.argmax()]} on."
+        for kind, rows in kinds.items()
+        if rows.any()
+    ]
+    if notes:
+        table = table.subset(~np.logical_or.reduce(list(kinds.values())))
+    return table, notes
+
+
+@contextmanager
+def releasing_memory() -> Iterator[None]:
+    """Arrow's allocator would otherwise keep what reading took, out of NumPy's reach."""
+    try:
+        yield
+    finally:
+        pa.default_memory_pool().release_unused()
+
+
+def _empty_cells(column: pa.ChunkedArray) -> NDArray[np.bool_]:
+    def of_chunk(chunk: pa.DictionaryArray) -> NDArray[np.bool_]:
+        texts = chunk.dictionary
+        _, ends, characters = texts.buffers()
+        starts = np.frombuffer(ends, np.int32)[texts.offset :][: len(texts) + 1]
+        firsts = np.append(np.frombuffer(characters, np.uint8), np.uint8(0))[starts[:-1]]
+        empty = starts[:-1] == starts[1:]
+        # An entry that starts with visible ASCII is not empty, which spares most of the work.
+        for index in np.flatnonzero((firsts <= ord(" ")) | (firsts > ord("~"))).tolist():
+            empty[index] = not texts[index].as_py().strip()
+        return empty[to_numpy(chunk.indices)] if empty.any() else np.zeros(len(chunk), np.bool_)
+
+    return np.concatenate([of_chunk(chunk) for chunk in column.chunks])
+
+
+def _header_repeats(table: Table, layout: Layout) -> NDArray[np.bool_]:
+    """Rows left by joining several files, each with its header."""
+    repeats = np.full(len(table), layout.header is not None)
+    for role, column in table.columns.items():
+        if layout.header is None or not repeats.any():
+            break
+        name = layout.header.cells[layout.positions[role]].strip()
+        if not any(name.encode() in c.dictionary.buffers()[2].to_pybytes() for c in column.chunks):
+            return np.zeros(len(table), np.bool_)
+        repeats &= marked(column, lambda text, name=name: text.strip(" \ufeff") == name)
+    return repeats

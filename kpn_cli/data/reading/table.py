@@ -1,0 +1,147 @@
+"""What every form of file is turned into: columns of text that know their line numbers."""
+
+from array import array
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any, NamedTuple, Protocol, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from kpn_cli.config.datasets import Columns
+from kpn_cli.errors import KpnError, quoted
+
+HEAD_RECORDS = 200
+CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
+
+
+class UnsettledError(KpnError):
+    """A problem that reading keys can settle. `problem` is the message without the keys."""
+
+    def __init__(self, problem: str, purpose: str = "", **keys: str) -> None:
+        self.problem = problem
+        roles = [f"{key}: {value}" for key, value in keys.items() if key in Columns.model_fields]
+        entries = [f"columns: {{{', '.join(roles)}}}"] if roles else []
+        options = []
+        for key, value in keys.items():
+            text = value if value.isalnum() else f"'{value}'"
+            options.append(f"--read {key}={text}")
+            if key not in Columns.model_fields:
+                entries.append(f"{key}: {text}")
+        advice = f"{purpose}, use {' '.join(options)} (in a config: `{', '.join(entries)}`)."
+        super().__init__(f"{problem} {advice}" if keys else problem)
+
+
+class Record(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+class Layout(NamedTuple):
+    """Where a table's body starts, how wide it is, and the column of each role."""
+
+    header: Record | None
+    first_line: int
+    width: int
+    positions: dict[str, int]
+    notes: tuple[str, ...] = ()
+
+    def column_name(self, position: int) -> str:
+        name = self.header.cells[position].strip() if self.header else ""
+        return quoted(name) if name else f"column {position + 1}"
+
+
+@dataclass(frozen=True)
+class Table:
+    """A dictionary-encoded text column per role. `label` and `unit` say where a row is."""
+
+    label: str
+    unit: str
+    columns: dict[str, pa.ChunkedArray]
+    lines: NDArray[np.int32]
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def where(self, row: int) -> str:
+        return f"{self.label}, {self.unit} {self.lines[row]}"
+
+    def describe(self, role: str, row: int) -> str:
+        """The opening of a message about one cell."""
+        return f"{self.where(row)}: the {role} {quoted(self.columns[role][row].as_py())}"
+
+    def subset(self, keep: NDArray[np.bool_]) -> Self:
+        bits = pa.py_buffer(np.packbits(keep, bitorder="little"))
+        mask = pa.Array.from_buffers(pa.bool_(), len(keep), [None, bits])
+        # Encoding afresh leaves no entry that only dropped rows used.
+        columns = {
+            role: coded(column.filter(mask).cast(pa.string()).chunks)
+            for role, column in self.columns.items()
+        }
+        return replace(self, columns=columns, lines=self.lines[keep])
+
+
+class Source(Protocol):
+    """An opened file. `head` holds its first records that are not empty."""
+
+    label: str
+    unit: str
+    form: str
+    head: list[Record]
+
+    def read(self, layout: Layout) -> Table: ...
+
+
+def to_numpy(numbers: pa.Array) -> NDArray[Any]:
+    """An Arrow array without nulls. Its own `to_numpy` would import pandas."""
+    return np.from_dlpack(numbers)
+
+
+def coded(chunks: Iterable[pa.Array]) -> pa.ChunkedArray:
+    return pa.chunked_array([part.dictionary_encode() for part in chunks if len(part)], CODED_TEXT)
+
+
+def per_row(column: pa.ChunkedArray, per_entry: Iterable[NDArray[Any]]) -> NDArray[Any]:
+    """Spreads one result for each entry of each chunk's dictionary over the rows."""
+    pairs = zip(per_entry, column.chunks, strict=True)
+    return np.concatenate([results[to_numpy(chunk.indices)] for results, chunk in pairs])
+
+
+def text_array(texts: Sequence[str]) -> pa.Array:
+    """The same as `pa.array`, which would import pandas."""
+    encoded = list(map(str.encode, texts))
+    ends = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    return pa.StringArray.from_buffers(
+        len(encoded), pa.py_buffer(ends), pa.py_buffer(b"".join(encoded))
+    )
+
+
+def head_of(records: Iterable[Record]) -> list[Record]:
+    filled = (record for record in records if any(map(str.strip, record.cells)))
+    return list(islice(filled, HEAD_RECORDS))
+
+
+def collect(
+    label: str,
+    unit: str,
+    records: Iterable[tuple[int, list[str]]],
+    positions: Mapping[str, int],
+) -> Table:
+    """A table from records one by one. Cells missing from the end of a record are empty."""
+    chunks: dict[str, list[pa.Array]] = {role: [] for role in positions}
+    lines = array("i")
+    needed = max(positions.values()) + 1
+    remaining = iter(records)
+    while True:
+        cells_so_far: list[str] = []
+        for line, cells in islice(remaining, 65536):
+            lines.append(line)
+            cells_so_far += cells[:needed] + [""] * (needed - len(cells))
+        if not cells_so_far:
+            break
+        for role, position in positions.items():
+            chunks[role].append(text_array(cells_so_far[position::needed]))
+    columns = {role: coded(parts) for role, parts in chunks.items()}
+    return Table(label, unit, columns, np.array(lines, np.int32))
