@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from kpn_cli.errors import KpnError
+
 PARTIAL_SUFFIX = ".kpn-partial"
 
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9_.-]{0,58}[A-Za-z0-9])?")
@@ -50,3 +52,13 @@ def file_name(name: str) -> str:
         return name
     letters = "-".join(re.findall(r"[A-Za-z0-9]+", name))[:40].strip("-") or "name"
     return f"{letters}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+
+
+def decoded(data: bytes, path: Path) -> str:
+    import charset_normalizer
+
+    encodings = ["utf_8", "utf_16", "cp1252"]
+    match = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=1.0).best()
+    if match is None:
+        raise KpnError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252.")
+    return str(match)

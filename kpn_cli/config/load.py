@@ -1,0 +1,117 @@
+"""From a file, a built-in's name or a mapping to a checked config, or to a short message."""
+
+from collections.abc import Mapping, Sequence
+from importlib import resources
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from kpn_cli.config.datasets import DatasetSpec
+from kpn_cli.config.distributions import DISTRIBUTIONS
+from kpn_cli.config.document import Document, Location, parse_yaml
+from kpn_cli.config.experiment import Config
+from kpn_cli.config.methods import Method
+from kpn_cli.errors import KpnError, quoted, suggestion
+from kpn_cli.files import decoded
+
+ConfigSource = str | Path | Mapping[str, Any]
+
+_BUILTINS = resources.files("kpn_cli") / "configs"
+_LARGEST_FILE = 1_000_000
+
+
+def builtin_names() -> list[str]:
+    return sorted(file.name.removesuffix(".yaml") for file in _BUILTINS.iterdir())
+
+
+def builtin_text(name: str) -> str:
+    if name not in builtin_names():
+        raise KpnError(f"{quoted(name)} is no built-in config. {suggestion(name, builtin_names())}")
+    return (_BUILTINS / f"{name}.yaml").read_text(encoding="utf-8")
+
+
+def load_config(
+    source: ConfigSource, datasets: Sequence[str | DatasetSpec] = (), seeds: Sequence[int] = ()
+) -> Config:
+    """`datasets` and `seeds` replace the config's. A name means its own dataset, or a known one."""
+    document, folder = _document(source)
+    if not isinstance(document.content, dict):
+        raise KpnError(f"{document.origin} is no config: expected keys such as `methods:`.")
+    keys = dict(document.content)
+    if not isinstance(source, Mapping):
+        keys.setdefault("name", Path(source).stem)
+    replaced = {"datasets": [_own_dataset(keys, d) for d in datasets], "seeds": list(seeds)}
+    for key, values in replaced.items():
+        if values:
+            keys[key] = values
+            document.lines = {at: line for at, line in document.lines.items() if key not in at[:1]}
+    try:
+        return Config.model_validate(keys, context={"folder": folder})
+    except ValidationError as error:
+        # A misspelt key also shows as a missing one; the misspelling is the cause.
+        problems = sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+        raise KpnError(_describe(problems[0], keys, document)) from None
+
+
+def _document(source: ConfigSource) -> tuple[Document, Path]:
+    if isinstance(source, Mapping):
+        return Document("the config", dict(source)), Path()
+    path = Path(source)
+    if path.is_file():
+        if path.stat().st_size > _LARGEST_FILE:
+            raise KpnError(f"{path} is too large for a config. Ratings go after --data.")
+        return parse_yaml(decoded(path.read_bytes(), path), str(path)), path.parent
+    if str(source) not in builtin_names():
+        hint = suggestion(path.stem, builtin_names())
+        raise KpnError(f"{source} is neither a file nor a built-in config. {hint}")
+    return parse_yaml(builtin_text(str(source)), f"the built-in config {source}"), Path()
+
+
+def _own_dataset(keys: dict[str, Any], wanted: str | DatasetSpec) -> Any:
+    listed = keys.get("datasets")
+    entries = listed if isinstance(listed, list) else []
+    return next((e for e in entries if isinstance(e, dict) and e.get("name") == wanted), wanted)
+
+
+def _describe(problem: ErrorDetails, keys: dict[str, Any], document: Document) -> str:
+    location, kind, value = problem["loc"], problem["type"], problem["input"]
+    if location[:1] == ("relevant",):
+        location, text = location[:1], f"{quoted(value)} should be all, above_mean or a number"
+    elif kind == "extra_forbidden":
+        text = f"unknown key. {suggestion(location[-1], _valid_keys(location[:-1], keys))}"
+    elif kind == "missing":
+        text = "this key is required"
+    elif kind == "value_error":
+        text = str(problem["ctx"]["error"])
+    else:
+        expected = {
+            "model_type": "should be keys with values, such as {key: value}",
+            "dict_type": "should be names, each with its keys",
+            "tuple_type": "should be a list, such as [a, b]",
+            "too_short": "should not be empty",
+        }.get(kind, problem["msg"].removeprefix("Input ").split(", unable")[0])
+        text = f"{'an empty value' if value is None else quoted(value)} {expected}"
+    key = ".".join(part for part in location if isinstance(part, str) and part != "[key]")
+    message = ": ".join(filter(None, [document.place(location), key, text]))
+    return message if message.endswith((".", "?")) else f"{message}."
+
+
+def _valid_keys(location: Location, keys: dict[str, Any]) -> list[str]:
+    section: type[BaseModel] = Config
+    for part in location:
+        if isinstance(part, str) and part in section.model_fields and section is not Method:
+            section = _section_in(section.model_fields[part].annotation) or section
+    valid = [field.alias or name for name, field in section.model_fields.items()]
+    if section is Method:
+        valid.remove("parameters")
+        select = str(keys["methods"][location[1]].get("select"))
+        valid += DISTRIBUTIONS[select].parameters if select in DISTRIBUTIONS else ()
+    return valid
+
+
+def _section_in(annotation: Any) -> type[BaseModel] | None:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return annotation
+    return next(filter(None, map(_section_in, get_args(annotation))), None)
