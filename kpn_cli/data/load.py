@@ -53,4 +53,5 @@ def dataset_of(spec: DatasetSpec, main: Reading, test: Reading | None = None) ->
         source=spec.name if spec.is_known and minimums == usual else None,
         synthetic=spec.is_known and known is None,
         notes=tuple(notes),
+        uncondensed=main.ratings,
     )

@@ -66,3 +66,4 @@ class Dataset:
     source: str | None = None
     synthetic: bool = False
     notes: tuple[str, ...] = ()
+    uncondensed: Ratings | None = None

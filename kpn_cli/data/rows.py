@@ -1,5 +1,6 @@
 """The sparse matrix that kernels read and write."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,12 +44,30 @@ class Rows(NamedTuple):
         return Rows(starts_of(keep)[self.starts], self.columns[keep], self.values[keep])
 
     def select(self, rows: NDArray[np.int64]) -> "Rows":
-        sizes = self.starts[rows + 1] - self.starts[rows]
-        entries = np.repeat(self.starts[rows], sizes) + positions_in(sizes)
+        return self._runs(self.starts[rows], self.starts[rows + 1] - self.starts[rows])
+
+    def first(self, count: int) -> "Rows":
+        """The same rows, cut after `count` entries."""
+        return self._runs(self.starts[:-1], np.minimum(self.sizes, count))
+
+    def _runs(self, starts: NDArray[np.int64], sizes: NDArray[np.int64]) -> "Rows":
+        entries = np.repeat(starts, sizes) + positions_in(sizes)
         return Rows(starts_of(sizes), self.columns[entries], self.values[entries])
+
+    def find(self, other: "Rows") -> NDArray[np.int64]:
+        """For each entry of `other`, the entry here with the same row and column, or -1."""
+        here = np.append(_pair_keys(self.owners(), self.columns), np.iinfo(np.int64).max)
+        wanted = _pair_keys(other.owners(), other.columns)
+        order = np.argsort(here, kind="stable")
+        found = order[np.searchsorted(here[order], wanted)]
+        return np.where(here[found] == wanted, found, -1)
 
     def transposed(self, width: int) -> "Rows":
         return rows_of(self.columns, self.owners(), self.values, width)
+
+
+def _pair_keys(rows: NDArray[Any], columns: NDArray[Any]) -> NDArray[np.int64]:
+    return rows.astype(np.int64) << 32 | columns
 
 
 def starts_of(sizes: NDArray[Any]) -> NDArray[np.int64]:
@@ -71,7 +90,7 @@ def blank_rows(sizes: NDArray[Any]) -> Rows:
 
 def rows_of(rows: NDArray[Any], columns: NDArray[Any], values: NDArray[Any], height: int) -> Rows:
     """From distinct (row, column) pairs in any order, with each row's columns ascending."""
-    order = np.argsort(rows.astype(np.int64) << 32 | columns)
+    order = np.argsort(_pair_keys(rows, columns))
     return Rows(
         starts_of(np.bincount(rows, minlength=height)),
         columns[order].astype(np.uint32, copy=False),
@@ -79,7 +98,7 @@ def rows_of(rows: NDArray[Any], columns: NDArray[Any], values: NDArray[Any], hei
     )
 
 
-def stacked(parts: list[Rows]) -> Rows:
+def stacked(parts: Sequence[Rows]) -> Rows:
     return Rows(
         starts_of(np.concatenate([part.sizes for part in parts])),
         np.concatenate([part.columns for part in parts]),

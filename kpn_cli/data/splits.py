@@ -1,0 +1,138 @@
+"""Training and test parts, numbered the way that the kernels read them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kpn_cli.config.experiment import SplitSpec
+from kpn_cli.data.randomness import hashes, mix, streams
+from kpn_cli.data.ratings import Dataset, Ratings
+from kpn_cli.data.rows import Rows, positions_in, rows_of
+from kpn_cli.errors import KpnError
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Users are numbered in their tie order; items by falling popularity, then in tie order.
+
+    `item_ties` is each item's place in the tie order: the lower wins. `train` and `test` have a
+    row per training user. `unusable` counts the test ratings that were dropped.
+    """
+
+    seed: int
+    user_ids: list[str]
+    item_ids: list[str]
+    item_ties: NDArray[np.uint32]
+    train: Rows
+    test: Rows
+    unusable: int = 0
+
+    @cached_property
+    def popularity(self) -> NDArray[np.int64]:
+        return np.bincount(self.train.columns, minlength=len(self.item_ids))
+
+    def counts(self) -> dict[str, int]:
+        return {
+            "users": len(self.user_ids),
+            "items": len(self.item_ids),
+            "train_ratings": len(self.train.values),
+            "test_ratings": len(self.test.values),
+            "test_users": int(np.count_nonzero(self.test.sizes)),
+            "test_ratings_dropped": self.unusable,
+        }
+
+
+def train_and_test(
+    dataset: Dataset, spec: SplitSpec, seed: int, fold: int = 0
+) -> tuple[Ratings, Ratings]:
+    """`fold` counts from the one seed that all the folds of a k-fold split share."""
+    if dataset.test is not None:
+        return dataset.ratings, dataset.test
+    ratings = dataset.ratings
+    if spec.kind == "kfold":
+        start, stop = (len(ratings) * edge // spec.folds for edge in (fold, fold + 1))
+        keys = _rating_keys(ratings, seed - fold, "holdout")
+        held_out = _smallest(keys, stop) & ~_smallest(keys, start)
+    else:
+        held_out = _held_out(ratings, spec, spec.test_fraction, seed, "holdout")
+    return ratings.subset(~held_out), ratings.subset(held_out)
+
+
+def train_and_validation(train: Ratings, spec: SplitSpec, seed: int) -> tuple[Ratings, Ratings]:
+    """The training part split again: by time if the outer split is, else at random."""
+    held_out = _held_out(train, spec, spec.validation_fraction or 0, seed, "validation")
+    return train.subset(~held_out), train.subset(held_out)
+
+
+def _held_out(
+    ratings: Ratings, spec: SplitSpec, fraction: float, seed: int, purpose: str
+) -> NDArray[np.bool_]:
+    if spec.kind != "temporal":
+        return _smallest(_rating_keys(ratings, seed, purpose), round(fraction * len(ratings)))
+    if ratings.times is None:
+        raise KpnError(
+            "a temporal split needs a time column, and none was found. "
+            "Name it with `columns: {time: NAME}`."
+        )
+    groups = ratings.users if spec.by == "user" else np.zeros(len(ratings), np.int32)
+    sizes = np.bincount(groups)
+    latest_first = np.lexsort((_rating_keys(ratings, 0, "equal times"), -ratings.times, groups))
+    # The small addition keeps 0.29 x 100 from being rounded down to 28.
+    quotas = np.floor(fraction * sizes + 1e-7)
+    held_out = np.empty(len(ratings), np.bool_)
+    held_out[latest_first] = positions_in(sizes) < np.repeat(quotas, sizes)
+    return held_out
+
+
+def _rating_keys(ratings: Ratings, seed: int, purpose: str) -> NDArray[np.uint64]:
+    of_users = streams(seed, purpose, hashes(ratings.user_ids))
+    return mix(of_users[ratings.users] + hashes(ratings.item_ids)[ratings.items])
+
+
+def _smallest(keys: NDArray[np.uint64], count: int) -> NDArray[np.bool_]:
+    if count >= len(keys):
+        return np.ones(len(keys), np.bool_)
+    return keys < np.partition(keys, count)[count]
+
+
+def numbered(train: Ratings, test: Ratings | None, seed: int) -> Split:
+    """Tie orders come from the seed and the training ids alone."""
+    user_order = np.argsort(streams(seed, "user ties", hashes(train.user_ids)), kind="stable")
+    tie_order = np.argsort(streams(seed, "item ties", hashes(train.item_ids)), kind="stable")
+    popularity = np.bincount(train.items, minlength=len(train.item_ids))
+    item_ties = np.argsort(-popularity[tie_order], kind="stable")
+    user_ids = [train.user_ids[user] for user in user_order.tolist()]
+    item_ids = [train.item_ids[item] for item in tie_order[item_ties].tolist()]
+
+    def known_rows(part: Ratings) -> Rows:
+        users = numbers_in(user_ids, part.user_ids)[part.users]
+        items = numbers_in(item_ids, part.item_ids)[part.items]
+        known = (users >= 0) & (items >= 0)
+        return rows_of(users[known], items[known], part.values[known], len(user_ids))
+
+    train_rows = known_rows(train)
+    test_rows = known_rows(train.subset(np.zeros(len(train), np.bool_)) if test is None else test)
+    repeated = train_rows.find(test_rows) >= 0
+    test_rows = test_rows.only(~repeated)
+    if test is not None and not len(test_rows.values):
+        raise KpnError(_why_nothing_to_test(len(test), int(repeated.sum())))
+    unusable = 0 if test is None else len(test) - len(test_rows.values)
+    ties = item_ties.astype(np.uint32)
+    return Split(seed, user_ids, item_ids, ties, train_rows, test_rows, unusable)
+
+
+def numbers_in(ids: list[str], wanted: list[str]) -> NDArray[np.int32]:
+    """The position in `ids` of each wanted id, or -1."""
+    numbers = {name: number for number, name in enumerate(ids)}
+    return np.array([numbers.get(name, -1) for name in wanted], np.int32)
+
+
+def _why_nothing_to_test(total: int, repeated: int) -> str:
+    if not total:
+        return "the split holds out no rating. Use more ratings, or a larger fraction."
+    return (
+        f"none of the {total:,} test ratings can be evaluated: {repeated:,} are also in the "
+        f"training part, and {total - repeated:,} are of users or items that it lacks."
+    )

@@ -1,0 +1,31 @@
+"""Lists that need no neighbours: the most popular items, a random order, and another tool's."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kpn_cli.config.methods import Method
+from kpn_cli.data.randomness import hashes, streams
+from kpn_cli.data.rows import Rows, positions_in, starts_of
+from kpn_cli.data.splits import Split
+from kpn_cli.neighbors.sampling import shuffle
+
+
+def item_order(
+    method: Method, split: Split, users: NDArray[np.int64], depths: NDArray[np.int64]
+) -> Rows:
+    """The first `depths` items of the catalogue for each user, rated ones included."""
+    sizes = np.full(len(users), len(split.item_ids))
+    if method.select == "popular":
+        depths = np.minimum(depths, sizes)
+        starts, items = starts_of(depths), positions_in(depths).astype(np.uint32)
+    else:
+        own_hashes = hashes(split.user_ids[user] for user in users.tolist())
+        starts, items = shuffle(sizes, depths, streams(split.seed, "random lists", own_hashes))
+    return Rows(starts, items, np.zeros(len(items)))
+
+
+def scores_of(method: Method, split: Split, listed: Rows, asked: Rows) -> NDArray[np.float64]:
+    """An item's number of ratings for `popular`; otherwise 1 / rank, and NaN if not listed."""
+    if method.select == "popular":
+        return split.popularity[asked.columns].astype(np.float64)
+    return np.append(1 / (positions_in(listed.sizes) + 1), np.nan)[listed.find(asked)]

@@ -1,0 +1,52 @@
+"""A method's distribution over ranks, tabulated for the numbers of candidates that occur."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kpn_cli.config.distributions import DISTRIBUTIONS
+from kpn_cli.config.formula import parse_formula
+from kpn_cli.config.methods import Method
+from kpn_cli.data.rows import starts_of
+from kpn_cli.neighbors.sampling import Urns
+
+_MOST_KEPT = 1_500_000
+
+
+def log_weights(method: Method, n: int, k: int) -> NDArray[np.float64]:
+    """The logs of the sampling weights of the ranks 1..n."""
+    distribution = DISTRIBUTIONS[str(method.select)]
+    function = distribution.log_mass if method.discretize == "cdf" else distribution.log_density
+    parameters = {name: parse_formula(text).value(n, k) for name, text in method.parameters}
+    ranks = np.arange(1.0, n + 1)
+    with np.errstate(all="ignore"):
+        logs = function(ranks, **parameters)
+    # Even a log overflows far down a steep tail. Those ranks come last, one after another.
+    return np.where(np.isfinite(logs), logs, -1e290 * ranks)
+
+
+class RankWeights:
+    """Threads may share one: at worst, two of them tabulate the same n."""
+
+    def __init__(self, method: Method, k: int) -> None:
+        self._method, self._k, self._depends_on_n = method, k, method.depends_on("n")
+        self._tables: dict[int, NDArray[np.float64]] = {}
+        self._kept = 0
+
+    def urns(self, sizes: NDArray[np.int64]) -> Urns:
+        if not self._depends_on_n:
+            # One table serves every size; a power of two keeps the tables few.
+            weights, logs = self._table(1 << int(sizes.max(initial=1)).bit_length())
+            return Urns(np.zeros(len(sizes), np.int64), sizes, weights, logs)
+        distinct, which = np.unique(np.append(sizes, 1).clip(1), return_inverse=True)
+        weights, logs = np.concatenate([self._table(n) for n in distinct.tolist()], axis=1)
+        return Urns(starts_of(distinct)[which[:-1]], sizes, weights, logs)
+
+    def _table(self, n: int) -> NDArray[np.float64]:
+        table = self._tables.get(n)
+        if table is None:
+            logs = log_weights(self._method, n, self._k)
+            # A density is never near overflow, and the sampler rescales tiny ones.
+            table = np.stack([np.exp(logs), logs])
+            if self._kept + n <= _MOST_KEPT:
+                self._tables[n], self._kept = table, self._kept + n
+        return table

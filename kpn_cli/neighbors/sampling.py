@@ -1,0 +1,145 @@
+"""Sampling without replacement: Wong and Easton's sum tree (Algorithm 2), and a shuffle."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from kpn_cli.data import randomness
+from kpn_cli.data.randomness import GAMMA
+from kpn_cli.data.rows import starts_of
+from kpn_cli.kernels import inlined, kernel, subkernel
+
+# Below this total, the weights that underflowed to 0 could begin to matter.
+_TINY = 1e-200
+
+_mix = inlined(randomness.mix)
+_unit_interval = inlined(randomness.unit_interval)
+
+
+class Urns(NamedTuple):
+    """Urn u has `sizes[u]` weights, from `offsets[u]` on. Urns may share their weights.
+
+    `log_weights` is needed only where some weights are tiny beside the others.
+    """
+
+    offsets: NDArray[np.int64]
+    sizes: NDArray[np.int64]
+    weights: NDArray[np.float64]
+    log_weights: NDArray[np.float64]
+
+
+class Draws(NamedTuple):
+    """Urn u gave `positions[starts[u]:starts[u + 1]]`, in that order. The first rank is 0."""
+
+    starts: NDArray[np.int64]
+    positions: NDArray[np.uint32]
+
+
+def _blank_draws(sizes: NDArray[np.int64], count: ArrayLike) -> Draws:
+    starts = starts_of(np.minimum(sizes, count))
+    return Draws(starts, np.empty(starts[-1], np.uint32))
+
+
+def draw(urns: Urns, count: int, streams: NDArray[np.uint64]) -> Draws:
+    """Up to `count` from each urn, each in proportion to its weight among those left."""
+    draws = _blank_draws(urns.sizes, count)
+    _draw(urns, streams, np.empty(4 * urns.sizes.max(initial=0) + 4), draws)
+    return draws
+
+
+def shuffle(sizes: NDArray[np.int64], count: ArrayLike, streams: NDArray[np.uint64]) -> Draws:
+    """`draw` for equal weights, in constant time per draw."""
+    draws = _blank_draws(sizes, count)
+    _shuffle(sizes, streams, np.arange(sizes.max(initial=0), dtype=np.uint32), draws)
+    return draws
+
+
+@inlined
+def _uniform(stream: Any, step: int) -> Any:
+    return _unit_interval(_mix(stream + GAMMA * np.uint64(step + 1)))
+
+
+@subkernel
+def _sum_up(tree: NDArray[np.float64], first_leaf: int, size: int) -> None:
+    """Node v has the children 2v and 2v + 1. Only the nodes above the `size` leaves are set."""
+    level = first_leaf
+    while level > 1:
+        if size % 2:
+            tree[level + size] = 0
+        children = tree[level:]
+        level, size = level // 2, (size + 1) // 2
+        parents = tree[level:]
+        for at in range(size):
+            parents[at] = children[2 * at] + children[2 * at + 1]
+
+
+@subkernel
+def _rescale(
+    leaves: NDArray[np.float64], log_weights: NDArray[np.float64], drawn: NDArray[np.uint32]
+) -> None:
+    """Makes the largest weight that is left 1."""
+    for at in range(len(leaves)):
+        leaves[at] = log_weights[at]
+    for position in drawn:
+        leaves[position] = -np.inf
+    largest = -np.inf
+    for log_weight in leaves:
+        largest = max(largest, log_weight)
+    for at in range(len(leaves)):
+        leaves[at] = np.exp(leaves[at] - largest)
+
+
+@inlined
+def _take_leaf(tree: NDArray[np.float64], first_leaf: int, share: float) -> int:
+    """Removes the leaf that lies at `share` of the total weight."""
+    one, target = np.uint64(1), share * tree[1]
+    node = one
+    while node < np.uint64(first_leaf):
+        node += node
+        left = tree[node]
+        # Rounding can push the target past the total; an empty side is never entered.
+        goes_right = (target >= left) & (tree[node + one] > 0)
+        target -= left * goes_right
+        node += np.uint64(goes_right)
+    leaf, total = np.int64(node) - first_leaf, 0.0
+    # Subtracting the weight from its ancestors would cancel catastrophically, so add afresh.
+    while node > one:
+        tree[node] = total
+        total += tree[node ^ one]
+        node >>= one
+    tree[1] = total
+    return leaf  # type: ignore[return-value]
+
+
+@kernel
+def _draw(urns: Urns, streams: NDArray[np.uint64], tree: NDArray[np.float64], draws: Draws) -> None:
+    for urn in range(len(urns.sizes)):
+        size, first_leaf = urns.sizes[urn], 1
+        while first_leaf < size:
+            first_leaf *= 2
+        leaves, weights = tree[first_leaf : first_leaf + size], urns.weights[urns.offsets[urn] :]
+        for at in range(size):
+            leaves[at] = weights[at]
+        _sum_up(tree, first_leaf, size)
+        drawn = draws.positions[draws.starts[urn] : draws.starts[urn + 1]]
+        for step in range(len(drawn)):
+            if tree[1] < _TINY:
+                _rescale(leaves, urns.log_weights[urns.offsets[urn] :], drawn[:step])
+                _sum_up(tree, first_leaf, size)
+            drawn[step] = _take_leaf(tree, first_leaf, _uniform(streams[urn], step))
+
+
+@kernel
+def _shuffle(
+    sizes: NDArray[np.int64], streams: NDArray[np.uint64], deck: NDArray[np.uint32], draws: Draws
+) -> None:
+    """Fisher and Yates' shuffle, stopped early. The deck is put back in order after each urn."""
+    for urn in range(len(sizes)):
+        drawn = draws.positions[draws.starts[urn] : draws.starts[urn + 1]]
+        for step in range(len(drawn)):
+            pick = step + np.int64(_uniform(streams[urn], step) * (sizes[urn] - step))
+            drawn[step] = deck[pick]
+            deck[pick] = deck[step]
+        for position in drawn:
+            deck[position] = position

@@ -1,0 +1,201 @@
+"""Correlations between profiles. A profile is a user's ratings or, item-based, an item's."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kpn_cli.data.rows import Rows, blank_rows
+from kpn_cli.kernels import inlined, kernel, subkernel
+from kpn_cli.neighbors.cells import (
+    Cells,
+    CellSpace,
+    add_to_cell,
+    aligned_zeros,
+    cell_of,
+    cell_space,
+    close_cells,
+    open_cells,
+    row,
+)
+from kpn_cli.neighbors.ordering import Sorter, index_in, sort_best, sorter, tag_of
+
+# Correlations and weights are whole multiples of 1 / UNITS, so that equal ones tie exactly.
+UNITS = 1e12
+
+_DOT, _JACCARD, _PEARSON = range(3)
+_SPARSITY = 16
+
+
+class Profiles(NamedTuple):
+    """Ratings as one similarity reads them, by profile and by the column that profiles share."""
+
+    formula: int
+    by_profile: Rows
+    by_column: Rows
+    defined: NDArray[np.bool_]
+    sizes: NDArray[np.float64]
+
+
+class Correlations(NamedTuple):
+    """Per profile, the others in ascending order with r in UNITS, and the co-rated counts."""
+
+    others: Rows
+    overlaps: NDArray[np.float32]
+
+
+class SimilarityRoom(NamedTuple):
+    sums: NDArray[np.float64]
+    r: NDArray[np.float64]
+    overlaps: NDArray[np.float32]
+    cells: CellSpace
+    sorter: Sorter
+
+
+def similarity_room(profiles: int) -> SimilarityRoom:
+    sums, overlaps = aligned_zeros(8 * profiles), np.empty(profiles, np.float32)
+    return SimilarityRoom(
+        sums, np.empty(profiles), overlaps, cell_space(profiles), sorter(profiles)
+    )
+
+
+def _whole(ratings: Rows) -> NDArray[np.float64]:
+    """Scaled by the smallest power of ten that makes them whole, so that their sums are exact."""
+    for power in range(7):
+        scaled = np.rint(ratings.values * 10.0**power)
+        if np.array_equal(scaled / 10.0**power, ratings.values):
+            return scaled
+    return ratings.values
+
+
+def _unit_length(ratings: Rows, values: NDArray[np.float64]) -> NDArray[np.float64]:
+    lengths = np.sqrt(ratings.per_row(np.add, values**2))
+    return values / np.repeat(np.where(lengths > 0, lengths, 1), ratings.sizes)
+
+
+def _centered(ratings: Rows) -> NDArray[np.float64]:
+    # Measured from the profile's first rating, a constant profile is exactly 0.
+    values = ratings.values - np.repeat(ratings.values[ratings.starts[:-1]], ratings.sizes)
+    return values - np.repeat(ratings.with_values(values).means(), ratings.sizes)
+
+
+SIMILARITIES = {
+    "pearson": (_PEARSON, _whole),
+    "cosine": (_DOT, lambda ratings: _unit_length(ratings, ratings.values)),
+    "centered_cosine": (_DOT, lambda ratings: _unit_length(ratings, _centered(ratings))),
+    "jaccard": (_JACCARD, lambda ratings: ratings.values),
+}
+
+
+def profiles_for(similarity: str, ratings: Rows, width: int) -> Profiles:
+    formula, transform = SIMILARITIES[similarity]
+    by_profile = ratings.with_values(transform(ratings))
+    defined = by_profile.per_row(np.logical_or, by_profile.values != 0) | (formula != _DOT)
+    sizes = ratings.sizes.astype(np.float64)
+    return Profiles(formula, by_profile, by_profile.transposed(width), defined, sizes)
+
+
+def correlate(
+    profiles: Profiles,
+    batch: NDArray[np.int64],
+    reach: NDArray[np.int64],
+    min_overlap: int,
+    room: SimilarityRoom,
+) -> Correlations:
+    """`reach` is an upper bound on the number of others that each profile of the batch meets."""
+    others = blank_rows(reach + 1)
+    found = Correlations(others, np.empty(len(others.columns), np.float32))
+    _correlate(profiles, batch, min_overlap, room, found)
+    return found
+
+
+@inlined
+def _products(profiles: Profiles, profile: int, cells: Cells, room: SimilarityRoom) -> None:
+    """cosine: r = sum of x y, over profiles of length 1. jaccard: r = c / (|x| + |y| - c)."""
+    sums = room.sums
+    columns, own = row(profiles.by_profile, profile)
+    for at in range(len(columns)):
+        x = own[at]
+        others, theirs = row(profiles.by_column, columns[at])
+        for other in range(len(others)):
+            add_to_cell(sums, cell_of(cells, others[other]), (x * theirs[other], 1.0))
+    for cell in range(len(cells.columns)):
+        room.r[cell], room.overlaps[cell] = sums[2 * cell], sums[2 * cell + 1]
+    if profiles.formula == _JACCARD:
+        for cell in range(len(cells.columns)):
+            shared = sums[2 * cell + 1]
+            room.r[cell] = shared / (len(columns) + profiles.sizes[cells.columns[cell]] - shared)
+    for at in range(2 * len(cells.columns)):
+        sums[at] = 0
+
+
+@inlined
+def _pearson(profiles: Profiles, profile: int, cells: Cells, room: SimilarityRoom) -> None:
+    """r = (c Sxy - Sx Sy) / sqrt((c Sxx - Sx^2) (c Syy - Sy^2)), over the c co-rated columns.
+
+    Each side is measured from its first co-rated value, so a constant side gives exactly 0 / 0.
+    """
+    sums = room.sums
+    columns, own = row(profiles.by_profile, profile)
+    for at in range(len(columns)):
+        others, theirs = row(profiles.by_column, columns[at])
+        for other in range(len(others)):
+            cell = cell_of(cells, others[other])
+            first = np.uint64(8) * cell
+            if sums[first] == 0:
+                sums[first + np.uint64(6)], sums[first + np.uint64(7)] = own[at], theirs[other]
+            x = own[at] - sums[first + np.uint64(6)]
+            y = theirs[other] - sums[first + np.uint64(7)]
+            add_to_cell(sums, cell, (1.0, x, y, x * x, y * y, x * y, 0.0, 0.0))
+    for cell in range(len(cells.columns)):
+        c, x, y = sums[8 * cell], sums[8 * cell + 1], sums[8 * cell + 2]
+        xx, yy, xy = sums[8 * cell + 3], sums[8 * cell + 4], sums[8 * cell + 5]
+        spread = (c * xx - x * x) * (c * yy - y * y)
+        room.r[cell] = (c * xy - x * y) / np.sqrt(spread) if spread > 0 else np.nan
+        room.overlaps[cell] = c
+    for at in range(8 * len(cells.columns)):
+        sums[at] = 0
+
+
+@subkernel
+def _sort_by_column(cells: Cells, room: Sorter) -> None:
+    """Into `room.shortlist`, so that draws don't depend on how the cells were numbered."""
+    size = len(cells.columns)
+    for cell in range(size):
+        room.values[cell], room.tags[cell] = 0, tag_of(cells.columns[cell], cell)
+    sort_best(room, size, size)
+    for at in range(size):
+        room.shortlist[at] = index_in(room.tags[at])
+
+
+@kernel
+def _correlate(
+    profiles: Profiles,
+    batch: NDArray[np.int64],
+    min_overlap: int,
+    room: SimilarityRoom,
+    found: Correlations,
+) -> None:
+    count: Any = np.uint64(0)
+    for at in range(len(batch)):
+        profile = batch[at]
+        if profiles.defined[profile]:
+            columns = row(profiles.by_profile, profile)[0]
+            cells = open_cells(profiles.by_column, columns, _SPARSITY, room.cells)
+            if profiles.formula == _PEARSON:
+                _pearson(profiles, profile, cells, room)
+            else:
+                _products(profiles, profile, cells, room)
+            room.overlaps[cells.of_column[profile]] = 0
+            order = cells.columns
+            if cells.renumbered:
+                _sort_by_column(cells, room.sorter)
+                order = room.sorter.shortlist[: len(order)]
+            for cell in order:
+                other, r, overlap = cells.columns[cell], room.r[cell], room.overlaps[cell]
+                found.others.columns[count] = other
+                found.others.values[count] = np.rint(r * UNITS)
+                found.overlaps[count] = overlap
+                count += np.uint64((overlap >= min_overlap) & (r == r) & profiles.defined[other])
+            close_cells(cells)
+        found.others.starts[at + 1] = count
