@@ -1,0 +1,55 @@
+"""What lists are judged against: the relevant test ratings, and the catalogue."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kpn_cli.data.rows import Rows, positions_in
+from kpn_cli.data.splits import Split
+
+
+def relevant_ratings(split: Split, relevant: str | float) -> Rows:
+    """The test ratings that count, each with its gain: the rating, or 0 if that is negative."""
+    test = split.test
+    if relevant == "above_mean":
+        test = test.only(np.round(test.values - split.train.means()[test.owners()], 9) > 0)
+    elif not isinstance(relevant, str):
+        test = test.only(test.values >= relevant)
+    return test.with_values(np.maximum(test.values, 0))
+
+
+class Truth:
+    """The same for every setting of a split."""
+
+    def __init__(self, split: Split, relevant: str | float, lengths: tuple[int, ...]) -> None:
+        self.relevant = relevant_ratings(split, relevant)
+        self.lengths = np.array(lengths)
+        self.popularity, self.ties, self.users = (
+            split.popularity,
+            split.item_ties,
+            split.train.height,
+        )
+        # Items are numbered by falling popularity, so the head is the first of them.
+        self.head_size = -(-len(self.popularity) // 5)
+
+    def within_lengths(
+        self, users: NDArray[np.integer], positions: NDArray[np.integer], amounts: NDArray | None
+    ) -> NDArray[np.float64]:
+        """[user, length]: the sum of a user's amounts at the positions within that length."""
+        width = len(self.lengths) + 1
+        cells = users.astype(np.int64) * width + np.searchsorted(self.lengths, positions, "right")
+        sums = np.bincount(cells, amounts, self.users * width).reshape(self.users, width)
+        return np.cumsum(sums[:, :-1], axis=1, dtype=np.float64)
+
+    def dcg(
+        self, users: NDArray[np.integer], positions: NDArray[np.integer], gains: NDArray[np.float64]
+    ) -> NDArray[np.float64]:
+        """The sum of gain / log2(rank + 1), where a list's first position, 0, has rank 1."""
+        return self.within_lengths(users, positions, gains / np.log2(positions + 2.0))
+
+    @cached_property
+    def ideal_dcg(self) -> NDArray[np.float64]:
+        users, gains = self.relevant.owners(), self.relevant.values
+        best_first = np.lexsort((-gains, users))
+        return self.dcg(users, positions_in(self.relevant.sizes), gains[best_first])
