@@ -9,6 +9,11 @@ from typing import Any
 import click
 
 from kpn_cli import __version__
+from kpn_cli.cli.download import download
+from kpn_cli.cli.export import export
+from kpn_cli.cli.init import init
+from kpn_cli.cli.recommend import recommend
+from kpn_cli.cli.run import run
 from kpn_cli.errors import KpnError
 
 
@@ -52,3 +57,7 @@ def main() -> None:
     log = logging.getLogger("kpn_cli")
     log.handlers = [_StandardError()]
     log.setLevel(logging.INFO)
+
+
+for command in (download, run, init, recommend, export):
+    main.add_command(command)

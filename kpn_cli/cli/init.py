@@ -1,0 +1,13 @@
+import click
+
+
+@click.command()
+@click.argument("builtin", default="quick")
+def init(builtin: str) -> None:
+    """Print a built-in config to start from.
+
+    BUILTIN is quick (the default), demo, paper, like-for-like or literal.
+    """
+    from kpn_cli.config.load import builtin_text
+
+    click.echo(builtin_text(builtin), nl=False)

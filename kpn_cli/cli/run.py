@@ -1,0 +1,62 @@
+from pathlib import Path
+
+import click
+
+from kpn_cli.cli import options
+from kpn_cli.errors import KpnError
+from kpn_cli.files import file_name
+
+
+@click.command()
+@click.argument("config_name", metavar="CONFIG")
+@click.option("--out", type=options.FOLDER, help="The run's folder.  [default: results/NAME]")
+@click.option("--dataset", multiple=True, help="Run only this dataset. Can be repeated.")
+@options.data
+@options.read
+@click.option("--seed", type=int, multiple=True, help="Replace the seeds. Can be repeated.")
+@options.data_dir
+@options.jobs
+@click.option("--scheduler", metavar="ADDRESS", help="Make the lists on this Dask cluster.")
+@click.option("--dry-run", is_flag=True, help="Print what is done and what is to compute.")
+@click.option("--overwrite", is_flag=True, help="Replace the run that the folder holds.")
+def run(
+    config_name: str,
+    out: Path | None,
+    dataset: tuple[str, ...],
+    data: Path | None,
+    read: tuple[str, ...],
+    seed: tuple[int, ...],
+    data_dir: Path,
+    jobs: int | None,
+    scheduler: str | None,
+    dry_run: bool,
+    overwrite: bool,
+) -> None:
+    """Run an experiment, or continue one.
+
+    CONFIG is a YAML file, or a built-in: demo, quick, paper, like-for-like or literal.
+    """
+    config = options.config_from(config_name, dataset, data, read, seed)
+
+    from kpn_cli import api
+    from kpn_cli.experiment.runner import describe_splits
+    from kpn_cli.report.summary import summary
+
+    out = out or Path("results", file_name(config.name))
+    if dry_run:
+        plan = api.dry_run(config, out, data_dir, overwrite)
+        for name, method in config.methods.items():
+            click.echo(f"{name}: k = {', '.join(map(str, method.k or config.k))}")
+        click.echo(f"Each at l = {', '.join(map(str, config.list_lengths))}")
+        per_split = len(config.settings) * len(config.list_lengths)
+        for state, splits in (("Already done", plan.done), ("To compute", plan.to_do)):
+            which = f" ({describe_splits(splits)})" if splits else ""
+            click.echo(f"{state}: {per_split * len(splits):,} settings{which}")
+        return
+
+    threads = api.use_cores(jobs)
+    inputs = api.read_inputs(config, data_dir)
+    click.echo(summary(api.run_in_folder(inputs, out, threads, scheduler, overwrite)))
+    click.echo(f"\nmetrics.csv and tables/ are in {out}. For the report: kpn report {out}")
+    if inputs.unavailable:
+        raise KpnError("\n".join(["some datasets were not run.", *inputs.unavailable]))

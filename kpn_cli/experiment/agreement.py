@@ -1,0 +1,73 @@
+"""The rank correlation between methods (the paper's Figure 4)."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kpn_cli.data.rows import Rows, stacked, starts_of
+from kpn_cli.experiment.evaluation import Evaluation
+from kpn_cli.experiment.workers import Workers, in_order
+from kpn_cli.metrics.overlap import rank_correlations
+from kpn_cli.metrics.tally import ratio
+from kpn_cli.neighbors.engine import Engine
+from kpn_cli.neighbors.readout import Queries
+
+USERS, TOP = 200, 100
+_ANSWERS_PER_BLOCK = 3_000_000
+
+
+class AgreementBlock(NamedTuple):
+    """`lists[setting, user]` is all padding for a user who doesn't count at the setting's k."""
+
+    users: NDArray[np.int64]
+    lists: NDArray[np.int32]
+    signs: NDArray[np.float64]
+
+
+def agreement(engine: Engine, evaluation: Evaluation, workers: Workers) -> NDArray[np.float64]:
+    """[i, j]: how method j orders the top items of method i, in the mean over k and users."""
+    methods, settings = evaluation.config.methods, engine.settings
+    if len(methods) == 1:
+        return np.ones((1, 1))
+    counted = {k: np.flatnonzero(evaluation.evaluated(k))[:USERS] for _, k in settings}
+    users = np.unique(np.concatenate(list(counted.values())))
+    lists = evaluation.lists.read(np.s_[:, users, :TOP])
+    for slot, (_, k) in enumerate(settings):
+        lists[slot, ~np.isin(users, counted[k])] = -1
+    signs = np.array([methods[name].sign for name, _ in settings])
+
+    size = min(max(_ANSWERS_PER_BLOCK // (len(settings) * len(methods) * TOP), 1), USERS // 8)
+    blocks = [
+        AgreementBlock(users[start : start + size], lists[:, start : start + size], signs)
+        for start in range(0, len(users), size)
+    ]
+    totals = np.zeros((2, len(methods), len(methods)))
+    numbers = np.array([list(methods).index(name) for name, _ in settings])
+    for results in in_order(workers, _correlate_block, engine, blocks):
+        for own, others, coefficients in results:
+            totals[0, numbers[own], numbers[others]] += np.nansum(coefficients, axis=0)
+            totals[1, numbers[own], numbers[others]] += (~np.isnan(coefficients)).sum(axis=0)
+    return ratio(*totals)
+
+
+def _correlate_block(
+    engine: Engine, block: AgreementBlock
+) -> list[tuple[int, NDArray[np.int64], NDArray[np.float64]]]:
+    """For each setting: the settings with its k, and each user's coefficient with each of them."""
+    _, group_of = np.unique([k for _, k in engine.settings], return_inverse=True)
+    groups = [np.flatnonzero(group_of == group) for group in range(group_of.max() + 1)]
+    asked = []
+    for slots in groups:
+        lists = block.lists[slots].transpose(1, 0, 2).reshape(len(block.users), -1)
+        items = lists[lists >= 0].astype(np.uint32)
+        asked.append(Rows(starts_of((lists >= 0).sum(axis=1)), items, np.empty(len(items))))
+    queries = Queries(stacked(asked), group_of * len(block.users))
+    scores = engine.scores(block.users, queries, TOP)
+
+    results = []
+    for slots in groups:
+        sizes = (block.lists[slots] >= 0).sum(axis=2).T
+        coefficients = rank_correlations(scores[slots], block.signs[slots], sizes)
+        results += [(own, slots, coefficients[:, at]) for at, own in enumerate(slots.tolist())]
+    return results

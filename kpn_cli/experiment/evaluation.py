@@ -1,0 +1,69 @@
+"""From a split's stored lists to its metrics."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kpn_cli.config.experiment import Config, Setting
+from kpn_cli.data.splits import Split
+from kpn_cli.errors import KpnError
+from kpn_cli.experiment.stored import ListsFile, StoredSplit
+from kpn_cli.metrics.registry import METRICS, chosen_metrics
+from kpn_cli.metrics.tally import Tally
+from kpn_cli.metrics.truth import Truth
+
+METRICS_HEADER = "dataset,seed,method,k,l,metric,value\n"
+
+
+class Evaluation:
+    """Reads one setting's lists at a time, so memory does not grow with the grid."""
+
+    def __init__(
+        self,
+        config: Config,
+        split: Split,
+        settings: Sequence[Setting],
+        lists: ListsFile,
+        candidates: NDArray[np.int64],
+    ) -> None:
+        self.config, self.split, self.settings, self.lists = config, split, settings, lists
+        self.metrics, self._candidates = chosen_metrics(config.metrics), candidates
+        self.truth = Truth(split, config.relevant, config.list_lengths)
+        if not len(self.truth.relevant.values):
+            raise KpnError(f"no test rating is relevant under `relevant: {config.relevant}`.")
+
+    @classmethod
+    def of_stored(cls, config: Config, stored: StoredSplit) -> "Evaluation":
+        return cls(config, stored.split(), stored.settings, stored.lists, stored.candidates())
+
+    def evaluated(self, k: int) -> NDArray[np.bool_]:
+        return (self._candidates > k) | (self.config.evaluate_users == "all")
+
+    def values(self, slot: int) -> NDArray[np.float64]:
+        """[length, metric] for one setting."""
+        k = self.settings[slot].k
+        baseline = Setting(self.config.baseline, k)
+        compared = "overlap" in self.metrics and baseline in self.settings
+        others = self.lists.read(self.settings.index(baseline)) if compared else None
+        tally = Tally(self.truth, self.lists.read(slot), self.evaluated(k), others)
+        return np.column_stack([METRICS[name].value(tally) for name in self.metrics])
+
+    def per_user(self, slot: int, metrics: Iterable[str]) -> dict[str, NDArray[np.float64]]:
+        """[user, length] for each per-user metric; NaN for the users that it leaves out."""
+        tally = Tally(self.truth, self.lists.read(slot), self.evaluated(self.settings[slot].k))
+        return {name: METRICS[name].compute(tally) for name in metrics}
+
+    def as_rows(self, dataset: str, values: Sequence[NDArray[np.float64]]) -> str:
+        """This split's part of metrics.csv."""
+        cells = [f"{l},{name}," for l in self.config.list_lengths for name in self.metrics]
+        lines = []
+        for setting, table in zip(self.settings, values, strict=True):
+            start = io.StringIO()
+            csv.writer(start, lineterminator=",").writerow([dataset, self.split.seed, *setting])
+            texts = (f"{value:.12g}" if value == value else "" for value in table.ravel().tolist())
+            prefix = start.getvalue()
+            lines += [f"{prefix}{cell}{text}\n" for cell, text in zip(cells, texts, strict=True)]
+        return "".join(lines)

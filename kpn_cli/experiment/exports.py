@@ -1,0 +1,107 @@
+"""A run's splits, lists and per-user metrics as CSV files for other programs."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+from numpy.typing import NDArray
+
+from kpn_cli.config.experiment import Config
+from kpn_cli.errors import KpnError, quoted, suggestion
+from kpn_cli.experiment.evaluation import Evaluation
+from kpn_cli.experiment.folder import RunFolder
+from kpn_cli.experiment.stored import StoredSplit
+from kpn_cli.files import file_name
+from kpn_cli.metrics.registry import METRICS, chosen_metrics
+
+Columns = Mapping[str, Any]
+Files = Iterator[tuple[str, Columns]]
+
+
+class Selection(NamedTuple):
+    """What to export. An empty field means all."""
+
+    datasets: Sequence[str]
+    seeds: Sequence[int]
+    methods: Sequence[str]
+    ks: Sequence[int]
+
+    def splits(self, folder: RunFolder) -> list[StoredSplit]:
+        stored = folder.finished_splits()
+        if not stored:
+            raise KpnError(f"{folder.path} has no splits/. Its `kpn run` command makes them again.")
+        rows = [(*one.key, *setting) for one in stored for setting in one.settings]
+        columns = zip(*rows, strict=True)
+        for what, wanted, held in zip(
+            ("dataset", "seed", "method", "k"), self, columns, strict=True
+        ):
+            for value in set(wanted) - set(held):
+                hint = suggestion(value, map(str, held))
+                raise KpnError(f"{folder.path} has no {what} {quoted(value)}. {hint}")
+        return [one for one in stored if _allows(self[:2], one.key)]
+
+    def slots(self, stored: StoredSplit) -> Iterator[tuple[int, str]]:
+        for slot, (name, k) in enumerate(stored.settings):
+            if _allows(self[2:], (name, k)):
+                yield slot, f"{file_name(name)}-k{k}.csv"
+
+
+def _allows(choices: Sequence[Sequence[Any]], values: Sequence[Any]) -> bool:
+    return all(not wanted or value in wanted for wanted, value in zip(choices, values, strict=True))
+
+
+def named(codes: NDArray[np.integer], ids: Sequence[str] | pa.Array) -> pa.DictionaryArray:
+    return pa.DictionaryArray.from_arrays(codes.astype(np.int32), pa.array(ids, pa.string()))
+
+
+def write_csv(columns: Columns, file: IO[bytes]) -> None:
+    """Ids are unchanged, and quoted only if one of them needs it. NaN is left empty."""
+    table = pa.table({name: pa.array(data, from_pandas=True) for name, data in columns.items()})
+    texts = [data.dictionary for data in columns.values() if isinstance(data, pa.DictionaryArray)]
+    special = any(pc.any(pc.match_substring_regex(text, '[",\r\n]')).as_py() for text in texts)
+    style = "needed" if special else "none"
+    file.write(f"{','.join(columns)}\n".encode())
+    options = pyarrow.csv.WriteOptions(include_header=False, batch_size=65536, quoting_style=style)
+    pyarrow.csv.write_csv(table, file, options)
+
+
+def split_files(config: Config, stored: StoredSplit, selection: Selection) -> Files:
+    split = stored.split()
+    for name, part in (("train.csv", split.train), ("test.csv", split.test)):
+        users, items = named(part.owners(), split.user_ids), named(part.columns, split.item_ids)
+        yield name, {"user": users, "item": items, "rating": part.values}
+
+
+def list_files(config: Config, stored: StoredSplit, selection: Selection) -> Files:
+    split = stored.split()
+    user_ids, item_ids = pa.array(split.user_ids), pa.array(split.item_ids)
+    for slot, name in selection.slots(stored):
+        lists = stored.lists.read(slot)
+        users, positions = np.nonzero(lists >= 0)
+        items = named(lists[users, positions], item_ids)
+        yield (
+            f"lists/{name}",
+            {"user": named(users, user_ids), "rank": positions + 1, "item": items},
+        )
+
+
+def user_files(config: Config, stored: StoredSplit, selection: Selection) -> Files:
+    metrics = [name for name in chosen_metrics(config.metrics) if METRICS[name].per_user]
+    if not metrics:
+        raise KpnError("this run has no per-user metric, such as ndcg, among its `metrics`.")
+    evaluation = Evaluation.of_stored(config, stored)
+    user_ids, lengths = pa.array(evaluation.split.user_ids), config.list_lengths
+    for slot, name in selection.slots(stored):
+        users = np.flatnonzero(evaluation.evaluated(evaluation.settings[slot].k))
+        columns = {
+            "user": named(np.repeat(users, len(lengths)), user_ids),
+            "l": np.tile(lengths, len(users)),
+        }
+        values = evaluation.per_user(slot, metrics)
+        yield f"users/{name}", columns | {key: values[key][users].ravel() for key in metrics}
+
+
+EXPORTS = {"splits": split_files, "lists": list_files, "users": user_files}

@@ -1,0 +1,104 @@
+"""Making every user's top lists for a split, block by block."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kpn_cli.config.experiment import Config, Setting
+from kpn_cli.config.methods import Method
+from kpn_cli.data.rows import Rows
+from kpn_cli.data.splits import Split
+from kpn_cli.errors import KpnError, quoted
+from kpn_cli.experiment.stored import ListsFile, list_type
+from kpn_cli.experiment.workers import Workers, blocks_of, in_order
+from kpn_cli.neighbors.engine import Engine, Exclusions
+
+STORED_LENGTH = 100
+
+
+class ListsBlock(NamedTuple):
+    users: NDArray[np.int64]
+    length: int
+    counted: Method | None
+
+
+def stored_length(config: Config, items: int) -> int:
+    return min(max(STORED_LENGTH, config.list_lengths[-1]), items)
+
+
+def ready_engine(
+    split: Split,
+    methods: Mapping[str, Method],
+    settings: Sequence[Setting],
+    workers: Workers,
+    given_lists: Mapping[Any, Rows] | None = None,
+    exclusions: Exclusions | None = None,
+) -> Engine:
+    """An engine whose item-based methods have chosen their neighbours."""
+    engine = Engine(split, methods, settings, given_lists, exclusions)
+    if engine.items:
+        items = blocks_of(len(split.item_ids))
+        engine.adopt(in_order(workers, Engine.item_neighbors, engine, items))
+    return engine
+
+
+def _list_block(engine: Engine, block: ListsBlock) -> tuple[NDArray[Any], NDArray[np.int64]]:
+    lists = engine.lists(*block)
+    return lists.items.astype(list_type(len(engine.split.item_ids)), copy=False), lists.candidates
+
+
+def write_lists(
+    engine: Engine,
+    config: Config,
+    file: ListsFile,
+    workers: Workers,
+    advance: Callable[[float], Any],
+) -> NDArray[np.int64]:
+    """Returns each user's number of candidates under the baseline's weights, if it has any.
+
+    `advance` is told the share of the users that each block finishes.
+    """
+    split, baseline = engine.split, config.methods[config.baseline]
+    users, items = len(split.user_ids), len(split.item_ids)
+    length = stored_length(config, items)
+    counted = baseline if baseline.has_neighbors and baseline.orientation == "user" else None
+    blocks = [ListsBlock(members, length, counted) for members in blocks_of(users)]
+
+    file.create((len(engine.settings), users, length), items)
+    candidates, any_listed = np.zeros(users, np.int64), np.zeros(len(engine.settings), np.bool_)
+    for at, (lists, counts) in workers.map(_list_block, engine, blocks):
+        members = blocks[at].users
+        file.write(int(members[0]), lists)
+        candidates[members] = counts
+        any_listed |= (lists[:, :, 0] >= 0).any(axis=1)
+        advance(len(members) / users)
+
+    working = {engine.settings[slot].method for slot in np.flatnonzero(any_listed).tolist()}
+    for name, _ in engine.settings:
+        if name not in working:
+            raise KpnError(why_no_lists(name, config.methods[name], split))
+    return candidates
+
+
+def why_no_lists(name: str, method: Method, split: Split) -> str:
+    ratings = split.train.values
+    if method.lists:
+        cause = f"{method.lists} holds no unrated item of this split for any of its users"
+    elif len(ratings) == len(split.user_ids) * len(split.item_ids):
+        cause = "every user has rated every item"
+    elif ratings.min() == ratings.max() and method.similarity in ("pearson", "centered_cosine"):
+        cause = (
+            f"all ratings are equal, as in a file without ratings, so {method.similarity} is "
+            "undefined. Use `similarity: cosine`"
+        )
+    elif method.furthest and method.weights == "positive":
+        cause = "no similarity is negative, so nobody is furthest. Use `weights: shifted`"
+    else:
+        needed = max(method.min_overlap, 2 if method.similarity == "pearson" else 1)
+        cause = (
+            f"too few {method.orientation}s have {needed} or more ratings in common and a "
+            f"{method.similarity} weight above 0. Check the columns with `kpn inspect`"
+        )
+    return f"the method {quoted(name)} makes no list for anyone. The likely cause: {cause}."

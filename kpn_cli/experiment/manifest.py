@@ -1,0 +1,109 @@
+"""manifest.json: what a run's folder holds, and whether another run may add to it."""
+
+import hashlib
+import json
+import platform
+import sys
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from kpn_cli import __version__
+from kpn_cli.config.experiment import Config
+from kpn_cli.data.ratings import Dataset
+from kpn_cli.errors import KpnError, quoted
+
+Manifest = dict[str, Any]
+
+# The layout of a run's folder. Every later kpn must open every earlier format.
+FORMAT_VERSION = 1
+# Rises with any change to a number or a list; a golden test enforces it.
+RESULTS_VERSION = 1
+
+
+def new_manifest(config: Config, datasets: Sequence[Dataset]) -> Manifest:
+    resolved = config.as_json()
+    # A run's folder gets shared, so it names files without saying where they lie.
+    for entry in (*resolved["datasets"], *resolved["methods"].values()):
+        for key in ("path", "train", "test", "lists"):
+            if entry.get(key):
+                entry[key] = Path(entry[key]).name
+    libraries = {name: sys.modules.get(name) for name in ("numpy", "numba", "pyarrow", "joblib")}
+    return {
+        "format_version": FORMAT_VERSION,
+        "results_version": RESULTS_VERSION,
+        "config": resolved,
+        "lists_sha256": {
+            name: hashlib.sha256(method.lists.read_bytes()).hexdigest()
+            for name, method in config.methods.items()
+            if method.lists
+        },
+        "datasets": {dataset.name: _dataset_entry(dataset, config) for dataset in datasets},
+        "splits": [],
+        "versions": {"kpn": __version__, "python": platform.python_version()}
+        | {name: module.__version__ for name, module in libraries.items() if module},
+        "started": now(),
+    }
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def _dataset_entry(dataset: Dataset, config: Config) -> dict[str, Any]:
+    with_times = config.split.kind == "temporal"
+    return {
+        "source": dataset.source,
+        "synthetic": dataset.synthetic,
+        **dataset.ratings.counts(),
+        "sha256": dataset.ratings.digest(with_times),
+        "test_sha256": None if dataset.test is None else dataset.test.digest(False),
+        "notes": list(dataset.notes),
+    }
+
+
+def read_manifest(path: Path) -> Manifest:
+    try:
+        manifest = json.loads(path.read_bytes())
+        version = manifest["format_version"]
+        manifest["results_version"], manifest["config"]
+    except (ValueError, KeyError, TypeError):
+        raise KpnError(f"{path} is damaged, or was not written by kpn.") from None
+    if version != FORMAT_VERSION:
+        raise KpnError(f"{path} has format {quoted(version)}, from a newer kpn. Upgrade kpn.")
+    return manifest
+
+
+def differences(old: Manifest, new: Manifest) -> Iterator[str]:
+    """Why the results of `new` cannot stand beside those of `old`."""
+    if old["results_version"] != new["results_version"]:
+        yield (
+            f"its results version is {old['results_version']}, "
+            f"and this kpn's is {new['results_version']}"
+        )
+    yield from _changes("", _grid(old), _grid(new))
+    for name, entry in new["datasets"].items():
+        for old_name, old_entry in old["datasets"].items():
+            same = all(old_entry[key] == entry[key] for key in ("sha256", "test_sha256"))
+            if old_name.lower() == name.lower() and (old_name != name or not same):
+                yield f"its dataset {quoted(old_name)} has other ratings or another spelling"
+
+
+def _grid(manifest: Manifest) -> dict[str, Any]:
+    config = Config.model_validate(manifest["config"]).as_json()
+    grid = {key: config[key] for key in config if key not in ("name", "datasets", "seeds", "model")}
+    for name, digest in manifest["lists_sha256"].items():
+        grid["methods"][name]["lists"] = f"a file with hash {digest[:12]}"
+        grid["the dataset of the lists"] = config["datasets"][0]["name"]
+    if config["split"]["kind"] == "kfold":
+        grid["the seed of the folds"] = config["seeds"][0]
+    return {"the methods": list(config["methods"])} | grid
+
+
+def _changes(key: str, old: Any, new: Any) -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for name in old:
+            yield from _changes(f"{key}.{name}".lstrip("."), old[name], new.get(name))
+    elif old != new:
+        yield f"{key}: {quoted(old, 200)} there, and {quoted(new, 200)} here"

@@ -1,0 +1,158 @@
+"""Lists for use: one method, trained on all the ratings, through the engine that runs evaluate."""
+
+import dataclasses
+import logging
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kpn_cli.config.experiment import Setting
+from kpn_cli.config.methods import Method
+from kpn_cli.data import list_files
+from kpn_cli.data.ratings import Dataset, Ratings
+from kpn_cli.data.rows import Rows, positions_in, rows_of, stacked, starts_of
+from kpn_cli.data.splits import Split, numbered, numbers_in
+from kpn_cli.errors import KpnError, quoted
+from kpn_cli.experiment.listing import ready_engine, why_no_lists
+from kpn_cli.experiment.workers import Threads, blocks_of, in_order
+from kpn_cli.neighbors.engine import Engine, Exclusions
+
+log = logging.getLogger(__name__)
+
+_POPULAR = "popular"
+
+
+class Request(NamedTuple):
+    """Without `users`, everyone in the ratings gets a list."""
+
+    setting: Setting
+    length: int
+    seed: int
+    users: Sequence[str] | None
+    excluded: list_files.Exclusions | None
+    fallback: bool
+
+
+class Recommendations(NamedTuple):
+    """A row of `lists` per user, with scores. Past a user's `own` items come the fallback's."""
+
+    user_ids: list[str]
+    item_ids: list[str]
+    lists: Rows
+    own: NDArray[np.int64]
+
+
+def recommendations(
+    dataset: Dataset, method: Method, request: Request, threads: Threads
+) -> Recommendations:
+    split = numbered(_all_ratings(dataset), None, request.seed)
+    # Users who were condensed away still get no item that they have rated.
+    history = dataset.uncondensed or dataset.ratings
+    everyone = sorted({*split.user_ids, *history.user_ids})
+    user_ids = everyone if request.users is None else list(dict.fromkeys(request.users))
+    known = numbers_in(split.user_ids, user_ids) >= 0
+    strangers = [name for name, is_known in zip(user_ids, known, strict=True) if not is_known]
+    if not known.any() and not request.fallback:
+        raise KpnError(
+            f"{dataset.name} has no user {quoted(user_ids[0])}. "
+            "Check the id, or serve unknown users with --fallback popular."
+        )
+    widened = _with_users(split, strangers)
+    users = numbers_in(widened.user_ids, user_ids).astype(np.int64)
+    exclusions = _exclusions(widened, history if strangers else None, request.excluded)
+
+    name, length = request.setting.method, min(request.length, len(split.item_ids))
+    engine = ready_engine(split, {name: method}, [request.setting], threads, None, exclusions)
+    lists = _scored_lists(engine, users[known], length, threads)
+    if not len(lists.values) and request.users is None and not len(exclusions.items):
+        raise KpnError(why_no_lists(name, method, split))
+    own = np.zeros(len(users), np.int64)
+    own[known] = lists.sizes
+    lists = lists._replace(starts=starts_of(own))
+    if request.fallback:
+        settings = [Setting(_POPULAR, 1)]
+        popular = Engine(widened, {_POPULAR: Method(select=_POPULAR)}, settings, None, exclusions)
+        lists = _filled(lists, _scored_lists(popular, users, length, threads), length)
+    _log_shortfall(lists.sizes, own, strangers, request)
+    return Recommendations(user_ids, split.item_ids, lists, own)
+
+
+def _all_ratings(dataset: Dataset) -> Ratings:
+    """Both parts of a given split. Of a pair that is in both, the training rating counts."""
+    if dataset.test is None:
+        return dataset.ratings
+    parts = dataset.ratings, dataset.test
+    user_ids = sorted({name for part in parts for name in part.user_ids})
+    item_ids = sorted({name for part in parts for name in part.item_ids})
+    users = np.concatenate([numbers_in(user_ids, part.user_ids)[part.users] for part in parts])
+    items = np.concatenate([numbers_in(item_ids, part.item_ids)[part.items] for part in parts])
+    _, kept = np.unique(users.astype(np.int64) << 32 | items, return_index=True)
+    values = np.concatenate([part.values for part in parts])
+    return Ratings(user_ids, item_ids, users[kept], items[kept], values[kept])
+
+
+def _with_users(split: Split, user_ids: list[str]) -> Split:
+    """The split with further users, who have no ratings."""
+    train = split.train._replace(starts=np.pad(split.train.starts, (0, len(user_ids)), "edge"))
+    return dataclasses.replace(split, user_ids=split.user_ids + user_ids, train=train)
+
+
+def _exclusions(
+    split: Split, history: Ratings | None, excluded: list_files.Exclusions | None
+) -> Exclusions:
+    pairs, for_all = [], np.empty(0, np.int64)
+    for source in (history, excluded):
+        if source is None:
+            continue
+        items = numbers_in(split.item_ids, source.item_ids)[source.items].astype(np.int64)
+        if source is excluded and (unknown := np.count_nonzero(items < 0)):
+            log.warning(f"{unknown:,} of {len(items):,} exclusions name an item without ratings.")
+        if source.users is None:
+            for_all = np.unique(items[items >= 0])
+        else:
+            users = numbers_in(split.user_ids, source.user_ids)[source.users].astype(np.int64)
+            pairs.append((users << 32 | items)[(users >= 0) & (items >= 0)])
+    if not pairs:
+        return Exclusions(split.train, for_all)
+    rated = split.train.owners().astype(np.int64) << 32 | split.train.columns
+    keys = np.unique(np.concatenate([rated, *pairs]))
+    per_user = rows_of(keys >> 32, keys & 0xFFFFFFFF, np.zeros(len(keys)), split.train.height)
+    return Exclusions(per_user, for_all)
+
+
+def _scored_lists(engine: Engine, users: NDArray[np.int64], length: int, threads: Threads) -> Rows:
+    def of_block(engine: Engine, block: NDArray[np.int64]) -> Rows:
+        return engine.scored_lists(users[block], length)
+
+    return stacked(in_order(threads, of_block, engine, blocks_of(len(users))))
+
+
+def _filled(lists: Rows, fillers: Rows, length: int) -> Rows:
+    """Each list followed by the fillers that it lacks, without a score, up to `length`."""
+    fillers = fillers.only(lists.find(fillers) < 0)
+    fillers = fillers.only(positions_in(fillers.sizes) < (length - lists.sizes)[fillers.owners()])
+    order = np.argsort(np.append(lists.owners(), fillers.owners()), kind="stable")
+    scores = np.append(lists.values, np.full(len(fillers.values), np.nan))
+    items = np.append(lists.columns, fillers.columns)
+    return Rows(lists.starts + fillers.starts, items[order], scores[order])
+
+
+def _log_shortfall(
+    sizes: NDArray[np.int64], own: NDArray[np.int64], strangers: list[str], request: Request
+) -> None:
+    if strangers:
+        log.info(
+            f"{len(strangers):,} user(s), such as {quoted(strangers[0])}, have no ratings in the "
+            "data that the model is trained on."
+        )
+    if filled := np.count_nonzero(sizes > own):
+        log.info(f"Popular items fill the lists of {filled:,} of {len(sizes):,} users.")
+    empty = np.count_nonzero(sizes == 0)
+    if (short := np.count_nonzero(sizes < request.length) - empty) or empty:
+        advice = "" if request.fallback else " --fallback popular fills them."
+        log.warning(
+            f"Of {len(sizes):,} users, {short:,} got a list shorter than {request.length} "
+            f"and {empty:,} got none.{advice}"
+        )

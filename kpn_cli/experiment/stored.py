@@ -1,0 +1,122 @@
+"""One finished split in a run's folder: the split itself, its top lists and its results."""
+
+import io
+import json
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kpn_cli.config.experiment import Setting
+from kpn_cli.data.rows import Rows
+from kpn_cli.data.splits import Split
+from kpn_cli.files import replacing, write_file
+
+FILES = ("split.npz", "lists.npy", "samples.npz", "results.json", "metrics.csv")
+
+
+def list_type(items: int) -> np.dtype[Any]:
+    return np.dtype("<i2" if items < 2**15 else "<i4")
+
+
+class ListsFile:
+    """An .npy file of [setting, user, position], padded with -1, that is never wholly in memory."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def create(self, shape: tuple[int, int, int], items: int) -> None:
+        self._shape, self._type = shape, list_type(items)
+        header = io.BytesIO()
+        description = {"descr": self._type.str, "fortran_order": False, "shape": shape}
+        np.lib.format.write_array_header_1_0(header, description)
+        self._start = self.path.write_bytes(header.getvalue())
+
+    def write(self, first_user: int, lists: NDArray[np.integer]) -> None:
+        # Plain writes, since a memory map would crash on a full disk instead of raising.
+        _, users, length = self._shape
+        with self.path.open("r+b") as file:
+            for slot, rows in enumerate(lists.astype(self._type, copy=False)):
+                file.seek(self._start + (slot * users + first_user) * length * rows.itemsize)
+                file.write(rows.data)
+
+    def sync(self) -> None:
+        with self.path.open("r+b") as file:
+            os.fsync(file.fileno())
+
+    def read(self, index: Any) -> NDArray[np.int32]:
+        return np.array(np.load(self.path, mmap_mode="r")[index], np.int32, order="C")
+
+
+class StoredSplit:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.lists = folder, ListsFile(folder / "lists.npy")
+
+    def save_split(self, split: Split, candidates: NDArray[np.int64]) -> None:
+        ids = json.dumps([split.user_ids, split.item_ids]).encode()
+        arrays = {"ids": np.frombuffer(ids, np.uint8), "item_ties": split.item_ties}
+        for name, part in (("train", split.train), ("test", split.test)):
+            single = part.values.astype(np.float32)
+            arrays[f"{name}_starts"] = part.starts
+            arrays[f"{name}_items"] = part.columns.astype(list_type(len(split.item_ids)))
+            arrays[f"{name}_ratings"] = single if (single == part.values).all() else part.values
+        self._save_arrays("split.npz", arrays | {"candidates": candidates})
+
+    def save_samples(self, samples: dict[str, NDArray[Any]]) -> None:
+        self._save_arrays("samples.npz", samples)
+
+    def save_results(self, results: dict[str, Any], metric_rows: str) -> None:
+        write_file(self.folder / "metrics.csv", metric_rows)
+        write_file(self.folder / "results.json", json.dumps(results, allow_nan=False))
+
+    def _save_arrays(self, name: str, arrays: dict[str, Any]) -> None:
+        with replacing(self.folder / name) as file:
+            np.savez(file, **arrays)
+
+    @cached_property
+    def results(self) -> dict[str, Any]:
+        return json.loads((self.folder / "results.json").read_bytes())
+
+    @property
+    def is_finished(self) -> bool:
+        return all((self.folder / name).is_file() for name in FILES)
+
+    @property
+    def key(self) -> tuple[str, int]:
+        """The dataset's name, and the seed."""
+        return self.results["summary"]["dataset"], self.results["summary"]["seed"]
+
+    @property
+    def settings(self) -> list[Setting]:
+        """What the first index of `lists` means."""
+        return [Setting(*setting) for setting in self.results["settings"]]
+
+    def metric_rows(self) -> bytes:
+        return (self.folder / "metrics.csv").read_bytes()
+
+    def split(self) -> Split:
+        with np.load(self.folder / "split.npz") as arrays:
+            user_ids, item_ids = json.loads(arrays["ids"].tobytes())
+            train, test = (
+                Rows(
+                    arrays[f"{name}_starts"],
+                    arrays[f"{name}_items"].astype(np.uint32),
+                    arrays[f"{name}_ratings"].astype(np.float64),
+                )
+                for name in ("train", "test")
+            )
+            summary, ties = self.results["summary"], arrays["item_ties"]
+        dropped = summary["test_ratings_dropped"]
+        return Split(summary["seed"], user_ids, item_ids, ties, train, test, dropped)
+
+    def candidates(self) -> NDArray[np.int64]:
+        """Each user's number of candidates under the baseline's weights."""
+        with np.load(self.folder / "split.npz") as arrays:
+            return arrays["candidates"]
+
+    def samples(self) -> dict[str, NDArray[Any]]:
+        with np.load(self.folder / "samples.npz") as arrays:
+            return dict(arrays)

@@ -1,0 +1,57 @@
+"""Running a task over blocks of work, on this machine's cores."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Protocol, TypeVar
+
+import joblib
+import numpy as np
+from numpy.typing import NDArray
+
+Result = TypeVar("Result")
+
+
+class Workers(Protocol):
+    def map(
+        self, task: Callable[[Any, Any], Result], shared: Any, blocks: Sequence[Any]
+    ) -> Iterator[tuple[int, Result]]:
+        """`(i, task(shared, blocks[i]))` for every block, as each is finished."""
+
+
+class Threads:
+    """Kernels release the GIL, so threads use every core while the ratings exist once."""
+
+    def __init__(self, jobs: int | None = None) -> None:
+        self.jobs = jobs or joblib.cpu_count()
+
+    def map(
+        self, task: Callable[[Any, Any], Result], shared: Any, blocks: Sequence[Any]
+    ) -> Iterator[tuple[int, Result]]:
+        def numbered(at: int) -> tuple[int, Result]:
+            return at, task(shared, blocks[at])
+
+        parallel = joblib.Parallel(self.jobs, backend="threading", return_as="generator_unordered")
+        return parallel(joblib.delayed(numbered)(at) for at in range(len(blocks)))
+
+
+@contextmanager
+def workers_at(scheduler: str | None, threads: Threads) -> Iterator[Workers]:
+    yield threads
+
+
+def in_order(
+    workers: Workers, task: Callable[[Any, Any], Result], shared: Any, blocks: Sequence[Any]
+) -> list[Result]:
+    results = dict(workers.map(task, shared, blocks))
+    return [results[at] for at in range(len(blocks))]
+
+
+def block_size(count: int) -> int:
+    """Large enough to hide Python's share of the work, small enough to even out the cores."""
+    return min(max(count // 64, 64), 512)
+
+
+def blocks_of(count: int) -> list[NDArray[np.int64]]:
+    """Runs of consecutive users or items. They depend on their number alone."""
+    size = block_size(count)
+    return np.split(np.arange(count), range(size, count, size))

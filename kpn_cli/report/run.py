@@ -1,0 +1,129 @@
+"""A run's folder, read into arrays."""
+
+import csv
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kpn_cli.config.experiment import Config
+from kpn_cli.errors import KpnError
+from kpn_cli.experiment.folder import RunFolder
+from kpn_cli.experiment.manifest import Manifest
+from kpn_cli.experiment.stored import StoredSplit
+from kpn_cli.metrics.registry import chosen_metrics
+
+Values = NDArray[np.float64]
+
+
+@dataclass(frozen=True, eq=False)
+class DatasetResults:
+    """`values[metric]` is [seed, method, k, l], and NaN where empty.
+
+    `present[seed, method, k]` says which settings were run: a method may have its own k, and
+    tuning leaves it one per seed. `info` and `splits` are the manifest's entries.
+    """
+
+    name: str
+    info: dict[str, Any]
+    splits: list[dict[str, Any]]
+    seeds: list[int]
+    methods: list[str]
+    ks: list[int]
+    lengths: list[int]
+    present: NDArray[np.bool_]
+    values: dict[str, Values]
+
+    def by_seed(self, metric: str) -> Values:
+        """[seed, method, l]: the mean over a method's k, empty if any of them is."""
+        present = self.present[..., None]
+        return np.where(present, self.values[metric], 0).sum(axis=2) / present.sum(axis=2)
+
+    def table(self, metric: str) -> Values:
+        """[method, l]: the mean over k and seeds."""
+        return self.by_seed(metric).mean(axis=0)
+
+    def nearest_length(self, l: int = 10) -> int:
+        """The index of the run's list length that is nearest to l."""
+        return int(np.abs(np.array(self.lengths) - l).argmin())
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    folder: RunFolder
+    manifest: Manifest
+    config: Config
+    metrics: list[str]
+    datasets: list[DatasetResults]
+
+    def stored_splits(self, dataset: DatasetResults) -> list[StoredSplit]:
+        """One per seed; none unless splits/ holds them all."""
+        stored = [self.folder.split(dataset.name, seed) for seed in dataset.seeds]
+        return stored if all(one.is_finished for one in stored) else []
+
+
+def load_run(path: Path) -> Run:
+    folder = RunFolder(path)
+    manifest = folder.manifest()
+    if manifest is None:
+        raise KpnError(f"{path} holds no run: it has no manifest.json. `kpn run` makes one.")
+    if not (path / "metrics.csv").exists():
+        raise KpnError(f"the run in {path} is unfinished. Its `kpn run` command resumes it.")
+    config = Config.model_validate(manifest["config"])
+    metrics = chosen_metrics(config.metrics)
+    try:
+        settings = _read_settings(path / "metrics.csv", config, metrics)
+        datasets = [_results(name, own, manifest, config) for name, own in settings.items()]
+    except (ValueError, KeyError, csv.Error):
+        datasets = []
+    if not datasets:
+        raise KpnError(
+            f"{path / 'metrics.csv'} is not as kpn wrote it. The run's `kpn run` command "
+            "writes it again."
+        )
+    return Run(folder, manifest, config, metrics, datasets)
+
+
+def _read_settings(path: Path, config: Config, metrics: list[str]) -> dict[str, dict[Any, Values]]:
+    """By dataset, and then by (seed, method, k): the values [l, metric]."""
+    cells: dict[tuple[str, ...], dict[tuple[str, str], str]] = defaultdict(dict)
+    with path.open(encoding="utf-8", newline="") as file:
+        rows = csv.reader(file)
+        next(rows, None)
+        for dataset, seed, method, k, l, metric, value in rows:
+            cells[dataset, seed, method, k][l, metric] = value
+    order = [(str(l), metric) for l in config.list_lengths for metric in metrics]
+    settings: dict[str, dict[Any, Values]] = defaultdict(dict)
+    for (dataset, seed, method, k), texts in cells.items():
+        values = np.array([float(texts[cell] or "nan") for cell in order])
+        settings[dataset][int(seed), method, int(k)] = values.reshape(-1, len(metrics))
+    return settings
+
+
+def _results(
+    name: str, settings: dict[Any, Values], manifest: Manifest, config: Config
+) -> DatasetResults:
+    seeds, ks = (sorted({key[part] for key in settings}) for part in (0, 2))
+    methods, metrics = list(config.methods), chosen_metrics(config.metrics)
+    present = np.zeros((len(seeds), len(methods), len(ks)), np.bool_)
+    cube = np.full((*present.shape, len(config.list_lengths), len(metrics)), np.nan)
+    for (seed, method, k), values in settings.items():
+        at = seeds.index(seed), methods.index(method), ks.index(k)
+        present[at], cube[at] = True, values
+    if not present.any(axis=2).all():
+        raise ValueError("a method has no rows")
+    summaries = {one["seed"]: one for one in manifest["splits"] if one["dataset"] == name}
+    return DatasetResults(
+        name=name,
+        info=manifest["datasets"][name],
+        splits=[summaries[seed] for seed in seeds],
+        seeds=seeds,
+        methods=methods,
+        ks=ks,
+        lengths=list(config.list_lengths),
+        present=present,
+        values={metric: cube[..., at] for at, metric in enumerate(metrics)},
+    )
