@@ -1,0 +1,56 @@
+# Every target sets up what it needs. PYTHON must be 3.11 or later.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo paper test lint bench reference lock
+.NOTPARALLEL:
+
+# The paper's grid on synthetic ratings. It starts afresh, so it also works after an upgrade.
+demo: .venv/.kpn
+	$(BIN)/kpn run demo --overwrite
+	$(BIN)/kpn report results/demo
+
+# Downloads the three datasets. If one can't be had, the others are still reported.
+paper: .venv/.kpn
+	$(BIN)/kpn run configs/paper.yaml; status=$$?; \
+	if [ -f results/paper/metrics.csv ]; then $(BIN)/kpn report results/paper || exit; fi; \
+	exit $$status
+
+# make test TESTS="tests/config -x"
+test: .venv/.tools
+	$(BIN)/pytest -n 2 $(TESTS)
+
+lint: .venv/.tools
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+bench: .venv/.tools .venv-peers/.peers
+	$(BIN)/python -m benchmarks $(BENCH)
+
+reference: .venv/.tools
+	$(BIN)/python -m reproduction
+
+# Keeps the locked versions that still fit. Delete a line of the lock to upgrade that package.
+lock: | .venv/bin/uv
+	$(BIN)/uv pip compile pyproject.toml --extra cluster --group dev --universal \
+		--python-version 3.11 --no-header --no-annotate --quiet --output-file requirements-dev.lock
+
+%/pyvenv.cfg:
+	$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("kpn needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $*
+
+.venv/.kpn: pyproject.toml requirements-dev.lock | .venv/pyvenv.cfg
+	$(BIN)/python -m pip install --quiet --constraint requirements-dev.lock --editable .
+	touch $@
+
+.venv/.tools: .venv/.kpn
+	$(BIN)/python -m pip install --quiet --no-deps --requirement requirements-dev.lock
+	touch $@
+
+.venv-peers/.peers: benchmarks/peers.lock | .venv-peers/pyvenv.cfg
+	$(BIN)/python -m pip --python .venv-peers install --quiet --no-deps --requirement $<
+	touch $@
+
+.venv/bin/uv: | .venv/pyvenv.cfg
+	$(BIN)/python -m pip install --quiet --constraint requirements-dev.lock uv
