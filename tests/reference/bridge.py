@@ -1,0 +1,120 @@
+"""Hands the reference's input to kpn, and compares what comes back."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from kpn_cli.config.load import load_config
+from kpn_cli.data.ratings import Ratings
+from kpn_cli.data.splits import numbered
+from kpn_cli.experiment.listing import ready_engine
+from kpn_cli.experiment.workers import Threads
+from reference.recommender import SCORE_UNITS, Recommender, Training
+
+
+def rows_of(table):
+    return sorted((user, item, value) for user, own in table.items() for item, value in own.items())
+
+
+def as_frame(table, times=None):
+    frame = pd.DataFrame(rows_of(table), columns=["user", "item", "rating"])
+    return frame.assign(time=[t for *_, t in rows_of(times)]) if times else frame
+
+
+def as_ratings(table, times=None):
+    users, items, values = zip(*rows_of(table), strict=True)
+    user_ids, users = np.unique(users, return_inverse=True)
+    item_ids, items = np.unique(items, return_inverse=True)
+    numbers = users.astype(np.int32), items.astype(np.int32), np.array(values, float)
+    when = np.array([t for *_, t in rows_of(times)], float) if times else None
+    return Ratings(user_ids.tolist(), item_ids.tolist(), *numbers, when)
+
+
+def as_table(ratings):
+    table = {}
+    for user, item, value in zip(ratings.users, ratings.items, ratings.values, strict=True):
+        table.setdefault(ratings.user_ids[user], {})[ratings.item_ids[item]] = float(value)
+    return table
+
+
+def config_of(methods, ks):
+    return load_config({"datasets": ["MT"], "k": ks, "list_lengths": [1], "methods": methods})
+
+
+def method_of(keys):
+    return config_of({"only": keys}, [1]).methods["only"]
+
+
+def engine_of(table, methods, ks, seed=0):
+    config = config_of(methods, ks)
+    split = numbered(as_ratings(table), None, seed)
+    return ready_engine(split, config.methods, config.settings, Threads(1))
+
+
+def named_lists(engine, length):
+    """{(method, k): {user: {item: score}}}, in the order listed, without the user's mean."""
+    split = engine.split
+    lists = engine.lists(np.arange(len(split.user_ids)), length, scored=True)
+    return {
+        setting: {
+            user: _named(split, lists.items[slot, at], lists.scores[slot, at])
+            for at, user in enumerate(split.user_ids)
+        }
+        for slot, setting in enumerate(engine.settings)
+    }
+
+
+def _named(split, items, scores):
+    size = np.count_nonzero(items >= 0)
+    assert (items[size:] == -1).all()
+    names = [split.item_ids[item] for item in items[:size].tolist()]
+    assert len(set(names)) == size
+    return dict(zip(names, scores[:size].tolist(), strict=True))
+
+
+def assert_same_list(listed, recommender, user, length, largest_rating):
+    """`listed` is {item: score}. The items and their order must be the reference's.
+
+    The one exception is a score so near the middle between two multiples of 1e-9 that double
+    precision cannot tell which way it rounds: that item may change places with its equals.
+    """
+    where = f"{recommender.method}, k = {recommender.k}, user {user}"
+    expected, scores = recommender.top_list(user, length), recommender.scores(user)
+    assert len(listed) == len(expected) and listed.keys() <= scores.keys(), where
+    # A correlation, too, can round either way, which moves a weight by 1e-12.
+    slack = 1e-9 + 1e-11 * largest_rating
+    for item, score in listed.items():
+        assert math.isclose(score, scores[item], rel_tol=1e-11, abs_tol=slack), (where, item)
+    if list(listed) == expected:
+        return
+    noise = 1e-14 * largest_rating
+    undecided = {
+        item
+        for item, score in scores.items()
+        if round((score - noise) * SCORE_UNITS) != round((score + noise) * SCORE_UNITS)
+    }
+    firm = ([item for item in items if item not in undecided] for items in (listed, expected))
+    assert all(ours == theirs for ours, theirs in zip(*firm, strict=False)), where
+    for ours, theirs in zip(listed, expected, strict=True):
+        assert abs(scores[ours] - scores[theirs]) <= 1e-9 + 2 * noise, (where, ours, theirs)
+
+
+def assert_engine_agrees(table, methods, ks, lengths, seed=0, checked=None):
+    """The engine lists for everyone; the reference for `checked` users, spread evenly, or all."""
+    engine, training = engine_of(table, methods, ks, seed), Training(table, seed)
+    split, largest = engine.split, max(1, *(abs(value) for *_, value in rows_of(table)))
+    assert (split.user_ids, split.item_ids) == (training.users, training.items)
+    everyone = np.arange(len(training.users))
+    numbers = np.linspace(0, everyone[-1], checked).astype(int) if checked else everyone
+    recommenders = [Recommender(training, methods[name], k) for name, k in engine.settings]
+    compared = 0
+    for length in lengths:
+        lists = engine.lists(everyone, length, scored=True)
+        assert np.array_equal(engine.lists(everyone, length).items, lists.items)
+        for slot, recommender in enumerate(recommenders):
+            for at in numbers:
+                listed = _named(split, lists.items[slot, at], lists.scores[slot, at])
+                assert_same_list(listed, recommender, training.users[at], length, largest)
+                compared += len(listed)
+    assert compared
