@@ -10,7 +10,7 @@ def condense(
     ratings: Ratings, name: str, min_item_ratings: int, min_user_ratings: int
 ) -> tuple[Ratings, list[str]]:
     """The ratings that are left, and a note for each threshold that dropped some."""
-    notes = []
+    notes: list[str] = []
     for side, minimum in (("item", min_item_ratings), ("user", min_user_ratings)):
         if minimum == 1:
             continue

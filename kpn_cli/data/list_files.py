@@ -1,5 +1,6 @@
 """The files of items that come beside ratings: other tools' lists, and exclusions."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +16,8 @@ from kpn_cli.data.reading.opening import complete_rows, open_file, releasing_mem
 from kpn_cli.data.reading.table import Table, UnsettledError
 from kpn_cli.data.reading.values import read_ids, read_numbers
 from kpn_cli.errors import KpnError, quoted
+
+log = logging.getLogger(__name__)
 
 MAX_RANK = 2**31 - 1
 
@@ -82,7 +85,11 @@ def _read_table(path: Path, schema: Schema) -> Table | None:
     if not source.head:
         return None
     layout = find_layout(source, schema, options)
-    table, _ = complete_rows(source.read(layout), layout, options.incomplete)
+    table, dropped = complete_rows(source.read(layout), layout, options.incomplete)
+    for note in (*layout.notes, *dropped):
+        log.info("%s: %s", path, note)
+    if layout.width > 1 and "user" not in layout.positions:
+        log.info("%s: No column is named as the user, so its items apply to everyone.", path)
     return table if len(table) else None
 
 

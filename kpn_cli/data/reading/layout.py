@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from kpn_cli.config.datasets import ReadOptions
 from kpn_cli.data.reading import names
-from kpn_cli.data.reading.table import Layout, Record, Source, UnsettledError
+from kpn_cli.data.reading.table import NAMES_LINE, Layout, Record, Source, UnsettledError
 from kpn_cli.errors import KpnError, quoted, suggestion
 
 MAX_COLUMNS = 1000
@@ -30,11 +30,13 @@ def is_header(record: Record, schema: Schema, options: ReadOptions) -> bool:
         return False
     given = options.columns.given()
     cells = [names.plain(cell) for cell in record.cells]
+    # Below the first line, one name is not enough: a film may be called "Book".
+    needed = schema.roles if len(schema.required) == 1 and record.line > 1 else schema.required
     named = [
         any(names.strength(cell, role) for cell in cells)
         if role not in given
         else bool(_named(record, given[role]))
-        for role in schema.required
+        for role in needed
         if not (given.get(role) or "").isdecimal()
     ]
     # Short names such as `u` and `i` are likely ids too, but not next to a number.
@@ -53,18 +55,38 @@ def find_layout(source: Source, schema: Schema, options: ReadOptions) -> Layout:
             f"{source.label} has more than the limit of {MAX_COLUMNS} columns. "
             f"Give it one row for each {' and '.join(schema.required)}."
         )
+    if head[0].line == NAMES_LINE:
+        return _under_header(source, 0, schema, options)
     for index, record in enumerate(head):
         if is_header(record, schema, options):
             return _under_header(source, index, schema, options)
     given = options.columns.given().values()
     if options.header or (options.header is None and any(c and not c.isdecimal() for c in given)):
         return _under_header(source, _first_full_record(head), schema, options)
+    if options.header is None and not given:
+        _refuse_partial_header(source, schema)
     return _without_header(source, schema, options)
+
+
+def _refuse_partial_header(source: Source, schema: Schema) -> None:
+    record = source.head[_first_full_record(source.head)]
+    cells = [cell.strip() for cell in record.cells]
+    if any(names.is_number(cell) or names.is_time(cell) for cell in cells):
+        return
+    plain = [names.plain(cell) for cell in cells]
+    named = {role for role in schema.roles if any(names.strength(n, role) > 1 for n in plain)}
+    if named and (missing := [role for role in schema.required if role not in named]):
+        raise UnsettledError(
+            f"{source.label}, {source.unit} {record.line}: the header {_shown(record)} does not "
+            f"name the {' or the '.join(missing)}. Add or rename that column.",
+            "If this is no header, use --read header=false. To say which column it is",
+            **dict.fromkeys(missing, "NAME"),
+        )
 
 
 def _under_header(source: Source, index: int, schema: Schema, options: ReadOptions) -> Layout:
     above, header, body = source.head[:index], source.head[index], source.head[index + 1 :]
-    where = f"{source.label}, {source.unit} {header.line}"
+    where = source.label + f", {source.unit} {header.line}" * (header.line != NAMES_LINE)
     given = options.columns.given()
     positions = _given_positions(where, header, len(header.cells), given)
     for role in schema.roles:
@@ -72,16 +94,19 @@ def _under_header(source: Source, index: int, schema: Schema, options: ReadOptio
             position = _position_by_name(where, header, role, set(positions.values()))
             if position is not None:
                 positions[role] = position
-            elif role in schema.required:
-                raise _unknown_columns(where, header, [role])
+    if missing := [role for role in schema.required if role not in positions]:
+        raise _unknown_columns(where, header, missing)
     for record in above:
         cells = [cell.strip() for cell in record.cells]
-        if len(cells) == len(header.cells) and all(cells) and any(map(names.is_number, cells)):
+        is_full = len(cells) == len(header.cells) and all(cells)
+        if is_full and (len(above) > 10 or any(map(names.is_number, cells))):
             raise KpnError(
                 f"{source.label}, {source.unit} {record.line}: {_shown(record)} looks like data, "
                 f"but the header is on {source.unit} {header.line}. Move the header to the top."
             )
-    notes = [f"{len(above)} skipped above the header, from {_shown(above[0])} on."] if above else []
+    notes = (
+        [f"{len(above)} skipped as a title above the header: {_shown(above[0])}."] if above else []
+    )
     # A name may span lines of text, but not rows of a sheet.
     breaks = sum(cell.count("\n") for cell in header.cells) if source.unit == "line" else 0
     layout = Layout(header, header.line + breaks + 1, len(header.cells), positions, tuple(notes))
@@ -103,7 +128,7 @@ def _given_positions(
         if len(found) != 1:
             advice = f"Give its number, from 1 to {width}."
             if header and not found and not column.isdecimal():
-                advice = suggestion(column, [cell.strip()[:40] for cell in header.cells[:20]])
+                advice = suggestion(column, [" ".join(c.split())[:40] for c in header.cells[:20]])
             amount = "several columns" if found else "no column"
             raise KpnError(f"{where}: {amount} {quoted(column)}, given as the {role}. {advice}")
         if found[0] in positions.values():
@@ -143,7 +168,7 @@ def _check_rating_column(where: str, layout: Layout, header: Record, body: list[
     """Refuses to take times for ratings, or to pass over ratings under an unknown name."""
     if "rating" in layout.positions:
         position = layout.positions["rating"]
-        if _mostly(names.is_time, body, position):
+        if "time" not in layout.positions and _mostly(names.is_time, body, position):
             raise UnsettledError(
                 f"{where}: the column {layout.column_name(position)} holds values such as "
                 f"{quoted(_cells(body, position)[0])}, which look like times, not ratings.",
@@ -190,7 +215,10 @@ def _without_header(source: Source, schema: Schema, options: ReadOptions) -> Lay
             "If it is data, correct it or use --read header=false. If it is a header",
             **dict.fromkeys([role for role in positions if role != "time"], "NAME"),
         )
-    order = ", ".join(sorted(positions, key=positions.__getitem__))
+    role_at = {position: role for role, position in positions.items()}
+    order = ", ".join(
+        role_at.get(position, "(ignored)") for position in sorted({*filled, *role_at})
+    )
     return Layout(None, head[0].line, width, positions, (f"No header: read as {order}.",))
 
 
@@ -213,6 +241,7 @@ def _rating_columns(
     unsure = (
         ("time" in roles and len(times) > 1)
         or ("rating" in roles and numbers not in ([], others[:1]))
+        or (not settled and any(_mostly(names.is_day_number, head, p) for p in others[:1]))
         # With a column of row numbers in front, the items would pass for ratings.
         or (not settled and len(others) > 1 and _counts_rows(head, free[0]))
         or (not settled and _mostly(names.is_date, head, free[0]))
@@ -228,9 +257,7 @@ def _looks_like_names(head: list[Record], schema: Schema, positions: dict[str, i
     measures = {positions[role] for role in ("rating", "rank", "time") if role in positions}
     if measures:
         return measures <= words and all(first[p] for p in measures)
-    if any(names.strength(names.plain(cell), role) > 1 for cell in first for role in schema.roles):
-        return True
-    return len(words) == len(first) and any(
+    return len(words) == len(first) > 1 and any(
         (cells := _cells(below, p)) and all(map(names.is_number, cells)) for p in positions.values()
     )
 

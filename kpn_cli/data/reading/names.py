@@ -38,7 +38,11 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 # Seconds since 1970 have had nine digits since 1973.
-_EPOCH = re.compile(r"\d{9,19}([.,]\d+)?|\d([.,]\d+)?[eE]\+?(0?[89]|1\d)")
+_EPOCH = re.compile(
+    r"\d{9,19}([.,]\d+)?|\d([.,]\d+)?[eE]\+?(0?[89]|1\d)|(\d{1,3}[.,\s]){0,3}\d{3}([.,\s]\d{3}){2}"
+)
+# Spreadsheets count days from 1900: these are the years 1982 to 2064.
+_DAY_NUMBER = re.compile(r"[345]\d{4}([.,]\d+)?")
 
 
 def plain(name: str) -> str:
@@ -77,6 +81,10 @@ def is_number(cell: str) -> bool:
 
 def is_time(cell: str) -> bool:
     return bool(_EPOCH.fullmatch(cell) or _DATE.match(cell))
+
+
+def is_day_number(cell: str) -> bool:
+    return bool(_DAY_NUMBER.fullmatch(cell))
 
 
 def is_date(cell: str) -> bool:

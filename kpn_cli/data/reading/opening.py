@@ -12,18 +12,19 @@ from numpy.typing import NDArray
 
 from kpn_cli.config.datasets import ReadOptions
 from kpn_cli.data.reading.archives import ZIP_START, unpack
-from kpn_cli.data.reading.layout import Schema, is_header
+from kpn_cli.data.reading.encoding import as_utf8
+from kpn_cli.data.reading.layout import Schema
 from kpn_cli.data.reading.table import Layout, Source, Table, UnsettledError, to_numpy
-from kpn_cli.data.reading.text import TextSource, decode
+from kpn_cli.data.reading.text import TextSource
 from kpn_cli.data.reading.values import marked
-from kpn_cli.errors import KpnError
+from kpn_cli.errors import KpnError, quoted
 
 _OLD_EXCEL_START = b"\xd0\xcf\x11\xe0"
+_NO_VALUE = {"na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "-", "?"}
 
 
 def open_file(path: Path, label: str, schema: Schema, options: ReadOptions) -> Source:
     data, wrappings = unpack(path, label, options.member)
-    recognise = partial(is_header, schema=schema, options=options)
     source: Source
     if data.startswith(b"PAR1\x15"):
         from kpn_cli.data.reading.typed import open_parquet
@@ -32,12 +33,12 @@ def open_file(path: Path, label: str, schema: Schema, options: ReadOptions) -> S
     elif data.startswith((ZIP_START, _OLD_EXCEL_START)):
         from kpn_cli.data.reading.sheets import SheetSource
 
-        source = SheetSource(data, label, options.sheet, recognise)
+        source = SheetSource(data, label, schema, options)
     else:
-        data, encoding = decode(data, label, options.encoding)
+        data, encoding = as_utf8(data, label, options.encoding)
         if data[:100].lstrip().startswith((b'{"', b"[{", b"{\n", b"[\n", b"<!", b"<?", b"<html")):
             raise KpnError(f"{label} is JSON, XML or a web page, not a table. Save it as CSV.")
-        source = TextSource(data, label, options, recognise)
+        source = TextSource(data, label, schema, options)
         wrappings.insert(0, encoding)
     source.form = ", ".join([source.form, *wrappings])
     return source
@@ -51,15 +52,21 @@ def complete_rows(table: Table, layout: Layout, incomplete: str) -> tuple[Table,
     if "time" in empty and empty["time"].all():
         del empty["time"]
         table = replace(table, columns={role: table.columns[role] for role in empty})
+    if incomplete == "drop":
+        for role in empty.keys() & {"rating", "time"}:
+            empty[role] |= marked(
+                table.columns[role], lambda text: text.strip().lower() in _NO_VALUE
+            )
     blank = np.logical_and.reduce(list(empty.values()))
     partial_rows = np.logical_or.reduce(list(empty.values())) & ~blank
     if partial_rows.any() and incomplete == "refuse":
         row = int(partial_rows.argmax())
         role = next(role for role in empty if empty[role][row])
         others = "To ignore the times, use --read time=null. " if role == "time" else ""
+        cells = ", ".join(column[row].as_py() for column in table.columns.values())
         raise UnsettledError(
-            f"{table.where(row)}: the {role} is missing ({partial_rows.sum():,} of the rows "
-            "lack a value). Fill it in or remove the row.",
+            f"{table.where(row)}: the {role} is missing from {quoted(cells)}. Fill it in or "
+            f"remove the row (rows that lack a value: {partial_rows.sum():,}).",
             f"{others}To drop such rows",
             incomplete="drop",
         )
@@ -111,5 +118,9 @@ def _header_repeats(table: Table, layout: Layout) -> NDArray[np.bool_]:
         name = layout.header.cells[layout.positions[role]].strip()
         if not any(name.encode() in c.dictionary.buffers()[2].to_pybytes() for c in column.chunks):
             return np.zeros(len(table), np.bool_)
-        repeats &= marked(column, lambda text, name=name: text.strip(" \ufeff") == name)
+        repeats &= marked(column, partial(_is_name, name))
     return repeats
+
+
+def _is_name(name: str, text: str) -> bool:
+    return text.strip(" \ufeff") == name

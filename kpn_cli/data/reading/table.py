@@ -14,6 +14,8 @@ from kpn_cli.config.datasets import Columns
 from kpn_cli.errors import KpnError, quoted
 
 HEAD_RECORDS = 200
+# The line given to column names that are stored apart from the rows, as in Parquet.
+NAMES_LINE = 0
 CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
@@ -84,11 +86,15 @@ class Table:
 
 
 class Source(Protocol):
-    """An opened file. `head` holds its first records that are not empty."""
+    """An opened file. `head` holds its first records that are not empty.
+
+    `european` says that the file's form makes 1.234 as likely a thousand as a decimal.
+    """
 
     label: str
     unit: str
     form: str
+    european: bool
     head: list[Record]
 
     def read(self, layout: Layout) -> Table: ...
@@ -105,8 +111,13 @@ def coded(chunks: Iterable[pa.Array]) -> pa.ChunkedArray:
 
 def per_row(column: pa.ChunkedArray, per_entry: Iterable[NDArray[Any]]) -> NDArray[Any]:
     """Spreads one result for each entry of each chunk's dictionary over the rows."""
-    pairs = zip(per_entry, column.chunks, strict=True)
-    return np.concatenate([results[to_numpy(chunk.indices)] for results, chunk in pairs])
+    rows, start = np.empty(0), 0
+    for results, chunk in zip(per_entry, column.chunks, strict=True):
+        if not start:
+            rows = np.empty(len(column), results.dtype)
+        rows[start : start + len(chunk)] = results.take(to_numpy(chunk.indices))
+        start += len(chunk)
+    return rows
 
 
 def text_array(texts: Sequence[str]) -> pa.Array:

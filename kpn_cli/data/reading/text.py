@@ -3,15 +3,16 @@
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
 
-import charset_normalizer
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
 from kpn_cli.config.datasets import SEPARATORS, ReadOptions
+from kpn_cli.data.reading.layout import Schema, is_header
 from kpn_cli.data.reading.names import is_number, is_time
 from kpn_cli.data.reading.table import (
     CODED_TEXT,
@@ -36,9 +37,7 @@ _DELIMITERS = SEPARATORS | {"::": "\x1f"}
 class TextSource:
     unit = "line"
 
-    def __init__(
-        self, data: bytes, label: str, options: ReadOptions, is_header: Callable[[Record], bool]
-    ) -> None:
+    def __init__(self, data: bytes, label: str, schema: Schema, options: ReadOptions) -> None:
         """`data` is UTF-8. The separator is one that reveals a header, or else the likeliest."""
         csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
         self.label = label
@@ -52,9 +51,14 @@ class TextSource:
             name: head_of(self._head_records(start, name))
             for name in ([separator] if separator else SEPARATORS)
         }
-        self.separator = max(heads, key=lambda name: _merit(heads[name], is_header))
-        if not separator and _merit(heads[self.separator], is_header) == _NO_MERIT:
-            self.separator = ","
+        recognise = partial(is_header, schema=schema, options=options)
+        merits = {name: _merit(head, recognise) for name, head in heads.items()}
+        # Where one column is enough, "Star Wars" is an item, not a user and an item.
+        if len(schema.required) == 1 and merits.get("space", 3) < 3 and _has_words(heads["space"]):
+            merits["space"] = 0
+        best = max(merits, key=merits.__getitem__)
+        self.separator = best if separator or merits[best] else ","
+        self.european = self.separator == ";"
         self.head = heads[self.separator]
         self.form = f"text separated by {self.separator!r}"
         self._delimiter = _DELIMITERS[self.separator]
@@ -70,8 +74,8 @@ class TextSource:
             table = collect(self.label, self.unit, self._records(start, layout), layout.positions)
         return table
 
-    def _reader(self, lines: Iterator[str], delimiter: str, strict: bool = False) -> "csv.Reader":
-        quoting = csv.QUOTE_MINIMAL if self._quotes else csv.QUOTE_NONE
+    def _reader(self, lines: Iterator[str], delimiter: str, strict: bool = False) -> Any:
+        quoting: Any = csv.QUOTE_MINIMAL if self._quotes else csv.QUOTE_NONE
         return csv.reader(
             lines, delimiter=delimiter, skipinitialspace=True, quoting=quoting, strict=strict
         )
@@ -130,7 +134,7 @@ class TextSource:
         try:
             for cells in self._reader(remembered(), self._delimiter):
                 if len(raw) > 1:
-                    self._check_quotes(raw, line, layout)
+                    self._check_quotes(raw, cells, line, layout)
                 if len(cells) > layout.width and any(map(str.strip, cells[layout.width :])):
                     raise KpnError(
                         f"{self.label}, line {line}: {quoted(raw[0].strip())} has {len(cells)} "
@@ -146,17 +150,20 @@ class TextSource:
                 f"{MAX_CELL_CHARACTERS:,} characters. Look for a quote that is never closed."
             ) from None
 
-    def _check_quotes(self, raw: list[str], line: int, layout: Layout) -> None:
+    def _check_quotes(self, raw: list[str], cells: list[str], line: int, layout: Layout) -> None:
         """Refuses a record on several lines if a stray quote has made it swallow other rows."""
 
         def shape(text: str) -> list[tuple[bool, bool]]:
-            cells = [cell.strip() for cell in text.split(self._delimiter)]
-            if len(cells) < layout.width:
+            parts = [part.strip() for part in text.split(self._delimiter)]
+            if len(parts) < layout.width:
                 return []
-            return [(is_number(cells[p]), is_time(cells[p])) for p in layout.positions.values()]
+            return [(is_number(parts[p]), is_time(parts[p])) for p in layout.positions.values()]
 
         first = shape(raw[0])
-        if any(map(any, first)):
+        spanning = "".join(cell for cell in cells if "\n" in cell or "\r" in cell)
+        if spanning.count(self._delimiter) < layout.width - 1:
+            swallowed = False
+        elif any(map(any, first)):
             swallowed = any(shape(text) == first for text in raw[1:])
         else:
             swallowed = all(text.count(self._delimiter) == layout.width - 1 for text in raw)
@@ -173,39 +180,22 @@ class TextSource:
             )
 
 
-def decode(data: bytes, label: str, encoding: str | None) -> tuple[bytes, str]:
-    """The text as UTF-8 without a byte-order mark, and the encoding that it had."""
-    encodings = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
-    match = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=1.0).best()
-    if match is None or "\0" in str(match):
-        raise UnsettledError(
-            f"{label} is not a table in a form that kpn reads, or not text in "
-            f"{encoding or 'UTF-8, UTF-16 or Windows-1252'}. Save it as CSV in UTF-8.",
-            "For another encoding",
-            encoding="NAME",
-        )
-    text, name = str(match), match.encoding.replace("_", "-")
-    del match
-    return text.removeprefix("\ufeff").encode(), name
-
-
-_NO_MERIT = (0.0, False, False)
-
-
-def _merit(head: list[Record], is_header: Callable[[Record], bool]) -> tuple[float, bool, bool]:
-    """How well a separator explains the first records. Larger is better."""
-    widths = Counter(len(record.cells) for record in head if len(record.cells) > 1)
-    split = 2 * widths.total() > len(head)
+def _merit(head: list[Record], is_header: Callable[[Record], bool]) -> float:
+    """How well a separator explains the first records, from 0 for not at all to 4."""
     for index, record in enumerate(head):
-        if len(record.cells) > 1 and is_header(record):
-            # A title may read like a header when split at spaces, but the rows below it do not.
-            below = [len(row.cells) > 1 for row in head[index + 1 :]]
-            if 2 * sum(below) >= len(below):
-                return 1 + 1 / record.line, True, True
-    if not split:
-        return _NO_MERIT
+        if is_header(record):
+            # A title may read like a header when split at spaces, but the rows below do not fit.
+            fits = [(len(row.cells) > 1) == (len(record.cells) > 1) for row in head[index + 1 :]]
+            if 2 * sum(fits) >= len(fits):
+                return 3 + 1 / record.line
+    if 2 * sum(len(record.cells) > 1 for record in head) <= len(head):
+        return 0
     thirds = [record.cells[2].strip() for record in head if len(record.cells) > 2]
-    return 1.0, 2 * sum(is_number(cell) or is_time(cell) for cell in thirds) > len(head), True
+    return 1 + (2 * sum(is_number(cell) or is_time(cell) for cell in thirds) > len(head))
+
+
+def _has_words(head: list[Record]) -> bool:
+    return not all(cell.isdigit() for record in head for cell in record.cells if cell)
 
 
 def _with_one_delimiter(data: bytes, separator: str) -> bytes:
@@ -227,5 +217,7 @@ def _lines(data: bytes, start: int = 0) -> Iterator[str]:
 
 
 def _count_lines(data: bytes, start: int) -> int:
-    ends = data.count(b"\n", start) + data.count(b"\r", start) - data.count(b"\r\n", start)
+    ends = data.count(b"\n", start)
+    if b"\r" in data:
+        ends += data.count(b"\r", start) - data.count(b"\r\n", start)
     return ends + (not data.endswith((b"\n", b"\r")))

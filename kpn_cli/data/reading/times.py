@@ -1,8 +1,11 @@
 """A column of times as seconds since 1970, in one format for the whole column."""
 
+import math
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +15,7 @@ from numpy.typing import NDArray
 from kpn_cli.data.reading.table import Table, UnsettledError, per_row, to_numpy
 
 _DATES = [
-    *(f"%Y{mark}%m{mark}%d" for mark in ("-", "/", ".", "")),
+    *(f"%Y{mark}%m{mark}%d" for mark in "-/."),
     *(
         mark.join(parts)
         for year in ("%Y", "%y")
@@ -34,33 +37,44 @@ _CLOCKS = [""] + [
     for clock in ("%H:%M:%S", "%H:%M", "%H:%M:%S.%f", "%I:%M:%S %p", "%I:%M %p")
     for zone in ("", "%z", " %z", " UTC", " GMT")
 ]
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_CLOCK_START = re.compile(r"(?:,? +|T)\d\d?:")
+_GROUPED = re.compile(r"\d{1,3}([.,\s]\d{3}){2,}")
 # Seconds reach 1e11 in the year 5138, and milliseconds passed it in 1973.
 _LARGEST_SECONDS = 1e11
+_YEAR_1000 = -30_610_224_000
 
 
 def read_times(table: Table, time_format: str | None) -> NDArray[np.float64]:
     """Text without a time zone is taken as UTC."""
     column = table.columns["time"]
-    entries = [pc.utf8_trim_whitespace(chunk.dictionary) for chunk in column.chunks]
     first = column[0].as_py().strip()
-    if time_format:
-        readings = {time_format: [time_format]}
-    else:
-        readings = {
-            date + clock: [date + other for other in (clock, *_CLOCKS)]
-            for date in _DATES
-            if len(first) == 8 or date != "%Y%m%d"
-            for clock in _CLOCKS
-            if not first.isdigit() or (date == "%Y%m%d" and not clock and first[:2] in ("19", "20"))
-            if not np.isnan(_strictly(first, date + clock))
-        }
+    readings = {time_format: [time_format]} if time_format else _readings(first)
     results = {
-        name: per_row(column, _by_formats(entries, formats)) for name, formats in readings.items()
+        name: per_row(column, _by_formats(_entries(column), formats))
+        for name, formats in readings.items()
     }
     if not time_format and (not results or (first.isdigit() and _all_fail(results))):
-        results = {"": _in_seconds(per_row(column, map(_as_numbers, entries)))}
+        results = {"": _in_seconds(per_row(column, map(_as_numbers, _entries(column))))}
     return _only_reading(table, results)
+
+
+def _entries(column: pa.ChunkedArray) -> Iterator[pa.Array]:
+    return (pc.utf8_trim_whitespace(chunk.dictionary) for chunk in column.chunks)
+
+
+def _readings(first: str) -> dict[str, list[str]]:
+    """Each format that fits the first time, and that date format with every form of clock."""
+    if first.isdigit():
+        is_date = re.fullmatch(r"(19|20)\d{6}", first) and not np.isnan(_strictly(first, "%Y%m%d"))
+        return {"%Y%m%d": ["%Y%m%d"]} if is_date else {}
+    day = _CLOCK_START.split(first, maxsplit=1)[0]
+    readings = {}
+    for date in _DATES:
+        if not np.isnan(_strictly(day, date)):
+            formats = [date + clock for clock in _CLOCKS]
+            if fitting := next((f for f in formats if not np.isnan(_strictly(first, f))), None):
+                readings[fitting] = [fitting, *formats]
+    return readings
 
 
 def _all_fail(results: dict[str, NDArray[np.float64]]) -> bool:
@@ -90,47 +104,57 @@ def _only_reading(table: Table, results: dict[str, NDArray[np.float64]]) -> NDAr
 
 def _as_numbers(texts: pa.Array) -> NDArray[np.float64]:
     with suppress(pa.ArrowInvalid):
-        return to_numpy(pc.replace_substring(texts, ",", ".").cast(pa.float64()))
+        return to_numpy(texts.cast(pa.float64()))
     numbers = np.full(len(texts), np.nan)
     for index, text in enumerate(texts.to_pylist()):
         with suppress(ValueError):
-            numbers[index] = float(text.replace(",", "."))
+            digits = re.sub(r"\D", "", text) if _GROUPED.fullmatch(text) else text
+            numbers[index] = float(digits.replace(",", "."))
     return numbers
 
 
 def _in_seconds(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Seconds, milliseconds, microseconds or nanoseconds. NaN for one in another unit."""
-    numbers[~(np.abs(numbers) < 1e20)] = np.nan
-    known = np.abs(numbers[~np.isnan(numbers)])
-    typical, unit = (np.median(known) if len(known) else 0), 1
+    """From seconds, milliseconds, microseconds or nanoseconds. NaN for one in another unit."""
+    sizes = np.nan_to_num(np.abs(numbers), copy=False, nan=0, posinf=0)
+    typical, unit = min(np.median(sizes, overwrite_input=True), 1e20), 1
     while typical / unit >= _LARGEST_SECONDS:
         unit *= 1000
-    seconds = numbers / unit + 0.0
-    if typical >= 1e8:
-        size = np.abs(seconds)
-        seconds[(size >= _LARGEST_SECONDS) | ((unit > 1) & (size > 1e5) & (size < 1e7))] = np.nan
-    return seconds
+    numbers /= unit
+    numbers += 0.0
+    np.abs(numbers, out=sizes)
+    numbers[sizes >= (_LARGEST_SECONDS if typical >= 1e8 else np.inf)] = np.nan
+    if unit > 1:
+        numbers[(sizes > 1e5) & (sizes < 1e7)] = np.nan
+    return numbers
 
 
-def _by_formats(entries: list[pa.Array], formats: list[str]) -> list[NDArray[np.float64]]:
-    """Seconds for each chunk's entries. Parsing stops at the first entry that no format fits."""
-    results = [np.full(len(texts), np.nan) for texts in entries]
-    for texts, seconds in zip(entries, results, strict=True):
-        if formats[0].startswith("%Y-%m-%d") and _ISO_DATE.match(texts[0].as_py()):
-            _fill_iso(texts, seconds)
-        if np.isnan(seconds).any() and "%f" not in formats[0]:
-            _fill_by_format(texts, formats[0], seconds)
-        for index in np.flatnonzero(np.isnan(seconds)).tolist():
-            text = texts[index].as_py()
-            for pattern in formats:
-                seconds[index] = _strictly(text, pattern)
-                if not np.isnan(seconds[index]):
-                    if pattern != formats[0]:
-                        formats = [pattern, *(other for other in formats if other != pattern)]
-                    break
-            else:
-                return results
-    return results
+def _by_formats(entries: Iterator[pa.Array], formats: list[str]) -> Iterator[NDArray[np.float64]]:
+    """Seconds for each chunk's entries. All are NaN from the first entry that no format fits."""
+    failed = False
+    for texts in entries:
+        seconds = np.full(len(texts), np.nan)
+        failed = failed or not _fill(texts, formats, seconds)
+        yield seconds
+
+
+def _fill(texts: pa.Array, formats: list[str], seconds: NDArray[np.float64]) -> bool:
+    """Python finds an entry's format, and Arrow then reads all the entries in that format."""
+    if len(formats) > 1 and formats[0].startswith("%Y-%m-%d"):
+        _fill_iso(texts, seconds)
+    found: list[str] = []
+    for index in np.flatnonzero(np.isnan(seconds)).tolist():
+        if not math.isnan(seconds[index]):
+            continue
+        text = texts[index].as_py()
+        tried = ((pattern, _strictly(text, pattern)) for pattern in chain(found, formats))
+        pattern, value = next((pair for pair in tried if not math.isnan(pair[1])), ("", np.nan))
+        if not pattern:
+            return False
+        if pattern not in found:
+            found.append(pattern)
+            _fill_by_format(texts, pattern, seconds)
+        seconds[index] = value
+    return True
 
 
 def _fill_iso(texts: pa.Array, seconds: NDArray[np.float64]) -> None:
@@ -143,13 +167,16 @@ def _fill_iso(texts: pa.Array, seconds: NDArray[np.float64]) -> None:
 
 def _fill_by_format(texts: pa.Array, pattern: str, seconds: NDArray[np.float64]) -> None:
     parsed = pc.strptime(texts, pattern, "s", error_is_null=True)
-    valid = to_numpy(parsed.is_valid().cast(pa.uint8())).astype(np.bool_)
-    seconds[valid] = to_numpy(parsed.drop_null().cast(pa.int64()))
-    # Arrow reads 31 February as 3 March, and 24 as a year: leave such entries to Python.
-    overflows = pc.match_substring_regex(texts, r"(^|[^:\d])(29|30|31)([^:\d]|$)|^\d{6}(29|3.)$")
-    suspect = to_numpy(overflows.cast(pa.uint8())).astype(np.bool_)
-    suspect[valid] &= to_numpy(pc.day(parsed.drop_null())) <= 3
-    seconds[suspect | (seconds < -3e10)] = np.nan
+    rows = to_numpy(pc.indices_nonzero(parsed.is_valid()))
+    moments = parsed.drop_null()
+    values = to_numpy(moments.cast(pa.int64()))
+    # Arrow reads 31 February as 3 March, and 24 as the year 24: such entries are left to Python.
+    has_late_day = pc.match_substring_regex(texts, r"(^|[^:\d]|^\d{6})(29|30|31)([^:\d]|$)")
+    overflowed = (to_numpy(has_late_day.cast(pa.int8()))[rows] > 0) & (
+        to_numpy(pc.day(moments)) <= 3
+    )
+    sound = ~overflowed & (values > _YEAR_1000)
+    seconds[rows[sound]] = values[sound]
 
 
 def _strictly(text: str, pattern: str) -> float:

@@ -10,7 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kpn_cli.data.reading.archives import damaged
-from kpn_cli.data.reading.table import HEAD_RECORDS, Layout, Record, Table, coded, head_of
+from kpn_cli.data.reading.table import (
+    HEAD_RECORDS,
+    NAMES_LINE,
+    Layout,
+    Record,
+    Table,
+    coded,
+    head_of,
+)
 from kpn_cli.errors import KpnError
 
 if TYPE_CHECKING:
@@ -26,6 +34,7 @@ class TypedSource:
     """Columns are turned into text, so that they pass the same checks as a text file's."""
 
     unit = "row"
+    european = False
 
     def __init__(
         self,
@@ -39,7 +48,7 @@ class TypedSource:
         starts = [_shown(column(p, False)[:HEAD_RECORDS]) for p in range(len(names))]
         records = [Record(n, list(cells)) for n, cells in enumerate(zip(*starts, strict=True), 1)]
         if not all(map(_MADE_UP_NAME.fullmatch, names)):
-            records.insert(0, Record(0, names))
+            records.insert(0, Record(NAMES_LINE, names))
         self.head = head_of(records)
 
     def read(self, layout: Layout) -> Table:

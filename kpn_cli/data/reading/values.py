@@ -44,7 +44,7 @@ def read_ids(table: Table, role: str) -> tuple[list[str], NDArray[np.int32]]:
     if bad:
         raise KpnError(
             f"{table.describe(role, int(np.isin(codes, bad).argmax()))} is not one line of text "
-            f"of at most {MAX_ID_CHARACTERS} characters. Look for a stray quote."
+            f"of at most {MAX_ID_CHARACTERS} characters. Look for a stray quote or NUL."
         )
     return ids, codes
 
@@ -52,10 +52,7 @@ def read_ids(table: Table, role: str) -> tuple[list[str], NDArray[np.int32]]:
 def read_numbers(
     table: Table, role: str, decimal: str | None, european: bool
 ) -> NDArray[np.float64]:
-    """Numbers under one convention for the whole column.
-
-    `european` says that the file's form makes 1.234 as likely a thousand as a decimal.
-    """
+    """Numbers under one convention for the whole column. See `Source` for `european`."""
     column = table.columns[role]
     if decimal is not None:
         values = _parse(column, decimal)
@@ -63,9 +60,8 @@ def read_numbers(
         values = _parse(column, "point")
         if european or np.isnan(values).any() or _has_comma(column):
             values = _likelier(table, role, values, _parse(column, "comma"))
-    bad = ~(np.abs(values) <= MAX_MAGNITUDE)
-    if bad.any():
-        row = int(bad.argmax())
+    if not -MAX_MAGNITUDE <= values.min() <= values.max() <= MAX_MAGNITUDE:
+        row = int((np.abs(values) <= MAX_MAGNITUDE).argmin())
         if np.isnan(values[row]):
             raise KpnError(
                 f"{table.describe(role, row)} is not a finite number, written like the others "
@@ -76,7 +72,8 @@ def read_numbers(
             "Correct that row, or rescale the column."
         )
     # Adding zero turns -0 into 0, which would otherwise hash differently.
-    return values + 0.0
+    values += 0.0
+    return values
 
 
 def marked(column: pa.ChunkedArray, test: Callable[[str], bool]) -> NDArray[np.bool_]:

@@ -1,0 +1,206 @@
+"""A bad or ambiguous file gets a message with its line and value, and the key settles it."""
+
+import gzip
+import io
+import zipfile
+from pathlib import Path
+
+import openpyxl
+import pandas as pd
+import pytest
+
+from kpn_cli.cli.reading import file_spec
+from kpn_cli.data.frames import dataset_from_frame
+from kpn_cli.data.load import load_dataset
+from kpn_cli.data.reading import archives
+from kpn_cli.errors import KpnError
+
+RATED = "user,item,rating\n"
+DATED = "user,item,date\n"
+
+
+@pytest.fixture
+def load(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def dataset(content, *read):
+        Path("f.csv").write_bytes(content.encode() if isinstance(content, str) else content)
+        return load_dataset(file_spec(Path("f.csv"), read), Path("data"))
+
+    return dataset
+
+
+def refusal(function, *arguments):
+    with pytest.raises(KpnError) as caught:
+        function(*arguments)
+    return str(caught.value)
+
+
+def two_members():
+    out = io.BytesIO()
+    with zipfile.ZipFile(out, "w") as archive:
+        archive.writestr("a.csv", "u,1,1\n")
+        archive.writestr("b.csv", "u,1,2\n")
+    return out.getvalue()
+
+
+def two_sheets():
+    book, out = openpyxl.Workbook(), io.BytesIO()
+    for name, rows in (("a", [[], ["u", 1, 1], ["u", 2, "good"]]), ("b", [["u", 1, 2]])):
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(out)
+    return out.getvalue()
+
+
+def short(value):
+    return value[:24] if isinstance(value, str) and value.isascii() and "\0" not in value else ""
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "f.csv is empty"),
+        (" \n,,\n", "f.csv is empty"),
+        (RATED, "f.csv has no ratings"),
+        (RATED + "a,1,4\n\nb,2,five\n", "f.csv, line 4: the rating 'five'"),
+        ("Title\n" + RATED + "a,1,five\nb,2,4\n", "line 3: the rating 'five'"),
+        ("sep=;\nuser;item;rating\na;1;x\n", "line 3: the rating 'x'"),
+        ('user,item,rating,text\na,1,4,"x\ny"\nb,2,?,z\n', "line 4: the rating '?'"),
+        ("a,1,five\nb,2,4\nc,2,4\n", "line 1: 'a, 1, five'"),
+        *(
+            (RATED + f"a,1,{word}\n", f"line 2: the rating '{word}'")
+            for word in ("inf", "nan", "1_0")
+        ),
+        (RATED + "a,1,1e999\n", "line 2: the rating '1e999'"),
+        (RATED + "a,1,-1.1e12\n", "the rating '-1.1e12' is beyond the limit"),
+        (RATED + "a,1,4\nb,2,4,5\n", "line 3: 'b,2,4,5' has 4 values"),
+        ("user;item;rating\na;1;4,5\nb;1;3.5\nc;1;2,5\n", "line 3: the rating '3.5'"),
+        (RATED + 'a,"1,4\nb,2,4\nc,3",4\n', "line 2: a quote"),
+        (RATED + 'a,"x\ny",4\n', "line 2: the item 'x\\ny'"),
+        (RATED + f"a,{'x' * 1001},4\n", "at most 1000 characters"),
+        ('user,item,text\na,1,"' + "x\n" * 600_000, "line 2: a value is longer than the limit"),
+        ("x," * 2000, "limit of 1000 columns"),
+        ("a,1,4\n" + RATED + "b,2,4\n", "line 1: 'a, 1, 4' looks like data"),
+        (DATED + "a,1,25/01/2024\nb,1,01/25/2024\n", "line 3: the time '01/25/2024'"),
+        (DATED + "a,1,25/01/2024\nb,1,31/02/2024\n", "line 3: the time '31/02/2024'"),
+        (DATED + "a,1,1706140800\nb,1,1706140800000\nc,1,1706140800\n", "line 3: the time"),
+        (DATED + "a,1,1706140800000\nb,1,1706140800\nc,1,1706140800000\n", "line 3: the time"),
+        (gzip.compress(b"a,1,4\n")[:-4], "damaged"),
+        (two_members()[:-30], "damaged"),
+        (b"PAR1\x15 and no more", "damaged"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not a table"),
+        ('{"user": 1, "item": 2}\n', "JSON"),
+    ],
+    ids=short,
+)
+def test_bad_files(load, content, message):
+    assert message in refusal(load, content)
+
+
+@pytest.mark.parametrize(
+    ("content", "message", "read", "values"),
+    [
+        ("who,what,how\na,1,4\n", "user=NAME", ["user=who", "item=what", "rating=how"], [4]),
+        ("who,what,how\na,1,4\n", "line 1", ["header=true", "user=1", "item=2", "rating=3"], [4]),
+        ("who,what\n1,2\n", "header=false", ["header=false"], [1, 1]),
+        ("Title\nkunde,item,rating\na,1,4\n", "does not name the user", ["user=Kunde"], [4]),
+        ("user,item,rating,score\na,1,4,9\n", "'rating' and 'score'", ["rating=score"], [9]),
+        ("user,item,ratng\na,1,4\n", "rating=ratng", ["rating=ratng"], [4]),
+        ("user,item,ratng\na,1,4\n", "rating=null", ["rating=null"], [1]),
+        (RATED + "a,1,1706140800\n", "look like times", ["rating=null", "time=3"], [1]),
+        ("a,1,45316\n", "which column", ["user=1", "item=2", "rating=3"], [45316]),
+        ("0,7,8,4\n1,7,9,5\n", "user=NUMBER", ["user=2", "item=3", "rating=4"], [4, 5]),
+        ("user;item;rating\na;1;1,250\n", "1250 or 1.25", ["decimal=comma"], [1.25]),
+        ("user;item;rating\na;1;1.250\n", "1.25 or 1250", ["decimal=point"], [1.25]),
+        (RATED + "a,1,4\nb,1,\n", "line 3: the rating is missing", ["incomplete=drop"], [4]),
+        (RATED + "a,1,4\nb,1,NA\n", "line 3: the rating 'NA'", ["incomplete=drop"], [4]),
+        (DATED + "a,1,2024-01-25\nb,1,\n", "time=null", ["time=null"], [1, 1]),
+        (DATED + "a,1,2024 w3 1\n", "time_format=", ["time_format=%Y w%W %w"], [1]),
+        ('user,item,rating,note\na,1,4,"x\nb,1,5,y"\n', "quotes=false", ["quotes=false"], [4, 5]),
+        ('user,item,rating,note\na,1,4,"x\nb,1,5,y\n', "line 2: a quote", ["quotes=false"], [4, 5]),
+        ('user,item,note\na,x,"p\nb,y,q"\n', "line 2: a quote", ["quotes=false"], [1, 1]),
+        ("a,1,4\n".encode("utf-16-le"), "encoding=NAME", ["encoding=utf-16-le"], [4]),
+        (two_members(), "member=NAME", ["member=b.csv"], [2]),
+        (two_sheets(), "sheet=NAME", ["sheet=b"], [2]),
+    ],
+    ids=short,
+)
+def test_a_key_settles_an_ambiguous_file(load, content, message, read, values):
+    assert message in refusal(load, content)
+    assert load(content, *read).ratings.values.tolist() == values
+
+
+def test_day_and_month(load):
+    content = DATED + "a,1,01/01/2024\na,2,01/02/2024\n"
+    message = refusal(load, content)
+    assert "line 3: the time '01/02/2024'" in message and "time_format: '%d/%m/%Y'" in message
+    for pattern, days in (("%d/%m/%Y", 31), ("%m/%d/%Y", 1)):
+        first, second = load(content, f"time_format={pattern}").ratings.times
+        assert second - first == days * 86400
+
+
+def test_a_given_separator_and_encoding_are_used(load):
+    assert load("a;b,c\n", "separator=,").ratings.user_ids == ["a;b"]
+    for name, encoding in (("Łódź", "cp1250"), ("東京", "shift_jis"), ("Zoë", "latin-1")):
+        content = f"{name},1,4\n".encode(encoding)
+        assert load(content, f"encoding={encoding}").ratings.user_ids == [name]
+
+
+def test_a_stray_far_cell_is_refused_before_the_sheet_is_loaded(load):
+    book, out = openpyxl.Workbook(), io.BytesIO()
+    book.active["A1"] = book.active["BA1000000"] = "x"
+    book.save(out)
+    assert "reaches cell BA1000000" in refusal(load, out.getvalue())
+
+
+def test_a_sheet_has_row_numbers(load):
+    assert "f.csv, row 3: the rating 'good'" in refusal(load, two_sheets(), "sheet=a")
+
+
+@pytest.mark.parametrize(
+    ("read", "message"),
+    [
+        (["user"], "needs a key and a value"),
+        (["ratng=x"], "Did you mean 'rating'?"),
+        (["user=a", "columns.user=b"], "twice"),
+        (["rating=ratin"], "no column 'ratin', given as the rating. Did you mean 'rating'?"),
+        (["rating=9"], "from 1 to 3"),
+        (["user=item", "item=item"], "given twice"),
+        (["user=null"], "columns.user cannot be None"),
+        (["separator=x"], "separator cannot be 'x'"),
+        (["encoding=x"], "encoding cannot be 'x'"),
+        (["time_format=DD/MM/YYYY"], "%d/%m/%Y"),
+        (["min_user_ratings=0"], "min_user_ratings cannot be '0'"),
+    ],
+)
+def test_bad_keys(load, read, message):
+    assert message in refusal(load, RATED + "a,1,4\n", *read)
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_the_size_limit_counts_unpacked_bytes(load, monkeypatch, pack):
+    monkeypatch.setattr(archives, "MAX_BYTES", 1000)
+    assert "more than the limit" in refusal(load, pack(b"a,1,4\n" * 200))
+
+
+@pytest.mark.parametrize(
+    ("frame", "keys", "message"),
+    [
+        (pd.DataFrame({"user": [1, None], "item": [1, 2]}), {}, "row 2: the user is missing"),
+        (
+            pd.DataFrame({"user": [1], "item": [1], "rating": [1e999]}),
+            {},
+            "row 1: the rating 'inf'",
+        ),
+        (pd.DataFrame({"user": [1], "item": [[1, 2]]}), {}, "Give it text or numbers"),
+        (pd.DataFrame({"user": [], "item": []}), {}, "no ratings"),
+        (pd.DataFrame(), {}, "empty"),
+        (pd.DataFrame({"who": ["a"], "what": ["b"]}), {}, "columns: {user: NAME, item: NAME}"),
+        (pd.DataFrame({"user": [1], "item": [1]}), {"colums": {}}, "Did you mean 'columns'?"),
+        ([(1, 2)], {}, "Give a pandas DataFrame"),
+    ],
+)
+def test_bad_frames(frame, keys, message):
+    assert message in refusal(dataset_from_frame, frame, keys)
