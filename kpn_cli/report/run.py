@@ -2,6 +2,7 @@
 
 import csv
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,13 +11,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kpn_cli.config.experiment import Config
+from kpn_cli.config.methods import Method
 from kpn_cli.errors import KpnError
 from kpn_cli.experiment.folder import RunFolder
 from kpn_cli.experiment.manifest import Manifest
 from kpn_cli.experiment.stored import StoredSplit
+from kpn_cli.files import file_name
 from kpn_cli.metrics.registry import chosen_metrics
 
 Values = NDArray[np.float64]
+
+_MAIN_METRICS = ("ndcg", "f1", "aggregate_diversity", "gini", "mobility", "overlap")
+# By preference. The pooled nDCG is too noisy to judge a method by.
+ACCURACY_METRICS = ("ndcg", "f1", "precision", "recall", "map", "mrr", "hit_rate", "f1_pooled")
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +53,15 @@ class DatasetResults:
         """[method, l]: the mean over k and seeds."""
         return self.by_seed(metric).mean(axis=0)
 
+    def ks_of(self, method: int) -> list[int]:
+        """The values of k that a method was tested at, in any seed."""
+        return [self.ks[at] for at in np.flatnonzero(self.present[:, method].any(axis=0))]
+
+    @property
+    def tables(self) -> str:
+        """Its folder of tables, within the run's."""
+        return f"tables/{file_name(self.name)}"
+
     def nearest_length(self, l: int = 10) -> int:
         """The index of the run's list length that is nearest to l."""
         return int(np.abs(np.array(self.lengths) - l).argmin())
@@ -58,6 +74,29 @@ class Run:
     config: Config
     metrics: list[str]
     datasets: list[DatasetResults]
+
+    @property
+    def methods(self) -> list[Method]:
+        return list(self.config.methods.values())
+
+    @property
+    def baseline(self) -> int:
+        """The baseline's index among the methods."""
+        return list(self.config.methods).index(self.config.baseline)
+
+    @property
+    def scopes_differ(self) -> bool:
+        return len({method.scope for method in self.methods} - {""}) > 1
+
+    @property
+    def main_metrics(self) -> list[str]:
+        """Up to six: one of each family if the run has it, and then the run's others."""
+        usual = [name for name in _MAIN_METRICS if name in self.metrics]
+        return list(dict.fromkeys([*usual, *self.metrics]))[: len(_MAIN_METRICS)]
+
+    def first_metric(self, names: Iterable[str]) -> str | None:
+        """The first of these that the run computed."""
+        return next((name for name in names if name in self.metrics), None)
 
     def stored_splits(self, dataset: DatasetResults) -> list[StoredSplit]:
         """One per seed; none unless splits/ holds them all."""

@@ -1,15 +1,33 @@
 """The short table that a run ends with."""
 
-from kpn_cli.report.run import Run
+from kpn_cli.metrics.registry import METRICS
+from kpn_cli.report import wording
+from kpn_cli.report.popularity import against_popularity
+from kpn_cli.report.run import DatasetResults, Run
+from kpn_cli.report.table import Column, Table, decimals, wrapped
+from kpn_cli.report.tables import method_columns
+
+_SHORT_TITLES = {"aggregate_diversity": "diversity", "gini": "Gini"}
+
+
+def short_title(metric: str) -> str:
+    return _SHORT_TITLES.get(metric, METRICS[metric].title)
 
 
 def summary(run: Run) -> str:
-    lines = []
-    for dataset in run.datasets:
-        at = dataset.nearest_length()
-        metrics = run.metrics[:5]
-        lines += [f"{dataset.name}: l = {dataset.lengths[at]}", " ".join(["method", *metrics])]
-        for number, method in enumerate(dataset.methods):
-            values = (f"{dataset.table(metric)[number, at]:.4f}" for metric in metrics)
-            lines.append(" ".join([method, *values]))
-    return "\n".join(lines)
+    return "\n\n".join(_dataset_summary(run, dataset) for dataset in run.datasets)
+
+
+def _dataset_summary(run: Run, dataset: DatasetResults) -> str:
+    at = dataset.nearest_length()
+    columns = method_columns(run, range(len(dataset.methods)))
+    for metric in run.main_metrics:
+        values = dataset.table(metric)[:, at]
+        columns.append(Column(metric, short_title(metric), values, decimals(values)))
+    table = Table(
+        path="",
+        title=f"{wording.dataset_label(dataset)}, lists of {dataset.lengths[at]}",
+        note=wording.sentences(wording.averaging(run, dataset), wording.scope_note(run)),
+        columns=columns,
+    )
+    return "\n".join(filter(None, [table.as_text(), wrapped(against_popularity(run, dataset))]))

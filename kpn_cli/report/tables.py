@@ -1,29 +1,90 @@
 """The tables that every run writes."""
 
-import csv
-import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from kpn_cli.files import file_name
+from kpn_cli.metrics.registry import METRICS
+from kpn_cli.report import paper, wording
 from kpn_cli.report.run import DatasetResults, Run
+from kpn_cli.report.table import Column, Table, as_csv, best_rows, decimals
+
+# From a metric and the index of a list length to the methods that differ from the baseline.
+Differing = Callable[[str, int], Sequence[int]]
 
 
-def _cell(value: Any) -> Any:
-    if isinstance(value, float):
-        return f"{value:.12g}" if value == value else ""
-    # A spreadsheet would run text that starts like a formula.
-    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
-        return f"'{value}"
-    return value
+def _untested(metric: str, at: int) -> Sequence[int]:
+    return ()
 
 
-def as_csv(header: Sequence[Any], rows: Iterable[Sequence[Any]]) -> str:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in (header, *rows))
-    return text.getvalue()
+def method_columns(run: Run, methods: Iterable[int], scope_in_csv: bool = True) -> list[Column]:
+    """Each row's method. People see its scope beside it whenever the run's scopes differ."""
+    names, rows = list(run.config.methods), list(methods)
+    columns = [Column("method", "method", [names[row] for row in rows])]
+    if scope_in_csv:
+        columns.append(Column("scope", None, [run.methods[row].scope for row in rows]))
+    if run.scopes_differ:
+        scopes = [wording.scope_label(run.methods[row]) for row in rows]
+        columns.append(Column(None, "scope", scopes))
+    return columns
+
+
+def nemenyi_mark(run: Run) -> str:
+    return f"differs from {run.config.baseline} (Friedman, then Nemenyi, p < 0.05)."
+
+
+def metric_table(
+    run: Run,
+    dataset: DatasetResults,
+    metric: str,
+    differing: Differing = _untested,
+    methods: Sequence[int] = (),
+    lengths: Sequence[int] = (),
+) -> Table:
+    """A row per method and a column per list length: all of them, or those given."""
+    rows = list(methods or range(len(dataset.methods)))
+    cells, lowest = dataset.table(metric)[rows], METRICS[metric].lower_is_better
+    columns, form = method_columns(run, rows, scope_in_csv=False), decimals(cells.ravel())
+    for l in lengths or dataset.lengths:
+        at = dataset.lengths.index(l)
+        marked = [rows.index(method) for method in differing(metric, at) if method in rows]
+        best = best_rows(cells[:, at], lowest)
+        columns.append(Column(str(l), f"l = {l}", cells[:, at], form, best=best, marked=marked))
+    return Table(
+        f"{dataset.tables}/{metric}",
+        f"{wording.heading(metric)} on {wording.dataset_label(dataset)}",
+        wording.sentences(
+            wording.averaging(run, dataset),
+            f"The {'lowest' if lowest else 'highest'} is bold.",
+            wording.scope_note(run),
+        ),
+        columns,
+        nemenyi_mark(run),
+    )
+
+
+def appendix_tables(
+    run: Run, dataset: DatasetResults, differing: Differing = _untested
+) -> Iterator[Table]:
+    """The paper's rows in its order, and then any other methods, at its list lengths."""
+    names = dict.fromkeys(
+        [*(row for row in paper.ROWS if row in dataset.methods), *dataset.methods]
+    )
+    order = [dataset.methods.index(name) for name in names]
+    lengths = [l for l in paper.LENGTHS if l in dataset.lengths]
+    for metric, number in paper.table_numbers(dataset).items():
+        rows = [row for row in order if metric != "overlap" or row != run.baseline]
+        if rows and lengths:
+            table = metric_table(run, dataset, metric, differing, rows, lengths)
+            yield replace(
+                table,
+                path=f"tables/appendix/table-{number:02}",
+                title=f"{table.title}, laid out as the paper's Table {number}",
+                columns=[replace(c, form=c.form and paper.DECIMALS) for c in table.columns],
+                csv_form=paper.DECIMALS,
+            )
 
 
 def _setting_rows(run: Run, dataset: DatasetResults) -> Iterable[list[Any]]:
@@ -37,11 +98,11 @@ def _setting_rows(run: Run, dataset: DatasetResults) -> Iterable[list[Any]]:
 
 
 def write_tables(run: Run) -> None:
+    """The caller holds the folder's lock."""
     for dataset in run.datasets:
-        place = f"tables/{file_name(dataset.name)}"
         header = ["seed", "method", "k", "l", "scope", "users", *run.metrics]
-        run.folder.write(f"{place}/settings.csv", as_csv(header, _setting_rows(run, dataset)))
-        for metric in run.metrics:
-            cells = zip(dataset.methods, dataset.table(metric).tolist(), strict=True)
-            rows = ([method, *values] for method, values in cells)
-            run.folder.write(f"{place}/{metric}.csv", as_csv(["method", *dataset.lengths], rows))
+        settings = as_csv(header, _setting_rows(run, dataset))
+        run.folder.write(f"{dataset.tables}/settings.csv", settings)
+        by_metric = [metric_table(run, dataset, metric) for metric in run.metrics]
+        for table in (*by_metric, *appendix_tables(run, dataset)):
+            run.folder.write(f"{table.path}.csv", table.as_csv())

@@ -1,0 +1,28 @@
+"""The layout of the paper's Appendix A-E: Tables 2 to 19, by metric and then by dataset."""
+
+from kpn_cli.report.run import DatasetResults
+
+DATASETS = ("ML", "MT", "AMZ")
+METRICS = (
+    "overlap",
+    "aggregate_diversity",
+    "gini",
+    "mobility_balanced",
+    "f1_pooled",
+    "ndcg_pooled",
+)
+ROWS = ("k-NN", "E", "U", "N1", "N2", "Exp1", "Exp2", "W1", "W2", "FN1", "FN2", "k-FN1", "k-FN2")
+LENGTHS = (3, 5, 10, 30, 50, 100)
+DECIMALS = ".6f"
+
+
+def table_numbers(dataset: DatasetResults) -> dict[str, int]:
+    """By metric. A user's file has none, whatever its name: it has no `source`."""
+    source = dataset.info["source"]
+    if source not in DATASETS:
+        return {}
+    return {
+        metric: 2 + at * len(DATASETS) + DATASETS.index(source)
+        for at, metric in enumerate(METRICS)
+        if metric in dataset.values
+    }
