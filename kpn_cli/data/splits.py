@@ -63,6 +63,12 @@ def train_and_test(
 def train_and_validation(train: Ratings, spec: SplitSpec, seed: int) -> tuple[Ratings, Ratings]:
     """The training part split again: by time if the outer split is, else at random."""
     held_out = _held_out(train, spec, spec.validation_fraction or 0, seed, "validation")
+    if held_out.all() or not held_out.any():
+        part = "training" if held_out.any() else "validation"
+        raise KpnError(
+            f"`validation_fraction: {spec.validation_fraction}` leaves none of the "
+            f"{len(train):,} training ratings for {part}. Change it, or use more ratings."
+        )
     return train.subset(~held_out), train.subset(held_out)
 
 
