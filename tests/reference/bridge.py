@@ -5,11 +5,16 @@ import math
 import numpy as np
 import pandas as pd
 
+from kpn_cli import api
 from kpn_cli.config.load import load_config
 from kpn_cli.data.ratings import Ratings
 from kpn_cli.data.splits import numbered
+from kpn_cli.experiment.folder import RunFolder
 from kpn_cli.experiment.listing import ready_engine
 from kpn_cli.experiment.workers import Threads
+from kpn_cli.metrics.registry import METRICS
+from kpn_cli.metrics.tally import Tally
+from kpn_cli.metrics.truth import Truth
 from reference.recommender import SCORE_UNITS, Recommender, Training
 
 
@@ -50,6 +55,51 @@ def engine_of(table, methods, ks, seed=0):
     config = config_of(methods, ks)
     split = numbered(as_ratings(table), None, seed)
     return ready_engine(split, config.methods, config.settings, Threads(1))
+
+
+def run(config, folder, table, times=None, test=None):
+    """All the metrics as {seed: {(method, k, l, metric): value}}, and the stored splits."""
+    config = config | {"metrics": list(METRICS)}
+    test = as_frame(test) if test else None
+    frame = api.run(config, as_frame(table, times), test=test, out=folder, jobs=1)
+    values = {}
+    for _, seed, *key, value in frame.itertuples(index=False):
+        values.setdefault(seed, {})[tuple(key)] = value
+    return values, RunFolder(folder).finished_splits()
+
+
+def stored_lists(stored):
+    """{(method, k): {user: [item, ...]}}"""
+    split = stored.split()
+    return {
+        setting: {
+            user: [split.item_ids[item] for item in items if item >= 0]
+            for user, items in zip(split.user_ids, stored.lists.read(slot).tolist(), strict=True)
+        }
+        for slot, setting in enumerate(stored.settings)
+    }
+
+
+def measured(train, test, lists, lengths, baseline=None, relevant="all", seed=0):
+    """{(l, metric): value} over the users in `lists`, which is {user: [item, ...]}."""
+    split = numbered(as_ratings(train), as_ratings(test), seed)
+    number = {item: at for at, item in enumerate(split.item_ids)}
+
+    def padded(named):
+        array = np.full((len(split.user_ids), min(max(100, *lengths), len(number))), -1, np.int32)
+        for row, user in zip(array, split.user_ids, strict=True):
+            items = named.get(user, [])[: len(row)]
+            row[: len(items)] = [number[item] for item in items]
+        return array
+
+    evaluated = np.array([user in lists for user in split.user_ids])
+    truth = Truth(split, relevant, tuple(lengths))
+    tally = Tally(truth, padded(lists), evaluated, padded(baseline) if baseline else None)
+    return {
+        (l, name): value
+        for name, metric in METRICS.items()
+        for l, value in zip(lengths, metric.value(tally).tolist(), strict=True)
+    }
 
 
 def named_lists(engine, length):

@@ -97,3 +97,12 @@ def random_method(rng, orientation="user"):
         if applies and rng.random() < 0.3:
             method[key] = value
     return method
+
+
+def times(table, seed, distinct):
+    """A time for each rating, out of so few `distinct` ones that some are equal."""
+    rng = random.Random(seed)
+    return {
+        user: {item: 1_600_000_000 + rng.randrange(distinct) for item in own}
+        for user, own in table.items()
+    }
