@@ -3,6 +3,7 @@
 import errno
 import logging
 import os
+import signal
 import sys
 from typing import Any
 
@@ -13,6 +14,7 @@ from kpn_cli.cli.download import download
 from kpn_cli.cli.export import export
 from kpn_cli.cli.init import init
 from kpn_cli.cli.recommend import recommend
+from kpn_cli.cli.report import report
 from kpn_cli.cli.run import run
 from kpn_cli.errors import KpnError
 
@@ -34,6 +36,11 @@ class _Commands(click.Group):
             raise click.ClickException(str(error)) from error
         except MemoryError as error:
             raise click.ClickException(f"Out of memory. {error}") from error
+        except KeyboardInterrupt:
+            click.echo("\nStopped. Finished work is kept.", err=True)
+            # Ending by the signal waits for no thread, and stops a shell's loop too.
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+            signal.raise_signal(signal.SIGINT)
         except BrokenPipeError:
             raise
         except OSError as error:
@@ -59,5 +66,5 @@ def main() -> None:
     log.setLevel(logging.INFO)
 
 
-for command in (download, run, init, recommend, export):
+for command in (download, run, report, init, recommend, export):
     main.add_command(command)

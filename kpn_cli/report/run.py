@@ -53,10 +53,6 @@ class DatasetResults:
         """[method, l]: the mean over k and seeds."""
         return self.by_seed(metric).mean(axis=0)
 
-    def ks_of(self, method: int) -> list[int]:
-        """The values of k that a method was tested at, in any seed."""
-        return [self.ks[at] for at in np.flatnonzero(self.present[:, method].any(axis=0))]
-
     @property
     def tables(self) -> str:
         """Its folder of tables, within the run's."""
@@ -104,11 +100,16 @@ class Run:
         return stored if all(one.is_finished for one in stored) else []
 
 
-def load_run(path: Path) -> Run:
-    folder = RunFolder(path)
+def manifest_of(folder: RunFolder) -> Manifest:
     manifest = folder.manifest()
     if manifest is None:
-        raise KpnError(f"{path} holds no run: it has no manifest.json. `kpn run` makes one.")
+        raise KpnError(f"{folder.path} holds no run: it has no manifest.json. `kpn run` makes one.")
+    return manifest
+
+
+def load_run(path: Path) -> Run:
+    folder = RunFolder(path)
+    manifest = manifest_of(folder)
     if not (path / "metrics.csv").exists():
         raise KpnError(f"the run in {path} is unfinished. Its `kpn run` command resumes it.")
     config = Config.model_validate(manifest["config"])

@@ -15,19 +15,22 @@ def short_title(metric: str) -> str:
 
 
 def summary(run: Run) -> str:
-    return "\n\n".join(_dataset_summary(run, dataset) for dataset in run.datasets)
+    texts = (
+        f"{summary_table(run, dataset).as_text()}\n{wrapped(against_popularity(run, dataset))}"
+        for dataset in run.datasets
+    )
+    return "\n\n".join(text.rstrip() for text in texts)
 
 
-def _dataset_summary(run: Run, dataset: DatasetResults) -> str:
+def summary_table(run: Run, dataset: DatasetResults) -> Table:
     at = dataset.nearest_length()
     columns = method_columns(run, range(len(dataset.methods)))
     for metric in run.main_metrics:
         values = dataset.table(metric)[:, at]
         columns.append(Column(metric, short_title(metric), values, decimals(values)))
-    table = Table(
+    return Table(
         path="",
         title=f"{wording.dataset_label(dataset)}, lists of {dataset.lengths[at]}",
         note=wording.sentences(wording.averaging(run, dataset), wording.scope_note(run)),
         columns=columns,
     )
-    return "\n".join(filter(None, [table.as_text(), wrapped(against_popularity(run, dataset))]))

@@ -31,6 +31,11 @@ def method_columns(run: Run, methods: Iterable[int], scope_in_csv: bool = True) 
     return columns
 
 
+def k_column(ks: Sequence[int | None]) -> Column:
+    """Empty where k changes nothing, or is tuned; not shown if that is every row."""
+    return Column("k", "k" if any(ks) else None, ks, "d")
+
+
 def nemenyi_mark(run: Run) -> str:
     return f"differs from {run.config.baseline} (Friedman, then Nemenyi, p < 0.05)."
 
@@ -97,12 +102,16 @@ def _setting_rows(run: Run, dataset: DatasetResults) -> Iterable[list[Any]]:
             yield [*setting, l, scope, users[str(dataset.ks[k])], *values]
 
 
+def write_settings(run: Run, dataset: DatasetResults) -> None:
+    header = ["seed", "method", "k", "l", "scope", "users", *run.metrics]
+    settings = as_csv(header, _setting_rows(run, dataset))
+    run.folder.write(f"{dataset.tables}/settings.csv", settings)
+
+
 def write_tables(run: Run) -> None:
     """The caller holds the folder's lock."""
     for dataset in run.datasets:
-        header = ["seed", "method", "k", "l", "scope", "users", *run.metrics]
-        settings = as_csv(header, _setting_rows(run, dataset))
-        run.folder.write(f"{dataset.tables}/settings.csv", settings)
+        write_settings(run, dataset)
         by_metric = [metric_table(run, dataset, metric) for metric in run.metrics]
         for table in (*by_metric, *appendix_tables(run, dataset)):
             run.folder.write(f"{table.path}.csv", table.as_csv())

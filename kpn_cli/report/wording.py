@@ -1,6 +1,7 @@
 """The phrases that the summary, the tables, the figures and the page share."""
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from kpn_cli.config.methods import Method
 from kpn_cli.metrics.registry import METRICS
@@ -11,6 +12,14 @@ _SCOPES = {
     "per_prediction": "per prediction = k chosen among each item's raters",
     "draw": "draw = an item's first k raters in one larger draw",
 }
+
+
+class Finding(NamedTuple):
+    """A verdict or a topic in a few words, then its figures, and then the small print."""
+
+    lead: str
+    text: str
+    detail: str = ""
 
 
 def listed(names: Iterable[object]) -> str:
@@ -40,6 +49,17 @@ def dataset_label(dataset: DatasetResults) -> str:
 
 def scope_label(method: Method) -> str:
     return f"draw {method.draw}" if method.draw else method.scope.replace("_", " ")
+
+
+def with_scope(run: Run, method: int, name: str) -> str:
+    """The name, with the method's scope whenever the run's scopes differ."""
+    scope = scope_label(run.methods[method])
+    return f"{name} ({scope})" if scope and run.scopes_differ else name
+
+
+def with_interval(mean: float, low: float, high: float, form: str, unit: str = "") -> str:
+    interval = f" ({low:{form}} to {high:{form}})" if low == low else ""
+    return f"{mean:{form}}{unit}{interval}"
 
 
 def scope_note(run: Run) -> str:

@@ -1,0 +1,67 @@
+"""What only splits/ holds, in the mean over seeds."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from kpn_cli.experiment.evaluation import Evaluation
+from kpn_cli.experiment.stored import StoredSplit
+from kpn_cli.report.run import Run, Values
+
+ERROR_PARTS = ("predicted", "compared", "rmse", "own", "shared")
+
+
+class Errors(NamedTuple):
+    """A setting's error decomposition. `k` is None in a tuned run, where it varies by seed."""
+
+    method: int
+    k: int | None
+    by_seed: dict[str, Values]
+
+
+def rank_correlation(splits: Sequence[StoredSplit]) -> Values:
+    """[i, j]: how method j orders the top items of method i."""
+    return np.array([one.results["rank_correlation"] for one in splits], float).mean(axis=0)
+
+
+def transitions(run: Run, splits: Sequence[StoredSplit], l: int) -> Values:
+    """[seed, method, 2]: the shares of head that becomes tail and the reverse, over k."""
+    asked = {"metrics": ("mobility_down", "mobility_up"), "list_lengths": (l,)}
+    config, found = run.config.model_copy(update=asked), []
+    for stored in splits:
+        evaluation, by_method = Evaluation.of_stored(config, stored), defaultdict(list)
+        for slot, (name, _) in enumerate(evaluation.settings):
+            by_method[name].append(evaluation.values(slot)[0])
+        found.append([np.mean(by_method[name], axis=0) for name in config.methods])
+    return np.array(found)
+
+
+def error_decomposition(run: Run, splits: Sequence[StoredSplit]) -> list[Errors]:
+    names, records = list(run.config.methods), defaultdict(list)
+    for stored in splits:
+        for record in stored.results["error_decomposition"]:
+            k = None if run.config.tune else record["k"]
+            records[names.index(record["method"]), k].append([record[part] for part in ERROR_PARTS])
+    return [
+        Errors(method, k, dict(zip(ERROR_PARTS, np.array(parts, float).T, strict=True)))
+        for (method, k), parts in records.items()
+    ]
+
+
+def errors_by_method(errors: Sequence[Errors], part: str) -> dict[int, Values]:
+    """By method: [seed], the mean of one part over its k."""
+    return {
+        method: np.mean([one.by_seed[part] for one in errors if one.method == method], axis=0)
+        for method in dict.fromkeys(one.method for one in errors)
+    }
+
+
+def validation(splits: Sequence[StoredSplit]) -> dict[tuple[str, int], float]:
+    """By method and k: the tuned metric on the validation part."""
+    values = defaultdict(list)
+    for stored in splits:
+        for record in stored.results["tuning"]:
+            values[record["method"], record["k"]].append(record["value"])
+    return {setting: float(np.array(found, float).mean()) for setting, found in values.items()}
