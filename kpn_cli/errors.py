@@ -1,7 +1,9 @@
 """The one exception for a user's mistake, and the words that such messages share."""
 
 import difflib
+import shlex
 from collections.abc import Iterable
+from pathlib import PurePath
 
 
 class KpnError(Exception):
@@ -21,3 +23,9 @@ def suggestion(wrong: object, choices: Iterable[str]) -> str:
     if nearest:
         return f"Did you mean {by_lower_case[nearest[0]]!r}?"
     return f"Choose from: {', '.join(by_lower_case.values())}."
+
+
+def pasteable(path: PurePath) -> str:
+    """A path as one argument of a command that a message invites the user to paste."""
+    text = str(path)
+    return shlex.quote(f"./{text}" if text.startswith("-") else text)

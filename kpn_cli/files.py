@@ -1,11 +1,13 @@
 """Writing files whole or not at all, under names that are safe on every system."""
 
+import glob
 import hashlib
 import os
 import re
 import secrets
 import shutil
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -24,7 +26,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once it is completely on disk."""
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
+    partial = path.with_name(f".{path.name[:50]}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
     try:
         with partial.open("xb") as file:
             if path.exists():
@@ -39,6 +41,28 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+def remove_partials(paths: Iterable[Path]) -> None:
+    """Removes what a killed process left of `replacing` these files."""
+    for path in paths:
+        for partial in path.parent.glob(f".{glob.escape(path.name[:50])}.*{PARTIAL_SUFFIX}"):
+            partial.unlink()
+
+
+@contextmanager
+def output(path: Path | None) -> Iterator[BinaryIO]:
+    """`replacing`, except for standard output, a pipe or a device, which must stay in place."""
+    if path is None or path == Path("-") or _is_standard_output(path):
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+    else:
+        with path.open("wb") if path.exists() and not path.is_file() else replacing(path) as file:
+            yield file
+
+
+def _is_standard_output(path: Path) -> bool:
+    return path.exists() and os.path.samestat(path.stat(), os.fstat(1))
 
 
 def write_file(path: Path, content: str | bytes) -> None:

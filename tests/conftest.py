@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 from hypothesis import settings
+from running import synthetic_rows, write_config, write_rows
 
 from kpn_cli.cli import main
 
@@ -30,3 +31,12 @@ def kpn(tmp_path, monkeypatch):
         return result
 
     return invoke
+
+
+@pytest.fixture
+def shop(kpn):
+    """Puts synthetic ratings, shop.csv, and a small grid on them, small.yaml, in `kpn`'s folder."""
+    rows = synthetic_rows()
+    write_rows("shop.csv", rows)
+    write_config("small.yaml")
+    return rows

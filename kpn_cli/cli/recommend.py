@@ -4,7 +4,7 @@ import click
 
 from kpn_cli.cli import options
 from kpn_cli.errors import KpnError
-from kpn_cli.files import replacing
+from kpn_cli.files import output
 
 
 @click.command()
@@ -44,17 +44,21 @@ def recommend(
     seeds = [] if seed is None else [seed]
     config = options.config_from(config_name, [dataset] if dataset else [], data, read, seeds)
 
-    from kpn_cli import api
+    from kpn_cli.api import use_cores
     from kpn_cli.config.experiment import Setting
+    from kpn_cli.data.list_files import read_exclusions
     from kpn_cli.experiment.exports import write_csv
+    from kpn_cli.experiment.inputs import read_inputs
+    from kpn_cli.experiment.recommending import Request, check_request, recommendations
 
-    setting, spec = Setting(method, k), config.datasets[0]
-    api.check_recommend(config, setting, length, fallback)
+    request = Request(Setting(method, k), length, user or None, fallback=fallback)
+    check_request(config, request)
+    spec = config.datasets[0]
     for source in (Path(config_name), spec.path, spec.train, spec.test, exclude):
-        if out and source and out.resolve() == source.resolve():
+        if out and source and source.is_file() and out.exists() and out.samefile(source):
             raise KpnError(f"--out would replace the input {source}. Choose another file.")
-    threads = api.use_cores(jobs)
-    inputs = api.read_inputs(config, data_dir)
-    lists = api.recommend_columns(inputs, setting, length, user or None, exclude, fallback, threads)
-    with replacing(out) if out else click.open_file("-", "wb") as file:
+    threads = use_cores(jobs)
+    request = request._replace(excluded=read_exclusions(exclude) if exclude else None)
+    lists = recommendations(read_inputs(config, data_dir), request, threads)
+    with output(out) as file:
         write_csv(lists, file)

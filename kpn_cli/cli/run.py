@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from kpn_cli.cli import options
-from kpn_cli.errors import KpnError
+from kpn_cli.errors import KpnError, pasteable
 from kpn_cli.files import file_name
 
 
@@ -17,6 +17,14 @@ from kpn_cli.files import file_name
 @options.data_dir
 @options.jobs
 @click.option("--scheduler", metavar="ADDRESS", help="Make the lists on this Dask cluster.")
+@click.option(
+    "--wait",
+    type=click.IntRange(1),
+    default=30,
+    show_default=True,
+    metavar="SECONDS",
+    help="How long to wait for the cluster, or for a worker.",
+)
 @click.option("--dry-run", is_flag=True, help="Print what is done and what is to compute.")
 @click.option("--overwrite", is_flag=True, help="Replace the run that the folder holds.")
 def run(
@@ -29,6 +37,7 @@ def run(
     data_dir: Path,
     jobs: int | None,
     scheduler: str | None,
+    wait: int,
     dry_run: bool,
     overwrite: bool,
 ) -> None:
@@ -39,12 +48,17 @@ def run(
     config = options.config_from(config_name, dataset, data, read, seed)
 
     from kpn_cli import api
-    from kpn_cli.experiment.runner import describe_splits
+    from kpn_cli.experiment.cluster import Scheduler
+    from kpn_cli.experiment.folder import RunFolder
+    from kpn_cli.experiment.inputs import read_inputs
+    from kpn_cli.experiment.runner import describe_splits, plan_run
     from kpn_cli.report.summary import summary
 
     out = out or Path("results", file_name(config.name))
+    threads = api.use_cores(jobs)
+    inputs = read_inputs(config, data_dir, download=not dry_run)
     if dry_run:
-        plan = api.dry_run(config, out, data_dir, overwrite)
+        plan = plan_run(inputs, RunFolder(out), overwrite, threads.jobs)
         for name, method in config.methods.items():
             click.echo(f"{name}: k = {', '.join(map(str, method.k or config.k))}")
         click.echo(f"Each at l = {', '.join(map(str, config.list_lengths))}")
@@ -52,11 +66,12 @@ def run(
         for state, splits in (("Already done", plan.done), ("To compute", plan.to_do)):
             which = f" ({describe_splits(splits)})" if splits else ""
             click.echo(f"{state}: {per_split * len(splits):,} settings{which}")
-        return
-
-    threads = api.use_cores(jobs)
-    inputs = api.read_inputs(config, data_dir)
-    click.echo(summary(api.run_in_folder(inputs, out, threads, scheduler, overwrite)))
-    click.echo(f"\nmetrics.csv and tables/ are in {out}. For the report: kpn report {out}")
+    else:
+        cluster = None if scheduler is None else Scheduler(scheduler, wait)
+        click.echo(summary(api.run_in_folder(inputs, out, threads, cluster, overwrite)))
+        click.echo(f"\nmetrics.csv and tables/ are in {out}")
+        click.echo(f"For the report: kpn report {pasteable(out)}")
     if inputs.unavailable:
-        raise KpnError("\n".join(["some datasets were not run.", *inputs.unavailable]))
+        raise KpnError(
+            "\n".join(["some datasets cannot be had, and are left out.", *inputs.unavailable])
+        )

@@ -30,7 +30,7 @@ Count = Annotated[int, Field(ge=1, le=1_000_000)]
 
 
 def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str | int) else value
+    return [value] if isinstance(value, str | int | dict) else value
 
 
 def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:

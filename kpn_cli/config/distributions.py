@@ -51,7 +51,10 @@ def _weibull_density(x: Floats, shape: float, scale: float) -> Floats:
 
 
 def _weibull_mass(x: Floats, shape: float, scale: float) -> Floats:
-    return _log_difference(-(((x - 1) / scale) ** shape), -((x / scale) ** shape))
+    mass = _log_difference(-(((x - 1) / scale) ** shape), -((x / scale) ** shape))
+    # Far below the scale, F(x) = (x / scale)^shape, which may be too small for a float.
+    upper, lower = shape * np.log(x / scale), shape * np.log((x - 1) / scale)
+    return np.where(upper < -40, _log_difference(upper, lower), mass)
 
 
 def _exponential(log_weight: Callable[..., Floats]) -> Callable[..., Floats]:

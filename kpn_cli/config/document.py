@@ -36,7 +36,8 @@ def parse_yaml(text: str, origin: str) -> Document:
     except (yaml.YAMLError, RecursionError) as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
         place = f"{origin}, line {mark.line + 1}" if mark else origin
-        raise KpnError(f"{place}: not valid YAML: {problem}") from None
+        hint = " Indent with spaces, not tabs." if "'\\t'" in str(problem) else ""
+        raise KpnError(f"{place}: not valid YAML: {str(problem).splitlines()[0]}.{hint}") from None
     if root is None:
         raise KpnError(f"{origin} is empty. `kpn init` prints a config to start from.")
     document.content = _plain(root, (), document)
@@ -67,5 +68,9 @@ def _mapping(node: yaml.MappingNode, location: Location, document: Document) -> 
             )
         document.lines[*location, key] = line
         mapping[key] = _plain(value_node, (*location, key), document)
-    # YAML's merge key, `<<: *anchor`: the mapping's own keys win.
-    return mapping.pop("<<") | mapping if isinstance(mapping.get("<<"), dict) else mapping
+    # YAML's merge key, `<<: *a` or `<<: [*a, *b]`: the mapping's own keys win, and then a's.
+    merged = mapping.get("<<")
+    for defaults in merged if isinstance(merged, list) else [merged]:
+        if isinstance(defaults, dict):
+            mapping = {key: value for key, value in (defaults | mapping).items() if key != "<<"}
+    return mapping

@@ -8,7 +8,7 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from kpn_cli.config.datasets import DatasetSpec
+from kpn_cli.config.datasets import KNOWN_NAMES, DatasetSpec
 from kpn_cli.config.distributions import DISTRIBUTIONS
 from kpn_cli.config.document import Document, Location, parse_yaml
 from kpn_cli.config.experiment import Config
@@ -23,7 +23,8 @@ _LARGEST_FILE = 1_000_000
 
 
 def builtin_names() -> list[str]:
-    return sorted(file.name.removesuffix(".yaml") for file in _BUILTINS.iterdir())
+    names = (file.name for file in _BUILTINS.iterdir())
+    return sorted(name.removesuffix(".yaml") for name in names if name.endswith(".yaml"))
 
 
 def builtin_text(name: str) -> str:
@@ -38,7 +39,10 @@ def load_config(
     """`datasets` and `seeds` replace the config's. A name means its own dataset, or a known one."""
     document, folder = _document(source)
     if not isinstance(document.content, dict):
-        raise KpnError(f"{document.origin} is no config: expected keys such as `methods:`.")
+        raise KpnError(
+            f"{document.origin} is no config: expected keys such as `methods:`. "
+            "Ratings go after --data."
+        )
     keys = dict(document.content)
     if not isinstance(source, Mapping):
         keys.setdefault("name", Path(source).stem)
@@ -51,18 +55,23 @@ def load_config(
         return Config.model_validate(keys, context={"folder": folder})
     except ValidationError as error:
         # A misspelt key also shows as a missing one; the misspelling is the cause.
-        problems = sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+        problems = sorted(error.errors(), key=lambda problem: problem["type"] == "missing")
         raise KpnError(_describe(problems[0], keys, document)) from None
 
 
 def _document(source: ConfigSource) -> tuple[Document, Path]:
     if isinstance(source, Mapping):
         return Document("the config", dict(source)), Path()
-    path = Path(source)
-    if path.is_file():
-        if path.stat().st_size > _LARGEST_FILE:
+    if not isinstance(source, str | Path):
+        raise KpnError(f"a config is a name, a path or a mapping, not a {type(source).__name__}.")
+    path = Path(source).expanduser()
+    if path.exists() and not path.is_dir():
+        with path.open("rb") as file:
+            data = file.read(_LARGEST_FILE + 1)
+        if len(data) > _LARGEST_FILE:
             raise KpnError(f"{path} is too large for a config. Ratings go after --data.")
-        return parse_yaml(decoded(path.read_bytes(), path), str(path)), path.parent
+        # A config that comes through a pipe lies in no folder.
+        return parse_yaml(decoded(data, path), str(path)), path.parent if path.is_file() else Path()
     if str(source) not in builtin_names():
         hint = suggestion(path.stem, builtin_names())
         raise KpnError(f"{source} is neither a file nor a built-in config. {hint}")
@@ -71,8 +80,16 @@ def _document(source: ConfigSource) -> tuple[Document, Path]:
 
 def _own_dataset(keys: dict[str, Any], wanted: str | DatasetSpec) -> Any:
     listed = keys.get("datasets")
-    entries = listed if isinstance(listed, list) else []
-    return next((e for e in entries if isinstance(e, dict) and e.get("name") == wanted), wanted)
+    entries = listed if isinstance(listed, list) else [listed]
+    own = {str(entry.get("name")): entry for entry in entries if isinstance(entry, dict)}
+    if isinstance(wanted, DatasetSpec):
+        return wanted
+    if wanted not in (names := [*own, *KNOWN_NAMES]):
+        raise KpnError(
+            f"{quoted(wanted)} is neither one of the config's datasets nor a known one. "
+            f"{suggestion(wanted, names)} A file goes after --data."
+        )
+    return own.get(wanted, wanted)
 
 
 def _describe(problem: ErrorDetails, keys: dict[str, Any], document: Document) -> str:

@@ -1,6 +1,7 @@
 """Refusing, before it starts, a run that cannot fit in memory or on disk."""
 
 import shutil
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -32,7 +33,7 @@ def memory_needed(config: Config, dataset: Dataset, jobs: int) -> int:
     ratings, users, items = dataset.ratings.counts().values()
     settings, length = config.settings, stored_length(config, items)
     item_based = [k for name, k in settings if config.methods[name].orientation == "item"]
-    shared = 100 * ratings + 200 * _row_count(config) + 4 * len(settings) * USERS * TOP
+    shared = 100 * ratings + 4 * len(settings) * USERS * TOP
     shared += 40 * items * min(max(item_based, default=0), items)
     listing = 8 * len(settings) * min(block_size(users), users) * length
     listing += 130 * users + (100 + 20 * len(config.k)) * items
@@ -42,14 +43,18 @@ def memory_needed(config: Config, dataset: Dataset, jobs: int) -> int:
 
 def check_capacity(config: Config, splits: Sequence[Dataset], folder: Path, jobs: int) -> None:
     """`splits` has the dataset of each split that is still to be computed."""
-    memory = max((memory_needed(config, dataset, jobs) for dataset in splits), default=0)
+    counts = Counter(splits)
+    memory = max((memory_needed(config, dataset, jobs) for dataset in counts), default=0)
+    # The tables are made from the rows of all the splits at once.
+    memory += 300 * _row_count(config) * len(splits)
     if memory > (available := psutil.virtual_memory().available):
         raise KpnError(
             f"this grid needs about {_size(memory)} of memory, and {_size(available)} is "
-            "available. Use fewer settings, shorter lists or fewer --jobs."
+            "available. Use fewer settings or seeds, shorter lists or fewer --jobs."
         )
-    disk = sum(disk_needed(config, dataset) for dataset in splits)
-    if disk > (free := shutil.disk_usage(folder).free):
+    disk = sum(times * disk_needed(config, dataset) for dataset, times in counts.items())
+    existing = next(one for one in (folder, *folder.absolute().parents) if one.exists())
+    if disk > (free := shutil.disk_usage(existing).free):
         raise KpnError(
             f"this grid needs about {_size(disk)} on disk, and {folder} has {_size(free)} free. "
             "Make room, choose another --out, or use fewer settings or seeds."

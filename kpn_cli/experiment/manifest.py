@@ -4,7 +4,7 @@ import hashlib
 import json
 import platform
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,14 @@ Manifest = dict[str, Any]
 FORMAT_VERSION = 1
 # Rises with any change to a number or a list; a golden test enforces it.
 RESULTS_VERSION = 1
+
+_PARTS = {
+    "results_version": int,
+    "lists_sha256": dict,
+    "datasets": dict,
+    "splits": list,
+    "started": str,
+}
 
 
 def new_manifest(config: Config, datasets: Sequence[Dataset]) -> Manifest:
@@ -67,12 +75,36 @@ def read_manifest(path: Path) -> Manifest:
     try:
         manifest = json.loads(path.read_bytes())
         version = manifest["format_version"]
-        manifest["results_version"], manifest["config"]
+        if version != FORMAT_VERSION:
+            raise KpnError(f"{path} has format {quoted(version)}, from a newer kpn. Upgrade kpn.")
+        Config.model_validate(manifest["config"])
+        if not all(isinstance(manifest[key], kind) for key, kind in _PARTS.items()):
+            raise TypeError
     except (ValueError, KeyError, TypeError):
-        raise KpnError(f"{path} is damaged, or was not written by kpn.") from None
-    if version != FORMAT_VERSION:
-        raise KpnError(f"{path} has format {quoted(version)}, from a newer kpn. Upgrade kpn.")
+        raise KpnError(
+            f"{path} is damaged, or is not from this version of kpn. "
+            "`kpn run` with --overwrite starts afresh."
+        ) from None
     return manifest
+
+
+def with_datasets(manifest: Manifest, names: Collection[str]) -> Manifest:
+    """The manifest without the datasets that are not named."""
+    entries = [entry for entry in manifest["config"]["datasets"] if entry["name"] in names]
+    return manifest | {
+        "config": manifest["config"] | {"datasets": entries or manifest["config"]["datasets"]},
+        "datasets": {name: one for name, one in manifest["datasets"].items() if name in names},
+    }
+
+
+def merged(old: Manifest, new: Manifest) -> Manifest:
+    """The manifest of a folder that held `old`, while `new` is added to it."""
+    held = [entry for entry in old["config"]["datasets"] if entry["name"] in old["datasets"]]
+    entries = {entry["name"]: entry for entry in (*held, *new["config"]["datasets"])}
+    seeds = sorted({*old["config"]["seeds"], *new["config"]["seeds"]})
+    config = new["config"] | {"datasets": list(entries.values()), "seeds": seeds}
+    kept = {key: old[key] for key in ("started", "splits")}
+    return new | kept | {"config": config, "datasets": old["datasets"] | new["datasets"]}
 
 
 def differences(old: Manifest, new: Manifest) -> Iterator[str]:
@@ -86,8 +118,10 @@ def differences(old: Manifest, new: Manifest) -> Iterator[str]:
     for name, entry in new["datasets"].items():
         for old_name, old_entry in old["datasets"].items():
             same = all(old_entry[key] == entry[key] for key in ("sha256", "test_sha256"))
-            if old_name.lower() == name.lower() and (old_name != name or not same):
-                yield f"its dataset {quoted(old_name)} has other ratings or another spelling"
+            if old_name == name and not same:
+                yield f"its dataset {quoted(name)} has other ratings"
+            elif old_name != name and old_name.lower() == name.lower():
+                yield f"its dataset {quoted(old_name)} is spelt {quoted(name)} here"
 
 
 def _grid(manifest: Manifest) -> dict[str, Any]:

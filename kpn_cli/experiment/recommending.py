@@ -8,13 +8,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli.config.experiment import Setting
+from kpn_cli.config.experiment import Config, Setting
 from kpn_cli.config.methods import Method
 from kpn_cli.data import list_files
 from kpn_cli.data.ratings import Dataset, Ratings
 from kpn_cli.data.rows import Rows, positions_in, rows_of, stacked, starts_of
 from kpn_cli.data.splits import Split, numbered, numbers_in
-from kpn_cli.errors import KpnError, quoted
+from kpn_cli.errors import KpnError, quoted, suggestion
+from kpn_cli.experiment.exports import Columns, named
+from kpn_cli.experiment.inputs import Inputs
 from kpn_cli.experiment.listing import ready_engine, why_no_lists
 from kpn_cli.experiment.workers import Threads, blocks_of, in_order
 from kpn_cli.neighbors.engine import Engine, Exclusions
@@ -29,25 +31,38 @@ class Request(NamedTuple):
 
     setting: Setting
     length: int
-    seed: int
-    users: Sequence[str] | None
-    excluded: list_files.Exclusions | None
-    fallback: bool
+    users: Sequence[str] | None = None
+    excluded: list_files.Exclusions | None = None
+    fallback: str | None = None
 
 
-class Recommendations(NamedTuple):
-    """A row of `lists` per user, with scores. Past a user's `own` items come the fallback's."""
+def check_request(config: Config, request: Request) -> None:
+    """What can be refused before any ratings are read."""
+    name, k = request.setting
+    if name not in config.methods:
+        raise KpnError(
+            f"the config has no method {quoted(name)}. {suggestion(name, config.methods)}"
+        )
+    if config.methods[name].lists:
+        raise KpnError(f"{quoted(name)} only scores another tool's lists, and cannot recommend.")
+    if len(config.datasets) > 1:
+        names = ", ".join(spec.name for spec in config.datasets)
+        raise KpnError(f"recommend trains on one dataset. Choose with --dataset from: {names}.")
+    for key, value in (("k", k), ("l", request.length)):
+        if not isinstance(value, int | np.integer) or not 1 <= value <= 10**9:
+            raise KpnError(f"{key} must be a whole number from 1 to 10^9, not {quoted(value)}.")
+    if request.fallback not in (None, _POPULAR):
+        raise KpnError(f"the only fallback is 'popular', not {quoted(request.fallback)}.")
+    if request.users is not None and not request.users:
+        raise KpnError("the list of users is empty. Leave it out to serve everyone.")
 
-    user_ids: list[str]
-    item_ids: list[str]
-    lists: Rows
-    own: NDArray[np.int64]
 
-
-def recommendations(
-    dataset: Dataset, method: Method, request: Request, threads: Threads
-) -> Recommendations:
-    split = numbered(_all_ratings(dataset), None, request.seed)
+def recommendations(inputs: Inputs, request: Request, threads: Threads) -> Columns:
+    """`user, rank, item, score` and, with a fallback, `source`."""
+    check_request(inputs.config, request)
+    dataset, name = inputs.datasets[0], request.setting.method
+    method = inputs.config.methods[name]
+    split = numbered(_all_ratings(dataset), None, inputs.config.seeds[0])
     # Users who were condensed away still get no item that they have rated.
     history = dataset.uncondensed or dataset.ratings
     everyone = sorted({*split.user_ids, *history.user_ids})
@@ -55,15 +70,16 @@ def recommendations(
     known = numbers_in(split.user_ids, user_ids) >= 0
     strangers = [name for name, is_known in zip(user_ids, known, strict=True) if not is_known]
     if not known.any() and not request.fallback:
+        condensed = " after condensing" if user_ids[0] in history.user_ids else ""
         raise KpnError(
-            f"{dataset.name} has no user {quoted(user_ids[0])}. "
+            f"{dataset.name} has no user {quoted(user_ids[0])}{condensed}. "
             "Check the id, or serve unknown users with --fallback popular."
         )
     widened = _with_users(split, strangers)
     users = numbers_in(widened.user_ids, user_ids).astype(np.int64)
     exclusions = _exclusions(widened, history if strangers else None, request.excluded)
 
-    name, length = request.setting.method, min(request.length, len(split.item_ids))
+    length = min(int(request.length), len(split.item_ids))
     engine = ready_engine(split, {name: method}, [request.setting], threads, None, exclusions)
     lists = _scored_lists(engine, users[known], length, threads)
     if not len(lists.values) and request.users is None and not len(exclusions.items):
@@ -76,7 +92,17 @@ def recommendations(
         popular = Engine(widened, {_POPULAR: Method(select=_POPULAR)}, settings, None, exclusions)
         lists = _filled(lists, _scored_lists(popular, users, length, threads), length)
     _log_shortfall(lists.sizes, own, strangers, request)
-    return Recommendations(user_ids, split.item_ids, lists, own)
+
+    owners, positions = lists.owners(), positions_in(lists.sizes)
+    columns = {
+        "user": named(owners, user_ids),
+        "rank": positions + 1,
+        "item": named(lists.columns, split.item_ids),
+        "score": lists.values,
+    }
+    if request.fallback:
+        columns["source"] = named((positions >= own[owners]).astype(np.int32), [name, _POPULAR])
+    return columns
 
 
 def _all_ratings(dataset: Dataset) -> Ratings:
@@ -143,7 +169,7 @@ def _log_shortfall(
     sizes: NDArray[np.int64], own: NDArray[np.int64], strangers: list[str], request: Request
 ) -> None:
     if strangers:
-        log.info(
+        log.warning(
             f"{len(strangers):,} user(s), such as {quoted(strangers[0])}, have no ratings in the "
             "data that the model is trained on."
         )

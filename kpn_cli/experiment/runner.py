@@ -1,5 +1,6 @@
 """A whole run: which splits are still to do, and the files that cover all the finished ones."""
 
+import contextlib
 import itertools
 import logging
 from collections.abc import Sequence
@@ -8,29 +9,28 @@ from typing import Any
 
 from tqdm import tqdm
 
-from kpn_cli.config.experiment import Config
 from kpn_cli.data.list_files import read_lists
-from kpn_cli.data.ratings import Dataset
-from kpn_cli.errors import KpnError, quoted, suggestion
+from kpn_cli.errors import KpnError, quoted
 from kpn_cli.experiment.capacity import check_capacity
+from kpn_cli.experiment.cluster import Scheduler, connected
 from kpn_cli.experiment.evaluation import METRICS_HEADER
 from kpn_cli.experiment.folder import RunFolder
-from kpn_cli.experiment.manifest import Manifest, differences, new_manifest, now
+from kpn_cli.experiment.inputs import Inputs
+from kpn_cli.experiment.manifest import (
+    Manifest,
+    differences,
+    merged,
+    new_manifest,
+    now,
+    with_datasets,
+)
 from kpn_cli.experiment.one_split import SplitRunner
-from kpn_cli.experiment.workers import Threads, Workers
-from kpn_cli.metrics.registry import METRICS
+from kpn_cli.experiment.stored import StoredSplit
+from kpn_cli.experiment.workers import Threads
 
 log = logging.getLogger(__name__)
 
-
-def check_metrics(config: Config) -> None:
-    tuned = [config.tune.metric] if config.tune else []
-    for key, names in (("metrics", config.metrics or ()), ("tune.metric", tuned)):
-        for name in names:
-            if name not in METRICS:
-                raise KpnError(f"{key}: {quoted(name)} is no metric. {suggestion(name, METRICS)}")
-    if tuned == ["overlap"]:
-        raise KpnError("tune.metric: 'overlap' compares two methods, so it cannot tune one.")
+_PROGRESS = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
 
 
 @dataclass(frozen=True)
@@ -42,67 +42,83 @@ class Plan:
     to_do: list[tuple[str, int]]
 
 
-def plan_run(
-    config: Config, datasets: Sequence[Dataset], folder: RunFolder, overwrite: bool
-) -> Plan:
-    """Refuses a folder that this run cannot add to. Writes nothing."""
-    manifest = new_manifest(config, datasets)
+def plan_run(inputs: Inputs, folder: RunFolder, overwrite: bool, jobs: int) -> Plan:
+    """Refuses a folder that this run cannot add to, and a grid that cannot fit. Writes nothing."""
+    config, manifest = inputs.config, new_manifest(inputs.config, inputs.datasets)
     wanted = list(itertools.product([spec.name for spec in config.datasets], config.split_seeds))
     folder.refuse_if_foreign()
-    old = None if overwrite else folder.manifest()
-    if old is None:
-        return Plan(manifest, [], wanted)
+    finished = set() if overwrite else {stored.key for stored in folder.finished_splits()}
+    if not overwrite:
+        manifest = _added_to_folder(manifest, folder, finished, set(wanted))
+    to_do = [pair for pair in wanted if pair not in finished]
+    by_name = {dataset.name: dataset for dataset in inputs.datasets}
+    check_capacity(config, [by_name[n] for n, _ in to_do if n in by_name], folder.path, jobs)
+    return Plan(manifest, [pair for pair in wanted if pair in finished], to_do)
 
-    finished = {stored.key for stored in folder.finished_splits()}
-    gone = {(one["dataset"], one["seed"]) for one in old["splits"]} - finished - set(wanted)
-    reasons = [
-        *differences(old, manifest),
-        *(f"seed {seed} of {quoted(name)} is missing from its splits/" for name, seed in gone),
-    ]
-    if reasons:
-        raise KpnError(
-            f"{folder.path} holds another experiment: {reasons[0]}. "
-            "Choose another --out, or replace it with --overwrite."
+
+def _added_to_folder(
+    new: Manifest, folder: RunFolder, finished: set[tuple[str, int]], wanted: set[tuple[str, int]]
+) -> Manifest:
+    old = folder.manifest()
+    if old is None:
+        if not finished and not (folder.path / "metrics.csv").exists():
+            return new
+        reason = "its manifest.json is missing"
+    else:
+        listed = {(one["dataset"], one["seed"]) for one in old["splits"]}
+        # A dataset that never got as far as a result may be mended or replaced.
+        old = with_datasets(old, {name for name, _ in listed | finished})
+        # metrics.csv is made from splits/, so it would lose the rows of a split that is gone.
+        gone = listed - finished - {pair for pair in wanted if pair[0] in new["datasets"]}
+        missing = (
+            f"seed {s} of {quoted(name)} is missing from splits/" for name, s in sorted(gone)
         )
-    manifest |= {key: old[key] for key in ("started", "splits")}
-    manifest["datasets"] = old["datasets"] | manifest["datasets"]
-    done = [pair for pair in wanted if pair in finished]
-    return Plan(manifest, done, [pair for pair in wanted if pair not in finished])
+        reason = next(itertools.chain(differences(old, new), missing), "")
+        if not reason:
+            return merged(old, new)
+    raise KpnError(
+        f"{folder.path} holds another experiment: {reason}. "
+        "Choose another --out, or replace it with --overwrite."
+    )
 
 
 def run_experiment(
-    config: Config,
-    datasets: Sequence[Dataset],
+    inputs: Inputs,
     folder: RunFolder,
     threads: Threads,
-    workers: Workers,
+    scheduler: Scheduler | None,
     overwrite: bool,
 ) -> None:
-    """Computes the missing splits of `datasets`. The caller holds the folder's lock."""
-    plan = plan_run(config, datasets, folder, overwrite)
-    by_name = {dataset.name: dataset for dataset in datasets}
-    to_do = [(by_name[name], seed) for name, seed in plan.to_do if name in by_name]
+    """Computes the missing splits. The caller holds the folder's lock."""
+    config, plan = inputs.config, plan_run(inputs, folder, overwrite, threads.jobs)
+    by_name = {dataset.name: dataset for dataset in inputs.datasets}
+    # Seed by seed, so that a dataset that cannot be run shows early.
+    to_do = sorted((pair for pair in plan.to_do if pair[0] in by_name), key=lambda pair: pair[1])
     given = {m.lists: read_lists(m.lists) for m in config.methods.values() if m.lists}
-    check_capacity(config, [dataset for dataset, _ in to_do], folder.path, threads.jobs)
     if plan.done:
         log.info(f"Reusing {len(plan.done)} finished split(s): {describe_splits(plan.done)}.")
 
-    layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
-    with tqdm(total=len(to_do) + 1e-6, bar_format=layout, leave=False, disable=None) as bar:
+    # An old run is replaced only once every dataset has run, so that bad input costs nothing.
+    on_trial = len(by_name) if overwrite else 1
+    built: list[StoredSplit] = []
+    with (
+        connected(scheduler) if scheduler and to_do else contextlib.nullcontext(threads) as workers,
+        tqdm(total=len(to_do) + 1e-6, bar_format=_PROGRESS, leave=False, disable=None) as bar,
+    ):
         runner = SplitRunner(config, given, workers, threads, bar.update)
-        for at, (dataset, seed) in enumerate(to_do):
-            bar.set_description_str(f"{dataset.name}, seed {seed}")
-            with folder.unfinished_split() as built:
-                try:
-                    summary = runner.run(dataset, seed, built)
-                except KpnError as error:
-                    raise KpnError(f"{dataset.name}, seed {seed}: {error}") from None
-                if at == 0:
-                    # Only now, so that input that cannot be run costs nothing.
-                    if overwrite:
-                        folder.clear()
-                    folder.write_manifest(plan.manifest)
-                folder.finish(built)
+        for number, (name, seed) in enumerate(to_do, 1):
+            bar.set_description_str(f"{name}, seed {seed}")
+            built.append(folder.unfinished_split(number))
+            try:
+                summary = runner.run(by_name[name], seed, built[-1])
+            except KpnError as error:
+                raise KpnError(f"{name}, seed {seed}: {error}") from None
+            if number == on_trial:
+                if overwrite:
+                    folder.clear()
+                folder.write_manifest(plan.manifest)
+            while built and number >= on_trial:
+                folder.finish(built.pop())
             _log_split(summary)
     _publish(plan.manifest, folder)
 
@@ -120,7 +136,7 @@ def _log_split(summary: dict[str, Any]) -> None:
         "evaluated, and {test_ratings_dropped:,} cannot ({seconds:.1f} s).".format(**summary)
     )
     for note in summary["notes"]:
-        log.info(note)
+        log.warning(note)
     if unmet := [k for k, users in summary["evaluated_users"].items() if not users]:
         log.warning(
             f"No user has more than {unmet[0]} candidates, so the metrics from that k on are "
@@ -131,6 +147,7 @@ def _log_split(summary: dict[str, Any]) -> None:
 def _publish(manifest: Manifest, folder: RunFolder) -> None:
     finished = folder.finished_splits()
     summaries = [stored.results["summary"] for stored in finished]
+    manifest = with_datasets(manifest, {summary["dataset"] for summary in summaries})
     folder.write_manifest(manifest | {"splits": summaries, "finished": now()})
     rows = [stored.metric_rows() for stored in finished]
     folder.write("metrics.csv", b"".join([METRICS_HEADER.encode(), *rows]))

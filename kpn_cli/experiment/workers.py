@@ -1,7 +1,6 @@
 """Running a task over blocks of work, on this machine's cores."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from typing import Any, Protocol, TypeVar
 
 import joblib
@@ -32,11 +31,6 @@ class Threads:
 
         parallel = joblib.Parallel(self.jobs, backend="threading", return_as="generator_unordered")
         return parallel(joblib.delayed(numbered)(at) for at in range(len(blocks)))
-
-
-@contextmanager
-def workers_at(scheduler: str | None, threads: Threads) -> Iterator[Workers]:
-    yield threads
 
 
 def in_order(

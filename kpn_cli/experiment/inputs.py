@@ -1,0 +1,71 @@
+"""A config's datasets, checked and read before any work starts."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from kpn_cli.config.datasets import DatasetSpec
+from kpn_cli.config.experiment import Config
+from kpn_cli.data.known import KNOWN
+from kpn_cli.data.load import check_files, load_dataset
+from kpn_cli.data.ratings import Dataset
+from kpn_cli.data.reading.archives import check_file
+from kpn_cli.errors import KpnError, quoted, suggestion
+from kpn_cli.metrics.registry import METRICS
+
+log = logging.getLogger(__name__)
+
+
+class Inputs(NamedTuple):
+    """A checked config with its datasets read. `unavailable` says why any could not be had."""
+
+    config: Config
+    datasets: list[Dataset]
+    unavailable: Sequence[str] = ()
+
+
+def read_inputs(config: Config, data_dir: Path, download: bool = True) -> Inputs:
+    """Only a known dataset may be missing. Without `download`, such a one is left out."""
+    check_config(config)
+    for spec in config.datasets:
+        check_files(spec)
+    datasets, unavailable = [], []
+    # The user's own files come first, so that a mistake in one costs no download.
+    for spec in sorted(config.datasets, key=lambda spec: spec.is_known):
+        if not download and _needs_download(spec, data_dir):
+            continue
+        try:
+            datasets.append(with_notes_logged(load_dataset(spec, data_dir)))
+        except KpnError as error:
+            if not spec.is_known:
+                raise
+            unavailable.append(str(error))
+    if unavailable and not datasets:
+        raise KpnError("\n".join(unavailable))
+    return Inputs(config, datasets, unavailable)
+
+
+def check_config(config: Config) -> None:
+    """What the config cannot check by itself: that its metrics and its files of lists exist."""
+    tuned = [config.tune.metric] if config.tune else []
+    for key, names in (("metrics", config.metrics or ()), ("tune.metric", tuned)):
+        for name in names:
+            if name not in METRICS:
+                raise KpnError(f"{key}: {quoted(name)} is no metric. {suggestion(name, METRICS)}")
+    if tuned == ["overlap"]:
+        raise KpnError("tune.metric: 'overlap' compares two methods, so it cannot tune one.")
+    for method in config.methods.values():
+        if method.lists:
+            check_file(method.lists)
+
+
+def with_notes_logged(dataset: Dataset) -> Dataset:
+    # Warnings, so that a notebook shows what was dropped without setting up logging.
+    for note in dataset.notes:
+        log.warning(f"{dataset.name}: {note}")
+    return dataset
+
+
+def _needs_download(spec: DatasetSpec, data_dir: Path) -> bool:
+    return spec.is_known and spec.name in KNOWN and not KNOWN[spec.name].path(data_dir).exists()

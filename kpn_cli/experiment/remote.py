@@ -1,0 +1,48 @@
+"""A cluster worker's side of `cluster.py`."""
+
+import hashlib
+import pickle
+import threading
+import weakref
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import kpn_cli
+
+# Imports every task now, so that what a worker runs is the source that is hashed below.
+import kpn_cli.experiment.one_split
+from kpn_cli.experiment.manifest import RESULTS_VERSION
+
+
+def _source_digest() -> str:
+    package = Path(kpn_cli.__file__).parent
+    parts = (
+        "*.py",
+        "config/*.py",
+        "data/*.py",
+        "neighbors/*.py",
+        "metrics/*.py",
+        "experiment/*.py",
+    )
+    files = [file for part in parts for file in sorted(package.glob(part))]
+    return hashlib.sha256("".join(f.read_text("utf-8") for f in files).encode()).hexdigest()[:12]
+
+
+# Two checkouts can share a version number, so the source counts too.
+IDENTITY = f"kpn {kpn_cli.__version__} (results version {RESULTS_VERSION}, code {_source_digest()})"
+
+_stages: dict[str, Any] = {}
+_unpacking = threading.Lock()
+
+
+def serve(stage: str, parcel: NDArray[np.uint8], block: bytes) -> Any:
+    """A worker's threads share one unpacked parcel, for as long as Dask keeps the packed one."""
+    with _unpacking:
+        if (unpacked := _stages.get(stage)) is None:
+            unpacked = _stages[stage] = pickle.loads(parcel.data)
+            weakref.finalize(parcel, _stages.pop, stage, None)
+    task, shared = unpacked
+    return task(shared, pickle.loads(block))

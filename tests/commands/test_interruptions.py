@@ -1,0 +1,157 @@
+"""However a run ends, nothing is half-written, and the same command finishes it."""
+
+import contextlib
+import errno
+import json
+import os
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+from running import contents, finished, metric_bytes, started, write_config
+
+RUN = ["run", "small.yaml", "--out", "out"]
+
+# kpn, except that it stalls with the third split's lists half-written.
+STALLING = """
+import signal, time
+from kpn_cli.cli import main
+from kpn_cli.experiment import listing
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+usual = listing.Engine.lists
+
+def lists(engine, users, *rest, **keys):
+    if engine.split.seed == 2 and users[-1] == len(engine.split.user_ids) - 1:
+        print("stalled", flush=True)
+        time.sleep(1000)
+    return usual(engine, users, *rest, **keys)
+
+listing.Engine.lists = lists
+main()
+"""
+
+
+@pytest.fixture
+def expected(kpn, shop):
+    write_config(seeds=[0, 1, 2, 3])
+    kpn("run", "small.yaml", "--out", "undisturbed")
+    return metric_bytes("undisturbed")
+
+
+@contextlib.contextmanager
+def stalled_run(jobs):
+    with started([sys.executable, "-c", STALLING, *RUN, "--jobs", jobs]) as process:
+        assert process.stdout.readline() == "stalled\n", process.stderr.read()
+        yield process
+
+
+def leftovers(folder):
+    return list(Path(folder).rglob("*.kpn-partial"))
+
+
+def test_a_run_at_work_keeps_others_out_and_resumes_after_sigkill(kpn, expected):
+    with stalled_run(jobs=2) as process:
+        for extra in ([], ["--overwrite"]):
+            assert "another kpn is at work in out" in kpn(*RUN, *extra, fails=True).stderr
+        process.kill()
+        assert process.wait() == -signal.SIGKILL
+    assert leftovers("out")
+    kept = contents("out/splits")
+    messages = kpn(*RUN).stderr
+    assert "Reusing 2 finished split(s): shop, seed 0, 1." in messages
+    assert "shop, seed 1:" not in messages
+    assert "shop, seed 2:" in messages
+    assert kept.items() <= contents("out/splits").items()
+    assert metric_bytes("out") == expected
+    assert not leftovers("out")
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_ctrl_c_does_not_wait_for_the_block_at_work(kpn, expected, jobs):
+    with stalled_run(jobs) as process:
+        process.send_signal(signal.SIGINT)
+        _, messages = process.communicate(timeout=300)
+    assert process.returncode == -signal.SIGINT
+    assert messages.endswith("Stopped. Finished work is kept.\n")
+    assert "Traceback" not in messages
+    assert "Reusing 2 finished" in kpn(*RUN).stderr
+    assert metric_bytes("out") == expected
+    assert not leftovers("out")
+
+
+@contextlib.contextmanager
+def copies_at_every_step(folder):
+    """Copies the folder before each rename or removal: what a kill at that moment would leave."""
+    copies = []
+
+    def after_copying(change):
+        def step(path, *arguments, **keys):
+            if path.exists():
+                copies.append(shutil.copytree(folder, f"moment-{len(copies)}"))
+            return change(path, *arguments, **keys)
+
+        return step
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("rename", "replace", "unlink"):
+            patch.setattr(Path, name, after_copying(getattr(Path, name)))
+        yield copies
+
+
+@pytest.mark.parametrize("overwrite", [[], ["--overwrite"]])
+def test_a_kill_at_any_step_is_mended_by_the_same_command(kpn, shop, overwrite):
+    tiny = {"methods": {"k-NN": {"select": "nearest"}}, "metrics": ["ndcg"]}
+    if overwrite:
+        kpn("run", write_config("old.yaml", **tiny, k=[1], seeds=[0, 7]), "--out", "out")
+    write_config(**tiny, seeds=[0, 1])
+    with copies_at_every_step("out") as copies:
+        kpn(*RUN, *overwrite)
+    assert len(copies) > 20
+    for copy in copies:
+        kpn("run", "small.yaml", "--out", copy, "--jobs", 1, *overwrite)
+        assert metric_bytes(copy) == metric_bytes("out"), copy
+        assert contents(copy).keys() == contents("out").keys(), copy
+
+
+def test_a_file_size_limit_gives_a_message_and_loses_nothing(kpn, expected):
+    kpn(*RUN, "--seed", 0)
+    before = contents("out")
+    limited = (
+        "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000)); "
+        "from kpn_cli.cli import main; main()"
+    )
+    for extra in ([], ["--overwrite"]):
+        messages = finished([sys.executable, "-c", limited, *RUN, *extra], fails=True).stderr
+        assert "File too large. Finished work is kept" in messages
+        assert contents("out") == before
+    kpn(*RUN)
+    assert metric_bytes("out") == expected
+
+
+def test_a_disk_that_fills_at_any_write_loses_nothing(kpn, shop, monkeypatch):
+    write_config(seeds=[0, 1], metrics=["ndcg"])
+    kpn("run", "small.yaml", "--out", "one", "--seed", 0)
+    room, sync = [1000], os.fsync
+
+    def filling(descriptor):
+        room[0] -= 1
+        if room[0] < 0:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        sync(descriptor)
+
+    monkeypatch.setattr(os, "fsync", filling)
+    kpn("run", "small.yaml", "--out", shutil.copytree("one", "both"))
+    writes = 1000 - room[0]
+    assert writes >= 8
+    for allowed in range(writes):
+        room[0], out = allowed, shutil.copytree("one", f"full-{allowed}")
+        assert "No space left" in kpn("run", "small.yaml", "--out", out, fails=True).stderr
+        assert metric_bytes(out) in (metric_bytes("one"), metric_bytes("both"))
+        assert json.loads(Path(out, "manifest.json").read_text())["splits"]
+        assert not leftovers(out)
+        room[0] = 1000
+        assert "Reusing" in kpn("run", "small.yaml", "--out", out).stderr
+        assert metric_bytes(out) == metric_bytes("both")
