@@ -19,6 +19,7 @@ from kpn_cli.report.wording import Finding
 
 def findings(a: Analysis) -> list[Finding]:
     found = [
+        Finding("Empty cells.", _empty(a)),
         *frontier_findings(a),
         Finding("Against popularity.", against_popularity(a.run, a.dataset)),
         Finding("At tuned k." if a.run.config.tune else "Averaged over k.", _kpn_gains(a)),
@@ -26,8 +27,16 @@ def findings(a: Analysis) -> list[Finding]:
         Finding("Shared error.", _shared_error(a)),
         Finding("Against the paper.", _closeness(a)),
     ]
-    empty = Finding("No values.", f"Every main metric is empty for lists of {a.l}.")
-    return [finding for finding in found if finding.text] or [empty]
+    return [finding for finding in found if finding.text]
+
+
+def _empty(a: Analysis) -> str:
+    if not np.isnan([a.dataset.table(name)[:, a.at] for name in _headline_metrics(a)]).all():
+        return ""
+    return (
+        "The main metrics have no mean, since some k or seed had nothing to average over. "
+        f"{a.dataset.tables}/settings.csv has each setting's users and values."
+    )
 
 
 def _headline_metrics(a: Analysis) -> list[str]:
@@ -86,7 +95,7 @@ def _shared_error(a: Analysis) -> str:
     # Errors at another k are taken on other test ratings.
     same_k = [
         at
-        for at in kpn_methods(a.run)
+        for at in a.plain_kpn or kpn_methods(a.run)
         if at in shared and (a.dataset.present[:, at] == a.dataset.present[:, base]).all()
     ]
     if base not in shared or not same_k:

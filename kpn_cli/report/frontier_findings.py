@@ -46,12 +46,10 @@ def _confounded(a: Analysis, points: Sequence[Point]) -> Finding:
     controls = dict.fromkeys(point.against for point in a.control_frontier)
     alone = [_standing(a, [p for p in a.control_frontier if p.against == to]) for to in controls]
     warning = (
-        f"With another {changes} than {a.baseline_name}'s, this is not sampling's effect alone"
+        f"With another {changes}, sampling's own effect shows only against k-NN under the same "
+        f"model{'.' if alone else ': add one, with `select: nearest` and several k.'}"
     )
-    if alone:
-        return _finding(a, points, f"{lead}.", f"{warning}, but the next figures are.", *alone)
-    advice = "to see that, add a method with `select: nearest` and the same other keys"
-    return _finding(a, points, f"{lead}.", f"{warning}; {advice}.")
+    return _finding(a, points, f"{lead}.", warning, *alone)
 
 
 def _why_none(a: Analysis) -> str:
@@ -144,7 +142,7 @@ def _past_the_end(a: Analysis, points: Sequence[Point]) -> str:
     form = decimals([best.ndcg, end.ndcg])
     return (
         f"No gap is defined for {wording.counted(len(past), 'setting')} more diverse than the "
-        f"frontier's end in some or all seeds. The most accurate there is {_setting(a, best)}, with "
-        f"nDCG {best.ndcg:{form}} at diversity {best.diversity:.3f}; {_setting(a, end)} has "
+        f"frontier's end in some or all seeds. The most accurate there is {_setting(a, best)}, "
+        f"with nDCG {best.ndcg:{form}} at diversity {best.diversity:.3f}; {_setting(a, end)} has "
         f"{end.ndcg:{form}} at {end.diversity:.3f}."
     )

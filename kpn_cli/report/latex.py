@@ -20,9 +20,13 @@ _ESCAPES = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "[": "{[}",
     "]": "{]}",
     "*": "{*}",
+    # Only where two would become a dash.
+    "-": "-{}",
 }
 # Beyond ASCII: the letters that pdflatex sets with its default fonts.
-_SPECIAL = re.compile(r"[^ -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿ]+|-(?=-)|[" + re.escape("".join(_ESCAPES)) + "]")
+_SPECIAL = re.compile(
+    r"[^ -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿ]+|-(?=-)|[" + re.escape("".join(_ESCAPES.keys() - {"-"})) + "]"
+)
 
 
 def escaped(text: str) -> str:
@@ -30,8 +34,8 @@ def escaped(text: str) -> str:
 
 
 def _escape(text: str) -> str:
-    if text.isascii():
-        return _ESCAPES.get(text, f"{text}{{}}")
+    if text in _ESCAPES:
+        return _ESCAPES[text]
     # XeLaTeX and LuaLaTeX take any script; pdflatex would stop, so it gets the code points.
     codes = " ".join(f"U+{ord(character):04X}" for character in text)
     return rf"\ifdefined\Umathchar {text}\else{{[{codes}]}}\fi{{}}"

@@ -1,5 +1,6 @@
 """nDCG against aggregate diversity, and each setting's gap to the baseline's frontier."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -37,13 +38,15 @@ def _name_ks(axes: Axes, points: Sequence[Point]) -> None:
     for point in (points[0], points[-1], *points[1:-1]):
         text, anchor = f"k = {point.k}", inches.transform((point.diversity, point.ndcg))
         reach = np.array([canvas.text_width(text) * 0.42 + 0.04, 0.09])
-        for side in _SIDES:
-            centre = anchor + np.array(side) * (reach + 0.01)
+        for distance, side in itertools.product((0.02, 0.15), _SIDES):
+            centre = anchor + np.array(side) * (reach + distance)
             low, high = centre - reach, centre + reach
             inside = (low > (left, bottom)).all() and (high < (right, top)).all()
             if inside and (np.abs(np.concatenate(ink) - centre) > reach).any(axis=1).all():
                 x, y = inches.inverted().transform(centre)
                 axes.text(x, y, text, ha="center", va="center", size=7)
+                leader = inches.inverted().transform([anchor, anchor + np.array(side) * distance])
+                axes.plot(*leader.T, color=canvas.GREY, linewidth=0.5)
                 ink.append(np.linspace(low, high, 20))
                 break
 
@@ -59,7 +62,8 @@ def curves(a: Analysis) -> Chart | None:
     figure = canvas.blank(a, title, height + 1.1)
     axes = canvas.place(figure, 0.8, 0.55, canvas.WIDTH - 0.8 - legend, height)
     axes.set(xlabel="aggregate diversity", ylabel="nDCG")
-    axes.locator_params(nbins=5)
+    axes.locator_params("x", nbins=5)
+    axes.locator_params("y", nbins=8)
     axes.grid()
     axes.margins(0.08)
     lines = []

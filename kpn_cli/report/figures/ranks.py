@@ -28,7 +28,7 @@ def critical_difference(a: Analysis) -> Chart | None:
     title, names = f"Critical differences, lists of {a.l}", canvas.labels(a, a.methods)
     heights = [canvas.ROW * (test.methods + 1) for test in tests.values()]
     figure, top = canvas.blank(a, title, 0.5 + sum(heights) + 0.85 * len(tests)), 0.5
-    left = canvas.margin_for(names)
+    left = canvas.margin_for([*names, "CD = 100.00"])
     for (metric, test), height in zip(tests.items(), heights, strict=True):
         order = np.argsort(test.mean_ranks, kind="stable")[: test.methods].tolist()
         ranks, rows, distance = (

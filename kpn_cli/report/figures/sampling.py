@@ -46,7 +46,13 @@ def _rows(
     for at, note in enumerate(notes):
         place = axes.get_yaxis_transform()
         axes.text(1.03, at, note, transform=place, va="center", color=canvas.GREY, size=7.5)
-    most = max(len(one.probabilities) for one in samples)
+    counts = [len(one.probabilities) for one in samples]
+    # An item can have so many more candidates than a user that the users' rows would vanish.
+    most = min(max(counts), 2 * np.median(counts))
+    if most < max(counts):
+        canvas.write(
+            figure, canvas.WIDTH - 0.1, 0.34, "later ranks are cut off", ha="right", size=7.5
+        )
     axes.set_xlim(0.5 - most / 100, most + 0.5)
     return figure, axes
 

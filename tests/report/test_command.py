@@ -1,0 +1,177 @@
+"""`kpn report` on real runs."""
+
+import shutil
+import subprocess
+import sys
+from collections import defaultdict
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from kpn_cli.experiment.folder import RunFolder
+from kpn_cli.files import file_name
+from kpn_cli.report.from_splits import transitions
+from kpn_cli.report.run import load_run
+
+NEAREST = {"select": "nearest"}
+FROM_SPLITS = {
+    *("1-sampling-probabilities", "2-neighborhoods", "4-rank-correlation", "6-mobility"),
+    *("error-decomposition", "error_decomposition", "paired_tests"),
+}
+
+
+def written(folder):
+    files = [*folder.glob("tables/*/*"), *folder.glob("figures/*/*"), folder / "report.html"]
+    return {file.relative_to(folder): file.read_bytes() for file in files}
+
+
+def only(folder, pattern):
+    [found] = folder.glob(pattern)
+    return found
+
+
+def test_every_file_comes_back_with_the_same_bytes(kpn, full, copied):
+    for part in ("tables", "figures"):
+        shutil.rmtree(copied / part)
+    kpn("report")
+    assert written(copied) == written(full)
+    assert len(list(copied.glob("figures/*/*.svg"))) == len(list(copied.glob("*/*/*.pdf"))) == 12
+    tables = {file.stem for file in copied.glob("tables/*/*.csv")}
+    assert {file.stem for file in copied.glob("tables/*/*.tex")} == tables - {"settings"}
+
+
+def test_without_splits_it_makes_the_rest_and_names_what_it_left_alone(kpn, full, copied):
+    shutil.rmtree(copied / "splits")
+    for name in written(copied):
+        (copied / name).write_text("old")
+    said = kpn("report", copied).stderr
+    before, after = written(full), written(copied)
+    assert {name.stem for name in after if after[name] == b"old"} == FROM_SPLITS
+    assert {name.stem for name in after if after[name] != before[name]} == {*FROM_SPLITS, "report"}
+    assert all(f"/{stem}.*" in said for stem in FROM_SPLITS)
+
+
+def test_names_stay_text(full, rows, awkward_names):
+    assert {file.name for file in full.parent.iterdir()} == {"ratings.csv", "config.yaml", "run"}
+    assert (
+        only(full, "tables/*").name == only(full, "figures/*").name == file_name(awkward_names[0])
+    )
+    assert [row["method"] for row in rows(only(full, "tables/*/ndcg.csv"))] == [
+        "'=1+1" if name == "=1+1" else name for name in awkward_names
+    ]
+    for file in full.glob("tables/*/*.csv"):
+        assert not any(cell.startswith("=") for row in rows(file) for cell in (*row, *row.values()))
+    for file in full.glob("figures/*/*.svg"):
+        assert awkward_names[0] in ElementTree.parse(file).getroot().itertext()
+    legend = " ".join(ElementTree.parse(only(full, "figures/*/frontier.svg")).getroot().itertext())
+    assert all(name[:5] in legend for name in awkward_names)
+
+
+def test_paired_tests_equal_scipys_on_the_exported_users(kpn, full, tmp_path, awkward_names):
+    frames = []
+    for number, name in enumerate(awkward_names):
+        kpn("export", full, "users", "--method", name, "--out", number)
+        for file in tmp_path.glob(f"{number}/**/*.csv"):
+            frames.append(pd.read_csv(file).assign(method=name, k=int(file.stem.split("-k")[-1])))
+    users = pd.concat(frames)
+    means = users[users.l == 10].groupby(["method", "k", "user"]).ndcg.mean().dropna()
+    tests = pd.read_csv(only(full, "tables/*/paired_tests.csv")).query("metric == 'ndcg'")
+    # Four methods at three k, and one at the only k that it shares with the baseline.
+    assert len(tests) == 13
+    for test in tests.itertuples():
+        ours, base = means[test.method.lstrip("'"), test.k], means[awkward_names[0], test.k]
+        expected = (len(ours), (ours - base).mean(), *stats.ttest_rel(ours, base))
+        assert (test.users, test.difference, test.t, test.p) == pytest.approx(expected, rel=1e-5)
+    assert tests.p_holm.min() == pytest.approx(13 * tests.p.min(), rel=1e-5)
+
+
+def test_the_summary_and_friedman_follow_from_metrics_csv(full, awkward_names):
+    cells = pd.read_csv(full / "metrics.csv").query("l == 10 and metric == 'ndcg'")
+    blocks = cells.pivot_table("value", "seed", "method")[awkward_names]
+    summary = pd.read_csv(only(full, "tables/*/summary.csv"))
+    low, high = stats.ttest_1samp(blocks, 0).confidence_interval()
+    found = summary[["ndcg", "ndcg_low", "ndcg_high"]].T
+    np.testing.assert_allclose(found, [blocks.mean(), low, high])
+    test = pd.read_csv(only(full, "tables/*/friedman.csv")).iloc[0]
+    assert (test.statistic, test.p) == pytest.approx(stats.friedmanchisquare(*blocks.T.to_numpy()))
+
+
+def test_transitions_equal_the_runs_own_metric(full):
+    run = load_run(full)
+    found = transitions(run, run.stored_splits(run.datasets[0]), 10)
+    np.testing.assert_allclose(found[..., 0], run.datasets[0].by_seed("mobility_down")[..., 1])
+
+
+def test_the_error_table_is_the_mean_over_seeds(full, rows):
+    by_setting = defaultdict(list)
+    for stored in RunFolder(full).finished_splits():
+        for record in stored.results["error_decomposition"]:
+            by_setting[record["method"], record["k"]].append(record["rmse"] ** 2)
+    table = rows(only(full, "tables/*/error_decomposition.csv"))
+    assert [float(row["own"]) + float(row["shared"]) for row in table] == pytest.approx(
+        [np.mean(squares) for squares in by_setting.values()]
+    )
+
+
+def test_one_method_one_k_one_seed_and_one_metric(reported):
+    folder, printed = reported(k=[5], list_lengths=[7], metrics=["mrr"], methods={"a": NEAREST})
+    assert "lists of 7" in printed and "One seed gives no interval" in printed
+    assert "nan" not in printed.split() and (folder / "report.html").exists()
+
+
+def test_empty_metrics_are_never_shown_as_numbers(reported):
+    folder, printed = reported(
+        seeds=list(range(5)),
+        k=[500, 600],
+        list_lengths=[10],
+        evaluate_users="more_than_k_candidates",
+        methods={"a": NEAREST, "b": {"select": "empirical"}, "c": {"select": "popular"}},
+    )
+    assert "The main metrics have no mean" in printed
+    for text in (printed, *(file.read_text() for file in folder.glob("tables/*/*"))):
+        assert "nan" not in text
+
+
+def test_a_tuned_run_on_folds(reported, rows):
+    folder, printed = reported(
+        k=[2, 5, 20],
+        list_lengths=[10],
+        metrics=["ndcg", "aggregate_diversity"],
+        split={"kind": "kfold", "folds": 3, "validation_fraction": 0.2},
+        tune={"metric": "ndcg", "l": 10},
+        methods={"a": NEAREST, "b": {"select": "empirical"}, "top": {"select": "popular"}},
+    )
+    tuned = {row["method"]: row for row in rows(folder / "tables/shop/tuned_k.csv")}
+    for stored in RunFolder(folder).finished_splits():
+        chosen = {one["method"]: one["k"] for one in stored.results["tuning"] if one["chosen"]}
+        assert {name: int(row[f"seed_{stored.key[1]}"]) for name, row in tuned.items()} == chosen
+    tests = rows(folder / "tables/shop/paired_tests.csv")
+    assert [(row["method"], row["k"]) for row in tests] == [("b", ""), ("top", "")]
+    assert "3 folds" in printed and not (folder / "tables/shop/frontier.csv").exists()
+
+
+def test_a_folder_without_a_run_is_refused_and_untouched(kpn, tmp_path):
+    assert "kpn run demo" in kpn("report", fails=True).stderr
+    assert "holds no run" in kpn("report", "typo", fails=True).stderr
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_damaged_or_busy_run_is_refused(kpn, copied):
+    with RunFolder(copied).locked():
+        assert "at work" in kpn("report", copied, fails=True).stderr
+    (copied / "metrics.csv").write_text("dataset\n1,2\n")
+    assert "not as kpn wrote it" in kpn("report", copied, fails=True).stderr
+
+
+def test_what_a_run_calls_needs_no_heavy_library(copied):
+    code = f"""
+import sys, pathlib
+from kpn_cli.report import run, summary, tables
+loaded = run.load_run(pathlib.Path({str(copied)!r}))
+tables.write_tables(loaded), summary.summary(loaded)
+print(sorted({{"pandas", "scipy.stats", "matplotlib", "jinja2"}} & set(sys.modules)))
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

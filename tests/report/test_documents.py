@@ -1,0 +1,117 @@
+"""The tables in pdflatex, and the page and its figures in Chromium."""
+
+import os
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from playwright.sync_api import sync_playwright
+
+from kpn_cli.report.latex import as_latex, escaped
+from kpn_cli.report.table import Column, Table
+from kpn_cli.report.tables import metric_table
+
+QUIET = [
+    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
+    *("--disable-component-update", "--disable-sync"),
+]
+# The texts of an SVG that leave it, or that run into another.
+COLLISIONS = """() => {
+  const frame = document.querySelector("svg").getBoundingClientRect();
+  const texts = [...document.querySelectorAll("text")];
+  const boxes = texts.map(text => text.getBoundingClientRect());
+  const meet = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1
+    && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 1;
+  return texts.filter((_, i) => boxes[i].left < frame.left || boxes[i].right > frame.right
+    || boxes[i].top < frame.top || boxes[i].bottom > frame.bottom
+    || boxes.some((other, j) => i != j && meet(boxes[i], other))).map(text => text.textContent);
+}"""
+
+
+def program(name):
+    path = shutil.which(name)
+    if path is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {name}")
+    return path
+
+
+def test_every_table_compiles(full, tmp_path):
+    everything = "".join(filter(str.isprintable, map(chr, range(0x180))))
+    names = [everything[at : at + 8] for at in range(0, len(everything), 8)]
+    numbers = [Column("", f"[{at}", np.arange(len(names)) * -1e3, ",.0f") for at in range(30)]
+    large = as_latex(Table("", "Large", "", [Column("", "name", names), *numbers]))
+    tables = [file.read_text("utf-8") for file in sorted(full.glob("tables/*/*.tex"))]
+    assert len(tables) > 10
+    (tmp_path / "all.tex").write_text(
+        "\\documentclass{article}\\usepackage{booktabs,graphicx}\\begin{document}\n"
+        + "\\clearpage\n".join([*tables, large])
+        + "\\end{document}\n",
+        "utf-8",
+    )
+    command = [program("pdflatex"), "-interaction=nonstopmode", "-no-shell-escape", "all.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, errors="replace", timeout=120)
+    assert done.returncode == 0, done.stdout[-2000:]
+    assert "Float too large" not in done.stdout
+
+
+def test_latex_escapes():
+    assert escaped("<img src=x> & 5%_$x$") == r"\textless{}img src=x\textgreater{} \& 5\%\_\$x\$"
+    assert escaped(r"\input{x}") == r"\textbackslash{}input\{x\}"
+
+
+def test_latex_has_the_best_in_bold_and_marks_what_differs_from_the_baseline(made_up):
+    methods = {name: {"select": "nearest"} for name in "abc"}
+    a = made_up({"gini": [[[0.9], [0.8], [0.7]]] * 6}, methods=methods)
+    # The critical difference is 1.35 ranks.
+    text = as_latex(metric_table(a.run, a.dataset, "gini", a.differing))
+    assert "a & $0.9000$ \\\\\nb & $0.8000$ \\\\\nc & $\\mathbf{0.7000}^{*}$ \\\\\n" in text
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=program("chromium"), args=QUIET)
+        yield chromium
+        chromium.close()
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_the_page_loads_alone_and_fits(browser, full, tmp_path, awkward_names, width):
+    address = shutil.copy(full / "report.html", tmp_path / "alone.html").as_uri()
+    page = browser.new_page(viewport={"width": width, "height": 800}, offline=True)
+    requests, complaints = [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("console", lambda message: complaints.append(message.text))
+    page.on("pageerror", complaints.append)
+    page.goto(address)
+    page.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
+    assert complaints == []
+    assert [url for url in requests if not url.startswith("data:")] == [address]
+    assert page.evaluate("[...document.images].map(one => one.naturalWidth > 0)") == [True] * 12
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert page.locator("h2").first.inner_text() == f"Findings on {awkward_names[0]}"
+    assert page.locator("table").first.locator("td:first-child").all_inner_texts() == awkward_names
+
+
+@pytest.fixture(scope="module")
+def crowded(reported):
+    methods = {f"rate {n}": {"select": "exponential", "rate": f"{n}/k"} for n in range(1, 30)}
+    folder, _ = reported(
+        seeds=list(range(5)),
+        k=[2, 8],
+        list_lengths=list(range(1, 60, 2)),
+        metrics=["ndcg", "f1", "aggregate_diversity", "overlap"],
+        methods={"k-NN": {"select": "nearest"}} | methods,
+    )
+    return folder
+
+
+@pytest.mark.parametrize("run", ["full", "crowded"])
+def test_no_label_is_clipped_or_covers_another(browser, request, run):
+    page, found = browser.new_page(), {}
+    for file in request.getfixturevalue(run).glob("figures/*/*.svg"):
+        page.goto(file.as_uri())
+        found[file.stem] = page.evaluate(COLLISIONS)
+    assert len(found) > 10
+    assert {name: texts for name, texts in found.items() if texts} == {}

@@ -1,0 +1,92 @@
+from importlib import resources
+
+import numpy as np
+import pytest
+
+from kpn_cli.config.load import load_config
+from kpn_cli.report import paper, published
+from kpn_cli.report.caveats import caveats
+from kpn_cli.report.contents import contents
+from kpn_cli.report.detail_tables import published_differences
+from kpn_cli.report.tables import write_tables
+
+HALVES = {metric: np.full((1, 13, 7), 0.5) for metric in paper.METRICS}
+
+
+def test_the_shipped_cells_are_the_original_ones(shared):
+    shipped = resources.files("kpn_cli.report") / "published.csv"
+    assert shipped.read_bytes() == (shared / "published.csv").read_bytes()
+
+
+@pytest.mark.parametrize("source", paper.DATASETS)
+def test_the_appendix_has_the_papers_numbers_rows_and_columns(made_up, rows, tmp_path, source):
+    a = made_up(HALVES, "paper", source)
+    a.dataset.splits.append({"evaluated_users": {str(k): 1 for k in a.dataset.ks}})
+    write_tables(a.run)
+    theirs = rows(resources.files("kpn_cli.report") / "published.csv")
+    expected = [
+        (f"table-{int(cell['table']):02}.csv", cell["method"], cell["l"], "0.500000")
+        for cell in theirs
+        if cell["dataset"] == source
+    ]
+    found = [
+        (file.name, row["method"], l, row[l])
+        for file in sorted((tmp_path / "tables/appendix").iterdir())
+        for row in rows(file)
+        for l in list(row)[1:]
+    ]
+    assert found == expected
+    assert [(p.table, p.metric, p.row, p.l, p.published) for p in a.published] == [
+        (int(c["table"]), c["metric"], c["method"], int(c["l"]), float(c["value"]))
+        for c in theirs
+        if c["dataset"] == source
+    ]
+
+
+def test_a_users_file_named_like_the_papers_is_not_compared(reported):
+    keys = load_config("paper").as_json()
+    methods = {name: keys["methods"][name] for name in ("k-NN", "E")}
+    own = {key: keys[key] for key in ("k", "evaluate_users")}
+    folder, printed = reported("MT", **own, list_lengths=[10], metrics=["gini"], methods=methods)
+    assert not (folder / "tables/appendix").exists()
+    assert "publish" not in printed + (folder / "report.html").read_text()
+
+
+def test_methods_are_matched_by_definition(made_up):
+    methods = load_config("paper").as_json()["methods"]
+    methods["E"]["similarity"] = "cosine"
+    methods["W1"]["k"] = [20]
+    methods["mine"] = methods.pop("N1")
+    a = made_up(HALVES, "paper", "MT", methods=methods)
+    matched = {a.dataset.methods[pair.method]: pair.row for pair in a.published}
+    assert matched["mine"] == "N1" and "E" not in matched and "W1" not in matched
+    assert any("E and W1" in caveat for caveat in caveats(a))
+
+
+def test_another_scope_is_compared_and_said(made_up):
+    a = made_up(HALVES, "like-for-like", "MT")
+    other = {pair.row for pair in a.published if pair.metric == "gini" and not pair.same_scope}
+    assert other == {"k-NN", "U", "k-FN1", "k-FN2"}
+    assert "not the one that we infer" in published_differences(a).note
+
+
+def test_another_protocol_is_not_compared(made_up):
+    a = made_up(HALVES, "paper", "MT", evaluate_users="all")
+    assert a.published == []
+    assert any("`evaluate_users`" in caveat for caveat in caveats(a))
+
+
+def test_mean_differences():
+    pairs = [published.Pair(2, "", 0, "", True, 3, *cell) for cell in ((0.5, 0.4), (0.1, 0.4))]
+    assert published.mean_differences(pairs) == pytest.approx((-0.1, 0.2))
+
+
+def test_the_page_sets_the_published_cells_beside_ours(made_up):
+    a = made_up(HALVES, "paper", "MT")
+    counts = dict.fromkeys(["users", "items", "train_ratings", "test_users", "test_ratings"], 1)
+    users = {str(k): 1 for k in a.dataset.ks}
+    a.dataset.splits.append(counts | {"test_ratings_dropped": 0, "evaluated_users": users})
+    figure, _, cells, *appendix = contents(a).sections["Against the paper"]
+    assert b"Table 3: overlap" in figure.picture.files["svg"]
+    assert "3,overlap,E,fixed,E,1,10,0.500000,0.440539,0.059461\n" in cells.table.as_csv()
+    assert len(appendix) == 6
