@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from kpn_cli.data.rows import Rows, blank_rows
 from kpn_cli.kernels import kernel
 from kpn_cli.neighbors.cells import row
-from kpn_cli.neighbors.ordering import Sorter, index_in, shortlist, sort_best, tag_of
-from kpn_cli.neighbors.similarity import UNITS, Correlations
+from kpn_cli.neighbors.ordering import Sorter, sort_best
+from kpn_cli.neighbors.shortlist import Sieve, shortlist
+from kpn_cli.neighbors.similarity import UNITS, Correlations, SimilarityRoom
 
 EVERYONE = 2**31
 
@@ -22,50 +23,66 @@ class Weighting(NamedTuple):
 
 def weigh(correlations: Correlations, weighting: Weighting) -> Rows:
     """w = ((1 + r) / 2 or max(r, 0)) x min(c, significance) / significance, kept where above 0."""
-    candidates = blank_rows(correlations.others.sizes)
-    _weigh(correlations, weighting, candidates)
+    starts, others, _ = correlations.others
+    weighed = Rows(starts, others[: starts[-1]], np.empty(starts[-1]))
+    if _weigh(correlations, weighting, weighed.values) == len(weighed.values):
+        return weighed
+    candidates = Rows(np.zeros_like(starts), np.empty_like(weighed.columns), weighed.values)
+    _keep_positive(weighed, candidates)
     total = candidates.starts[-1]
     return Rows(candidates.starts, candidates.columns[:total], candidates.values[:total])
 
 
 @kernel
-def _weigh(correlations: Correlations, weighting: Weighting, candidates: Rows) -> None:
-    others, weights = correlations.others, candidates.values
+def _weigh(correlations: Correlations, weighting: Weighting, weights: NDArray[np.float64]) -> int:
+    """Returns the number of weights above 0."""
     sign = -1.0 if weighting.furthest else 1.0
     shift = UNITS if weighting.shifted else 0.0
     significance = np.float64(weighting.significance)
     divisor = 2 * significance if weighting.shifted else significance
+    positive = 0
     for at in range(len(weights)):
         overlap = np.float64(correlations.overlaps[at])
         support = overlap if overlap < significance else significance
-        weights[at] = np.rint((shift + sign * others.values[at]) * support / divisor) / UNITS
+        units = np.rint((shift + sign * correlations.others.values[at]) * support / divisor)
+        weights[at] = units / UNITS
+        positive += units > 0
+    return positive
+
+
+@kernel
+def _keep_positive(weighed: Rows, kept: Rows) -> None:
     count = np.uint64(0)
-    for profile in range(len(others.starts) - 1):
-        for at in range(np.uint64(others.starts[profile]), np.uint64(others.starts[profile + 1])):
+    for profile in range(len(weighed.starts) - 1):
+        others, weights = row(weighed, profile)
+        for at in range(len(others)):
             weight = weights[at]
-            candidates.columns[count], weights[count] = others.columns[at], weight
+            kept.columns[count], kept.values[count] = others[at], weight
             count += np.uint64(weight > 0)
-        candidates.starts[profile + 1] = count
+        kept.starts[profile + 1] = count
 
 
-def rank(candidates: Rows, depth: int, ties: NDArray[np.uint32], room: Sorter) -> Rows:
+def rank(candidates: Rows, depth: int, ties: NDArray[np.uint32], room: SimilarityRoom) -> Rows:
     """Each row's first `depth` candidates, by falling weight and then in tie order."""
     ranked = blank_rows(np.minimum(candidates.sizes, depth))
-    _rank(candidates, ties, room, ranked)
+    _rank(candidates, ties, room.sieve, room.sorter, ranked)
     return ranked
 
 
 @kernel
-def _rank(candidates: Rows, ties: NDArray[np.uint32], room: Sorter, ranked: Rows) -> None:
+def _rank(
+    candidates: Rows, ties: NDArray[np.uint32], sieve: Sieve, sorter: Sorter, ranked: Rows
+) -> None:
     for profile in range(len(candidates.starts) - 1):
         others, weights = row(candidates, profile)
         best, best_weights = row(ranked, profile)
         for at in range(len(weights)):
-            room.rough[at] = weights[at]
-        contenders = room.shortlist[: shortlist(room, len(weights), len(best))]
-        for at in range(len(contenders)):
-            other = others[contenders[at]]
-            room.values[at], room.tags[at] = weights[contenders[at]], tag_of(ties[other], other)
-        sort_best(room, len(contenders), len(best))
+            sieve.rough[at] = weights[at]
+        places = sieve.places[: shortlist(sieve, len(weights), len(best))]
+        for at in range(len(places)):
+            sorter.values[at] = np.rint(weights[places[at]] * UNITS)
+            sorter.ties[at] = ties[others[places[at]]]
+        sort_best(sorter, len(places), len(best))
         for at in range(len(best)):
-            best[at], best_weights[at] = index_in(room.tags[at]), room.values[at]
+            place = places[sorter.order[at]]
+            best[at], best_weights[at] = others[place], weights[place]

@@ -7,13 +7,11 @@ that occur get the cells 0, 1, ..., and the loops over cells stay the same.
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from kpn_cli.data.rows import Rows
 from kpn_cli.kernels import inlined, subkernel
+from kpn_cli.neighbors.intrinsics import prefetch
 
 NO_CELL = np.uint32(0xFFFFFFFF)
 
@@ -43,6 +41,15 @@ def row(matrix: Rows, index: Any) -> tuple[NDArray[np.uint32], NDArray[np.float6
     return matrix.columns[start:stop], matrix.values[start:stop]
 
 
+@inlined
+def fetch_ahead(matrix: Rows, first: int) -> None:
+    """Asks for the 64 entries from `first` on. The hardware follows on once a row is read."""
+    for at in range(0, 64, 16):
+        prefetch(matrix.columns, first + at)
+        prefetch(matrix.values, first + at)
+        prefetch(matrix.values, first + at + 8)
+
+
 @subkernel
 def open_cells(matrix: Rows, rows: NDArray[np.uint32], sparsity: int, space: CellSpace) -> Cells:
     """Cells for these rows: renumbered if there are over `sparsity` columns for each entry."""
@@ -52,11 +59,15 @@ def open_cells(matrix: Rows, rows: NDArray[np.uint32], sparsity: int, space: Cel
     if entries * sparsity >= len(space.identity):
         return Cells(space.identity, space.identity, False)
     count = 0
-    for index in rows:
-        for column in row(matrix, index)[0]:
+    for at in range(len(rows)):
+        ahead = matrix.starts[rows[min(at + 8, len(rows) - 1)]]
+        prefetch(matrix.columns, ahead)
+        prefetch(matrix.values, ahead)
+        prefetch(matrix.values, ahead + 8)
+        for column in row(matrix, rows[at])[0]:
             cell = space.of_column[column]
             space.of_column[column] = min(cell, np.uint32(count))
-            space.columns[count] = column
+            space.columns[np.uint64(count)] = column
             count += cell == NO_CELL
     return Cells(space.of_column, space.columns[:count], True)
 
@@ -71,29 +82,6 @@ def close_cells(cells: Cells) -> None:
 @inlined
 def cell_of(cells: Cells, column: Any) -> Any:
     return np.uint64(cells.of_column[column] if cells.renumbered else column)
-
-
-def _add_to_cell(typing_context: Any, sums: Any, cell: Any, terms: Any) -> Any:
-    """sums[cell * n : (cell + 1) * n] += terms, for a tuple of n floats, in one vector addition.
-
-    Numba would load, add and store each term alone, and this is the innermost step of all scoring.
-    """
-    vector = ir.VectorType(ir.DoubleType(), terms.count)
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        first = context.make_array(sums)(context, builder, arguments[0]).data
-        address = builder.gep(builder.bitcast(first, vector.as_pointer()), [arguments[1]])
-        addend = ir.Constant(vector, ir.Undefined)
-        for lane in range(terms.count):
-            term = builder.extract_value(arguments[2], lane)
-            addend = builder.insert_element(addend, term, ir.Constant(ir.IntType(32), lane))
-        total = builder.fadd(builder.load(address, typ=vector, align=8), addend)
-        builder.store(total, address, align=8)
-
-    return types.void(sums, types.uint64, terms), generate
-
-
-add_to_cell: Any = intrinsic(_add_to_cell)
 
 
 def aligned_zeros(count: int) -> NDArray[np.float64]:

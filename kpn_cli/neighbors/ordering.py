@@ -1,6 +1,7 @@
-"""Finding the largest values in order, with ties decided by a tag. Ranks candidates and lists.
+"""Sorting by falling value and then by tie order. It ranks candidates, and the items of a list.
 
-A mispredicted branch costs as much as twenty comparisons, so the loops here have almost none.
+A value and its tie are packed into one integer key. A mispredicted branch costs as much as twenty
+comparisons, so the loops over keys have none.
 """
 
 from typing import Any, NamedTuple
@@ -10,168 +11,123 @@ from numpy.typing import NDArray
 
 from kpn_cli.kernels import inlined, subkernel
 
-# The rough value of what must not be listed; every real score and weight is far above it.
-ABSENT = np.float32(-3e38)
 _LEAF = 32
-_GROUPS_PER_PLACE = 5
 
 
 class Sorter(NamedTuple):
-    """Room to sort in. Callers fill `values` and `tags`, and for a shortlist `rough`."""
+    """Entry j has the whole number `values[j]`, and a place in the tie order, `ties[j]`.
+
+    Sorting fills `order` with entries' numbers. The other arrays are its own.
+    """
 
     values: NDArray[np.float64]
-    tags: NDArray[np.int64]
-    rough: NDArray[np.float32]
-    shortlist: NDArray[np.uint32]
-    maxima: NDArray[np.float32]
+    ties: NDArray[np.uint32]
+    order: NDArray[np.uint32]
+    entry_of_tie: NDArray[np.uint32]
+    keys: NDArray[np.int64]
+    spare: NDArray[np.int64]
     pending: NDArray[np.uint32]
-    leaf_values: NDArray[np.float64]
-    leaf_tags: NDArray[np.int64]
+    leaf: NDArray[np.int64]
 
 
 def sorter(width: int) -> Sorter:
     size = width + _LEAF
     return Sorter(
         values=np.empty(size),
-        tags=np.empty(size, np.int64),
-        rough=np.empty(size, np.float32),
-        shortlist=np.empty(size, np.uint32),
-        maxima=np.empty(size, np.float32),
+        ties=np.empty(size, np.uint32),
+        order=np.empty(size, np.uint32),
+        entry_of_tie=np.empty(size, np.uint32),
+        keys=np.empty(size, np.int64),
+        spare=np.empty(size, np.int64),
         pending=np.empty(size, np.uint32),
-        leaf_values=np.empty(_LEAF),
-        leaf_tags=np.empty(_LEAF, np.int64),
+        leaf=np.empty(_LEAF, np.int64),
     )
 
 
 @inlined
-def tag_of(tie: Any, index: Any) -> Any:
-    """The lower tie wins, and the index rides along."""
-    return np.int64(tie) << 32 | np.int64(index)
+def _partition(keys: NDArray[np.int64], spare: NDArray[np.int64]) -> Any:
+    """Around a median of three. Returns the number of keys below it, which is its place."""
+    a, b, c = keys[len(keys) // 7], keys[len(keys) // 2], keys[len(keys) - 1 - len(keys) // 5]
+    pivot = max(min(a, b), min(max(a, b), c))
+    low, high = np.uint64(0), np.uint64(0)
+    # Each key is written to both sides, and only the side that it belongs to moves on.
+    for at in range(len(keys)):
+        key = keys[at]
+        keys[low] = spare[high] = key
+        low += np.uint64(key < pivot)
+        high += np.uint64(key > pivot)
+    keys[low] = pivot
+    above = keys[np.int64(low) + 1 :]
+    for at in range(len(above)):
+        above[at] = spare[at]
+    return np.int64(low)
 
 
 @inlined
-def index_in(tag: Any) -> Any:
-    return np.uint32(tag & 0xFFFFFFFF)
+def _sort_leaf(keys: NDArray[np.int64], size: int, room: Sorter) -> None:
+    """Puts each key at the number of keys below it, which vectorises."""
+    leaf, places = room.leaf, room.spare
+    for at in range(len(leaf)):
+        key = keys[at]
+        leaf[at] = key if at < size else 2**63 - 1
+    for at in range(size):
+        key, place = leaf[at], 0
+        for other in range(len(leaf)):
+            place += leaf[other] < key
+        places[at] = place
+    for at in range(size):
+        keys[np.uint64(places[at])] = leaf[at]
+
+
+@subkernel
+def _sort_keys(room: Sorter, size: int, wanted: int) -> None:
+    """A quicksort that stops once the smallest `wanted` keys are in order."""
+    start, depth = 0, 0
+    room.pending[0] = size
+    while start < min(wanted, size):
+        stop = int(room.pending[depth])
+        if stop - start <= _LEAF:
+            _sort_leaf(room.keys[start:], stop - start, room)
+            start, depth = stop + 1, depth - 1
+        else:
+            depth += 1
+            room.pending[depth] = start + _partition(room.keys[start:stop], room.spare)
 
 
 @inlined
-def _beats(value: Any, tag: Any, other_value: Any, other_tag: Any) -> Any:
-    return (value > other_value) | ((value == other_value) & (tag < other_tag))
-
-
-@subkernel
-def _partition(values: NDArray[np.float64], tags: NDArray[np.int64]) -> int:
-    """Lomuto's partition around a median of three; returns the pivot's place."""
-    last = len(values) - 1
-    a, b, c = last // 7, last // 2, last - last // 5
-    a_beats_b = _beats(values[a], tags[a], values[b], tags[b])
-    b_beats_c = _beats(values[b], tags[b], values[c], tags[c])
-    a_beats_c = _beats(values[a], tags[a], values[c], tags[c])
-    median = b if a_beats_b == b_beats_c else (c if a_beats_b == a_beats_c else a)
-    pivot_value, pivot_tag = values[median], tags[median]
-    values[median], tags[median] = values[last], tags[last]
-    ahead = np.uint64(0)
-    for at in range(last):
-        value, tag = values[at], tags[at]
-        values[at], tags[at] = values[ahead], tags[ahead]
-        values[ahead], tags[ahead] = value, tag
-        ahead += np.uint64(_beats(value, tag, pivot_value, pivot_tag))
-    values[last], tags[last] = values[ahead], tags[ahead]
-    values[ahead], tags[ahead] = pivot_value, pivot_tag
-    return np.int64(ahead)  # type: ignore[return-value]
-
-
-@subkernel
-def _sort_leaf(room: Sorter, start: int, stop: int) -> None:
-    """Puts each entry at the number of entries that beat it, which vectorises."""
-    values, tags = room.values[start:], room.tags[start:]
-    leaf_values, leaf_tags = room.leaf_values, room.leaf_tags
-    for at in range(len(leaf_values)):
-        value = values[at]
-        leaf_values[at] = value if at < stop - start else -np.inf
-        leaf_tags[at] = tags[at]
-    for at in range(stop - start):
-        value, tag, place = leaf_values[at], leaf_tags[at], 0
-        for other in range(len(leaf_values)):
-            place += _beats(leaf_values[other], leaf_tags[other], value, tag)
-        values[np.uint64(place)], tags[np.uint64(place)] = value, tag
+def _mend_order(room: Sorter, size: int) -> None:
+    """An insertion sort on the exact values, for an order that is nearly right."""
+    for at in range(1, size):
+        entry, place = room.order[at], at
+        value, tie = room.values[entry], room.ties[entry]
+        while place > 0:
+            other = room.order[place - 1]
+            if room.values[other] > value or (
+                room.values[other] == value and room.ties[other] < tie
+            ):
+                break
+            room.order[place] = other
+            place -= 1
+        room.order[place] = entry
 
 
 @subkernel
 def sort_best(room: Sorter, size: int, wanted: int) -> None:
-    """Quicksorts the best `wanted` of the first `size` values and tags to the front."""
-    start, depth = 0, 0
-    room.pending[0] = size
-    while start < min(wanted, size):
-        stop = np.int64(room.pending[depth])
-        if stop - start <= _LEAF:
-            _sort_leaf(room, start, stop)  # type: ignore[arg-type]
-            start, depth = stop + 1, depth - 1  # type: ignore[assignment]
-        else:
-            depth += 1
-            room.pending[depth] = start + _partition(room.values[start:stop], room.tags[start:stop])
-
-
-@subkernel
-def _count_reaching(values: NDArray[np.float32], bound: Any) -> int:
-    count = np.int32(0)
-    for at in range(len(values)):
-        count = np.int32(count + np.int32(values[at] >= bound))
-    return count  # type: ignore[return-value]
-
-
-@subkernel
-def _bound_below_best(maxima: NDArray[np.float32], wanted: int) -> Any:
-    """A value that at least `wanted` maxima reach, and few more; or the least that is present."""
-    low = np.float32(ABSENT / 2)
-    if _count_reaching(maxima, low) <= wanted:
-        return low
-    high, at, stride = -low, 0, len(maxima) * 5 // 13 | 1
-    # Bisection, with maxima as pivots. The stride scatters them, as they often come sorted.
-    for _ in range(len(maxima)):
-        at = at + stride - (len(maxima) if at + stride >= len(maxima) else 0)
-        pivot = maxima[at]
-        if low < pivot < high:
-            count = _count_reaching(maxima, pivot)
-            if count < wanted:
-                high = pivot
-            else:
-                low = pivot
-                if count <= wanted + wanted // 8:
-                    break
-    return low
-
-
-@subkernel
-def shortlist(room: Sorter, size: int, wanted: int) -> int:
-    """Notes the places in `rough[:size]` that may be among the best `wanted`; returns how many.
-
-    Rough values may be off by a millionth of their size, and by the 1e-9 that scores are
-    rounded to. The `wanted`-th largest maximum of strided groups bounds the cut from below.
-    """
-    rough = room.rough[:size]
-    groups = min(size, -(-_GROUPS_PER_PLACE * wanted // 64) * 64)
-    maxima = room.maxima[:groups]
-    for group in range(groups):
-        maxima[group] = rough[group]
-    for start in range(groups, size, max(groups, 1)):
-        stripe = rough[start : start + groups]
-        for group in range(len(stripe)):
-            value, best = stripe[group], maxima[group]
-            maxima[group] = value if value > best else best
-    bound = _bound_below_best(maxima, wanted)
-    bound = np.float32(bound - 4e-6 * abs(bound) - 2e-9)
-
-    passed = np.uint64(0)
-    for group in range(groups):
-        room.pending[passed] = group
-        passed += np.uint64(maxima[group] >= bound)
-    count = np.uint64(0)
-    for start in range(0, size, max(groups, 1)):
-        stripe = rough[start : start + groups]
-        while passed and room.pending[passed - np.uint64(1)] >= len(stripe):
-            passed -= np.uint64(1)
-        for group in room.pending[:passed]:
-            room.shortlist[count] = start + group
-            count += np.uint64(stripe[group] >= bound)
-    return np.int64(count)  # type: ignore[return-value]
+    """Orders the best `wanted` of the first `size` entries."""
+    tie_span = 1
+    while tie_span < len(room.entry_of_tie):
+        tie_span *= 2
+    # Values too large for a key lose their last bits there, and get them back in a second step.
+    scale, limit = 1.0, 2.0**62 / tie_span
+    for at in range(size):
+        while abs(room.values[at]) * scale >= limit:
+            scale /= 2
+        room.entry_of_tie[room.ties[at]] = at
+    for at in range(size):
+        room.keys[at] = room.ties[at] - np.int64(room.values[at] * scale) * tie_span
+    ordered = min(wanted, size) if scale == 1 else size
+    _sort_keys(room, size, ordered)
+    for at in range(ordered):
+        room.order[at] = room.entry_of_tie[np.uint64(room.keys[at] & tie_span - 1)]
+    if scale < 1:
+        _mend_order(room, size)

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from kpn_cli.data.rows import Rows
 from kpn_cli.kernels import inlined, subkernel
 from kpn_cli.neighbors.cells import NO_CELL, Cells, row
-from kpn_cli.neighbors.ordering import ABSENT, Sorter, index_in, shortlist, sort_best, tag_of
+from kpn_cli.neighbors.ordering import Sorter, sort_best
+from kpn_cli.neighbors.shortlist import ABSENT, Sieve, shortlist
 
 # Scores are whole multiples of 1 / SCORE_UNITS, so that equal ones tie exactly.
 SCORE_UNITS = 1e9
@@ -25,6 +26,14 @@ class Formula(NamedTuple):
     factors: NDArray[np.float64]
     offsets: NDArray[np.float64]
     ties: NDArray[np.uint32]
+
+
+class Desk(NamedTuple):
+    """`sums` has a pair per cell: the sum of w x value, and the sum of w."""
+
+    sums: NDArray[np.float64]
+    sieve: Sieve
+    sorter: Sorter
 
 
 class Queries(NamedTuple):
@@ -78,25 +87,29 @@ def _estimate(
         rough[cell] = estimate if weight > 0 else ABSENT
 
 
-@subkernel
+@inlined
 def _top_list(
     formula: Formula,
-    sums: NDArray[np.float64],
+    desk: Desk,
     cells: Cells,
     sign: float,
-    room: Sorter,
     listed: NDArray[np.int32],
+    scores: NDArray[np.float64],
 ) -> None:
-    """Leaves sign x score, in SCORE_UNITS, of the listed items in `room.values`."""
-    _estimate(formula, sums, cells, sign, room.rough)
-    contenders = room.shortlist[: shortlist(room, len(cells.columns), len(listed))]
-    for at in range(len(contenders)):
-        item = cells.columns[contenders[at]]
-        room.values[at] = np.rint(sign * SCORE_UNITS * _score(formula, sums, contenders[at], item))
-        room.tags[at] = tag_of(formula.ties[item], item)
-    sort_best(room, len(contenders), len(listed))
+    sums, sieve, sorter = desk.sums, desk.sieve, desk.sorter
+    _estimate(formula, sums, cells, sign, sieve.rough)
+    places = sieve.places[: shortlist(sieve, len(cells.columns), len(listed))]
+    for at in range(len(places)):
+        item = cells.columns[places[at]]
+        sorter.values[at] = np.rint(sign * SCORE_UNITS * _score(formula, sums, places[at], item))
+        sorter.ties[at] = formula.ties[item]
+    sort_best(sorter, len(places), len(listed))
     for at in range(len(listed)):
-        listed[at] = np.int32(index_in(room.tags[at])) if at < len(contenders) else NO_ITEM
+        listed[at] = (
+            np.int32(cells.columns[places[sorter.order[at]]]) if at < len(places) else NO_ITEM
+        )
+    for at in range(min(len(scores), len(places))):
+        scores[at] = sign * sorter.values[sorter.order[at]] / SCORE_UNITS
 
 
 @inlined
@@ -117,21 +130,19 @@ def _answer(
 
 @subkernel
 def read_out(
-    formula: Formula,
-    sums: NDArray[np.float64],
-    cells: Cells,
-    user: int,
-    cut: int,
-    room: Sorter,
-    output: Output,
+    formula: Formula, desk: Desk, cells: Cells, user: int, cut: int, same_as: int, output: Output
 ) -> None:
+    """`same_as` is a cut that was read from the same sums, or -1."""
     user += output.first_user
     for direction in range(len(output.signs)):
         slot = output.slots[cut, direction]
-        if output.lists.shape[2]:
-            sign = output.signs[direction]
-            _top_list(formula, sums, cells, sign, room, output.lists[slot, user])
-            for at in range(output.answers.shape[2]):
-                output.answers[slot, user, at] = sign * room.values[at] / SCORE_UNITS
+        if not output.lists.shape[2]:
+            _answer(formula, desk.sums, cells, user, slot, output)
+            continue
+        listed, scores = output.lists[slot, user], output.answers[slot, user]
+        if same_as < 0 or len(scores):
+            _top_list(formula, desk, cells, output.signs[direction], listed, scores)
         else:
-            _answer(formula, sums, cells, user, slot, output)
+            earlier = output.lists[output.slots[same_as, direction], user]
+            for at in range(len(listed)):
+                listed[at] = earlier[at]

@@ -91,17 +91,22 @@ def _rescale(
 
 
 @inlined
-def _take_leaf(tree: NDArray[np.float64], first_leaf: int, share: float) -> int:
+def _take_leaf(tree: NDArray[np.float64], first_leaf: int, size: int, share: float) -> int:
     """Removes the leaf that lies at `share` of the total weight."""
     one, target = np.uint64(1), share * tree[1]
     node = one
+    # Most distributions favour the first ranks, so this leftward run is predicted, and quick.
+    while node < np.uint64(first_leaf) and target < tree[node + node]:
+        node += node
     while node < np.uint64(first_leaf):
         node += node
         left = tree[node]
-        # Rounding can push the target past the total; an empty side is never entered.
-        goes_right = (target >= left) & (tree[node + one] > 0)
-        target -= left * goes_right
-        node += np.uint64(goes_right)
+        node += np.uint64(target >= left)
+        target -= left if target >= left else 0.0
+    # Rounding can push the target past the last weight that is left.
+    node = min(node, np.uint64(first_leaf + size - 1))
+    while tree[node] == 0:
+        node -= one
     leaf, total = np.int64(node) - first_leaf, 0.0
     # Subtracting the weight from its ancestors would cancel catastrophically, so add afresh.
     while node > one:
@@ -127,7 +132,7 @@ def _draw(urns: Urns, streams: NDArray[np.uint64], tree: NDArray[np.float64], dr
             if tree[1] < _TINY:
                 _rescale(leaves, urns.log_weights[urns.offsets[urn] :], drawn[:step])
                 _sum_up(tree, first_leaf, size)
-            drawn[step] = _take_leaf(tree, first_leaf, _uniform(streams[urn], step))
+            drawn[step] = _take_leaf(tree, first_leaf, size, _uniform(streams[urn], step))
 
 
 @kernel

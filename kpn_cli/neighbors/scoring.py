@@ -12,16 +12,18 @@ from kpn_cli.neighbors.cells import (
     NO_CELL,
     Cells,
     CellSpace,
-    add_to_cell,
     aligned_zeros,
     cell_of,
     cell_space,
     close_cells,
+    fetch_ahead,
     open_cells,
     row,
 )
-from kpn_cli.neighbors.ordering import Sorter, sorter
-from kpn_cli.neighbors.readout import Formula, Output, read_out
+from kpn_cli.neighbors.intrinsics import add_to_cell, prefetch
+from kpn_cli.neighbors.ordering import sorter
+from kpn_cli.neighbors.readout import Desk, Formula, Output, read_out
+from kpn_cli.neighbors.shortlist import sieve
 
 _SPARSITY = 2
 _NEVER = 2**31 - 1
@@ -37,23 +39,22 @@ class Cuts(NamedTuple):
 class Progress(NamedTuple):
     """Per cell: the cuts that it has `passed`, and the marks `due` before the next.
 
-    Per cut: the `counts` of cells that reached it, those `cells`, and their `sums` at that time.
+    Per cut: the `gaps` to the next, the `counts` of cells that passed it, those `cells`, and their
+    `sums` at that time.
     """
 
     passed: NDArray[np.uint32]
     due: NDArray[np.int32]
     arrivals: NDArray[np.uint32]
-    counts: NDArray[np.int64]
+    gaps: NDArray[np.int32]
+    counts: NDArray[np.uint32]
     cells: NDArray[np.uint32]
     sums: NDArray[np.float64]
 
 
 class ScoringRoom(NamedTuple):
-    """`sums` has a pair per cell: the sum of w x value, and the sum of w."""
-
-    sums: NDArray[np.float64]
+    desk: Desk
     cells: CellSpace
-    sorter: Sorter
     progress: Progress
 
 
@@ -62,86 +63,107 @@ def scoring_room(items: int, cuts: int) -> ScoringRoom:
         passed=np.empty(items, np.uint32),
         due=np.empty(items, np.int32),
         arrivals=np.empty(items + 1, np.uint32),
-        counts=np.empty(cuts, np.int64),
+        gaps=np.empty(cuts, np.int32),
+        counts=np.empty(cuts, np.uint32),
         cells=np.empty((cuts, items), np.uint32),
         sums=np.empty((cuts, items, 2)),
     )
-    return ScoringRoom(aligned_zeros(2 * items), cell_space(items), sorter(items), progress)
+    desk = Desk(aligned_zeros(2 * items), sieve(items), sorter(items))
+    return ScoringRoom(desk, cell_space(items), progress)
 
 
 @inlined
-def _add_mark(ballots: Ballots, mark: Any, weight: Any, cells: Cells, sums: NDArray[Any]) -> Any:
-    if len(ballots.mark_weights):
-        weight = ballots.mark_weights[mark]
-    cell = cell_of(cells, ballots.marks.columns[mark])
-    add_to_cell(sums, cell, (weight * ballots.marks.values[mark], weight))
-    return cell
-
-
-@inlined
-def _marks_of(ballots: Ballots, ballot: Any) -> tuple[Any, Any]:
-    return np.uint64(ballots.marks.starts[ballot]), np.uint64(ballots.marks.starts[ballot + 1])
+def _add_marks(
+    ballots: Ballots, first: int, last: int, weight: float, cells: Cells, sums: NDArray[np.float64]
+) -> None:
+    items, values = ballots.marks.columns[first:last], ballots.marks.values[first:last]
+    own_weights = ballots.mark_weights[first:last]
+    for at in range(len(items)):
+        w = own_weights[at] if len(own_weights) else weight
+        add_to_cell(sums, cell_of(cells, items[at]), (w * values[at], w))
 
 
 @subkernel
 def _add_ballots(
     ballots: Ballots, user: int, start: int, stop: int, cells: Cells, sums: NDArray[np.float64]
 ) -> None:
-    cast, weights = row(ballots.cast, user)
+    (cast, weights), starts = row(ballots.cast, user), ballots.marks.starts
     for at in range(start, min(stop, len(cast))):
-        first, last = _marks_of(ballots, cast[at])
-        weight = weights[at]
-        for mark in range(first, last):
-            _add_mark(ballots, mark, weight, cells, sums)
+        fetch_ahead(ballots.marks, starts[cast[min(at + 1, len(cast) - 1)]])
+        _add_marks(ballots, starts[cast[at]], starts[cast[at] + 1], weights[at], cells, sums)
 
 
 @inlined
-def _record(cell: Any, ks: NDArray[np.int64], sums: NDArray[Any], progress: Progress) -> None:
-    cut = np.uint64(progress.passed[cell])
-    at = np.uint64(progress.counts[cut])
-    progress.cells[cut, at] = cell
+def _count_down(items: NDArray[np.uint32], cells: Cells, progress: Progress) -> Any:
+    """Notes the cells that reach a cut with these marks; returns how many."""
+    arrived = np.uint64(0)
+    for at in range(len(items)):
+        cell = cell_of(cells, items[at])
+        due = np.int32(progress.due[cell] - 1)
+        progress.due[cell], progress.arrivals[arrived] = due, cell
+        arrived += np.uint64(due == 0)
+    return arrived
+
+
+@inlined
+def _record(cell: Any, sums: NDArray[np.float64], progress: Progress) -> None:
+    cut = progress.passed[cell]
+    at = progress.counts[cut]
+    progress.counts[cut], progress.cells[cut, at] = at + 1, cell
     progress.sums[cut, at, 0], progress.sums[cut, at, 1] = sums[2 * cell], sums[2 * cell + 1]
-    progress.counts[cut] += 1
-    following = progress.passed[cell] + 1
-    progress.passed[cell] = following
-    progress.due[cell] = ks[following] - ks[cut] if following < len(ks) else _NEVER
+    progress.passed[cell], progress.due[cell] = cut + 1, progress.gaps[cut]
+
+
+@inlined
+def _first_needed(marks: Rows, ballot: Any, finished: int) -> int:
+    """Roughly where a ballot's marks pass the `finished` items. Fetches the marks after that."""
+    start, first = marks.starts[ballot], marks.starts[ballot + 1]
+    while first > start and marks.columns[np.uint64(first - 1)] >= finished:
+        first -= 16
+        prefetch(marks.values, first)
+        prefetch(marks.values, first + 8)
+    return max(first, start)
 
 
 @subkernel
 def _add_and_record(
-    ballots: Ballots, user: int, ks: NDArray[np.int64], cells: Cells, room: ScoringRoom
+    ballots: Ballots,
+    user: int,
+    ks: NDArray[np.int64],
+    cells: Cells,
+    sums: NDArray[np.float64],
+    progress: Progress,
 ) -> None:
     """Adds all the ballots, and records a cell's sums whenever it has k marks, for each k."""
-    sums, progress, size = room.sums, room.progress, len(cells.columns)
+    size, first_gap = len(cells.columns), ks[0]
     for cell in range(size):
-        progress.passed[cell], progress.due[cell] = 0, ks[0]
+        barred = sums[2 * cell + 1] < 0
+        progress.passed[cell] = len(ks) if barred else 0
+        progress.due[cell] = _NEVER if barred else first_gap
     for cut in range(len(ks)):
+        progress.gaps[cut] = ks[cut + 1] - ks[cut] if cut + 1 < len(ks) else _NEVER
         progress.counts[cut] = 0
     # Popular items have low numbers and fill first, so ascending rows can skip their beginning.
     can_skip = not cells.renumbered and not len(ballots.mark_weights)
     finished = 0
-    cast, weights = row(ballots.cast, user)
+    (cast, weights), marks = row(ballots.cast, user), ballots.marks
+    following = marks.starts[cast[0]] if len(cast) else 0
     for at in range(len(cast)):
-        while can_skip and finished < size:
-            if progress.passed[finished] < len(ks) and sums[2 * finished + 1] >= 0:
-                break
+        while can_skip and finished < size and progress.passed[finished] == len(ks):
             finished += 1
-        first, mark = _marks_of(ballots, cast[at])
-        weight, arrived = weights[at], np.uint64(0)
-        while mark > first and ballots.marks.columns[mark - np.uint64(1)] >= finished:
-            mark -= np.uint64(1)
-            cell = _add_mark(ballots, mark, weight, cells, sums)
-            due = progress.due[cell] - 1
-            progress.due[cell] = due
-            progress.arrivals[arrived] = cell
-            arrived += np.uint64(due == 0)
-        for cell in progress.arrivals[:arrived]:
-            _record(cell, ks, sums, progress)
+        first, last = following, marks.starts[cast[at] + 1]
+        end = marks.starts[cast[min(at + 2, len(cast) - 1)] + 1]
+        for back in range(1, 192, 16):
+            prefetch(marks.columns, end - back)
+        following = _first_needed(marks, cast[min(at + 1, len(cast) - 1)], finished)
+        _add_marks(ballots, first, last, weights[at], cells, sums)
+        for cell in progress.arrivals[: _count_down(marks.columns[first:last], cells, progress)]:
+            _record(cell, sums, progress)
 
 
-@subkernel
+@inlined
 def _rewind(cut: int, sums: NDArray[np.float64], progress: Progress) -> None:
-    """Takes the cells that reached a cut back to their sums at that time."""
+    """Takes the cells that passed a cut back to their sums at that time."""
     cells, recorded = progress.cells[cut], progress.sums[cut]
     for at in range(progress.counts[cut]):
         sums[2 * cells[at]], sums[2 * cells[at] + 1] = recorded[at, 0], recorded[at, 1]
@@ -152,21 +174,27 @@ def score(
     ballots: Ballots, cuts: Cuts, formula: Formula, barred: Rows, room: ScoringRoom, output: Output
 ) -> None:
     """Fills `output` for each user of a batch. `barred` holds the items not to list for each."""
-    sums, ks = room.sums, cuts.ks
+    sums, ks = room.desk.sums, cuts.ks
     for user in range(len(ballots.cast.starts) - 1):
-        cells = open_cells(ballots.marks, row(ballots.cast, user)[0], _SPARSITY, room.cells)
+        cast = row(ballots.cast, user)[0]
+        cells = open_cells(ballots.marks, cast, _SPARSITY, room.cells)
         for item in row(barred, user)[0]:
             if cells.of_column[item] != NO_CELL:
                 sums[2 * cells.of_column[item] + 1] = -np.inf
         if cuts.per_item:
-            _add_and_record(ballots, user, ks, cells, room)
+            _add_and_record(ballots, user, ks, cells, sums, room.progress)
+        previous = -1
         for step in range(len(ks)):
-            cut = len(ks) - 1 - step if cuts.per_item else step
             if cuts.per_item:
+                cut = len(ks) - 1 - step
+                changed = room.progress.counts[cut] > 0
                 _rewind(cut, sums, room.progress)
             else:
-                _add_ballots(ballots, user, ks[cut - 1] if cut else 0, ks[cut], cells, sums)
-            read_out(formula, sums, cells, user, cut, room.sorter, output)
+                cut, added = step, ks[previous] if step else 0
+                changed = added < len(cast)
+                _add_ballots(ballots, user, added, ks[cut], cells, sums)
+            read_out(formula, room.desk, cells, user, cut, -1 if changed else previous, output)
+            previous = cut
         for at in range(2 * len(cells.columns)):
             sums[at] = 0
         close_cells(cells)

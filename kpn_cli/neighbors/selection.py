@@ -11,11 +11,14 @@ from kpn_cli.config.methods import Method
 from kpn_cli.data.randomness import hashes, streams
 from kpn_cli.data.rows import Rows, starts_of
 from kpn_cli.data.splits import Split
+from kpn_cli.kernels import kernel
 from kpn_cli.neighbors.candidates import EVERYONE, Weighting, rank, weigh
+from kpn_cli.neighbors.cells import row
 from kpn_cli.neighbors.rank_weights import RankWeights
 from kpn_cli.neighbors.rooms import own_room
 from kpn_cli.neighbors.sampling import Draws, Urns, draw, shuffle
 from kpn_cli.neighbors.similarity import (
+    UNCOUNTED,
     Correlations,
     Profiles,
     correlate,
@@ -108,7 +111,7 @@ class Batch:
                 profiles = self.population.profiles(method.similarity)
                 reach = self.population.reach[self.members]
                 self._correlations[key[:2]] = correlate(
-                    profiles, self.members, reach, method.min_overlap, self._room
+                    profiles, self.members, reach, key[1], self._room
                 )
             self._candidates[key] = weigh(self._correlations[key[:2]], key[2])
         return self._candidates[key]
@@ -118,7 +121,7 @@ class Batch:
         key = candidates_key(method)
         known_depth, known = self._ranked.get(key, (0, None))
         if known is None or known_depth < depth:
-            known = rank(self.candidates(method), depth, self.population.ties, self._room.sorter)
+            known = rank(self.candidates(method), depth, self.population.ties, self._room)
             self._ranked[key] = depth, known
         elif known_depth > depth:
             return known.first(depth)
@@ -150,9 +153,20 @@ class Batch:
 def candidates_key(method: Method) -> tuple[str, int, Weighting]:
     """Equal for methods that have the same candidates."""
     weighting = Weighting(method.furthest, method.weights == "shifted", method.significance)
-    return method.similarity, method.min_overlap, weighting
+    # Where nothing depends on the overlap, any r other than 0 shows that there is one.
+    counts = method.min_overlap > 1 or method.significance > 1 or weighting.shifted
+    return method.similarity, method.min_overlap if counts else UNCOUNTED, weighting
 
 
 def _picked(rows: Rows, draws: Draws) -> Rows:
-    entries = np.repeat(rows.starts[:-1], draws.starts[1:] - draws.starts[:-1]) + draws.positions
-    return Rows(draws.starts, rows.columns[entries], rows.values[entries])
+    picked = Rows(draws.starts, np.empty_like(draws.positions), np.empty(len(draws.positions)))
+    _pick(rows, draws.positions, picked)
+    return picked
+
+
+@kernel
+def _pick(rows: Rows, positions: NDArray[np.uint32], picked: Rows) -> None:
+    for member in range(len(rows.starts) - 1):
+        columns, values = row(rows, member)
+        for at in range(picked.starts[member], picked.starts[member + 1]):
+            picked.columns[at], picked.values[at] = columns[positions[at]], values[positions[at]]

@@ -10,18 +10,23 @@ from kpn_cli.kernels import inlined, kernel, subkernel
 from kpn_cli.neighbors.cells import (
     Cells,
     CellSpace,
-    add_to_cell,
     aligned_zeros,
     cell_of,
     cell_space,
     close_cells,
+    fetch_ahead,
     open_cells,
     row,
 )
-from kpn_cli.neighbors.ordering import Sorter, index_in, sort_best, sorter, tag_of
+from kpn_cli.neighbors.intrinsics import add_to_cell
+from kpn_cli.neighbors.ordering import Sorter, sort_best, sorter
+from kpn_cli.neighbors.shortlist import Sieve, sieve
 
 # Correlations and weights are whole multiples of 1 / UNITS, so that equal ones tie exactly.
 UNITS = 1e12
+
+# As a `min_overlap`: overlaps need not be counted, and may all be given as 1.
+UNCOUNTED = 0
 
 _DOT, _JACCARD, _PEARSON = range(3)
 _SPARSITY = 16
@@ -49,13 +54,14 @@ class SimilarityRoom(NamedTuple):
     r: NDArray[np.float64]
     overlaps: NDArray[np.float32]
     cells: CellSpace
+    sieve: Sieve
     sorter: Sorter
 
 
 def similarity_room(profiles: int) -> SimilarityRoom:
     sums, overlaps = aligned_zeros(8 * profiles), np.empty(profiles, np.float32)
     return SimilarityRoom(
-        sums, np.empty(profiles), overlaps, cell_space(profiles), sorter(profiles)
+        sums, np.empty(profiles), overlaps, cell_space(profiles), sieve(profiles), sorter(profiles)
     )
 
 
@@ -83,7 +89,7 @@ SIMILARITIES = {
     "pearson": (_PEARSON, _whole),
     "cosine": (_DOT, lambda ratings: _unit_length(ratings, ratings.values)),
     "centered_cosine": (_DOT, lambda ratings: _unit_length(ratings, _centered(ratings))),
-    "jaccard": (_JACCARD, lambda ratings: ratings.values),
+    "jaccard": (_JACCARD, lambda ratings: np.ones(len(ratings.values))),
 }
 
 
@@ -110,22 +116,38 @@ def correlate(
 
 
 @inlined
-def _products(profiles: Profiles, profile: int, cells: Cells, room: SimilarityRoom) -> None:
+def _raters(profiles: Profiles, columns: NDArray[np.uint32], at: int) -> Any:
+    """The profiles that share one of these columns, and their values there."""
+    by_column = profiles.by_column
+    fetch_ahead(by_column, by_column.starts[columns[min(at + 2, len(columns) - 1)]])
+    return row(by_column, columns[at])
+
+
+@inlined
+def _products(
+    profiles: Profiles, profile: int, counted: bool, cells: Cells, room: SimilarityRoom
+) -> None:
     """cosine: r = sum of x y, over profiles of length 1. jaccard: r = c / (|x| + |y| - c)."""
-    sums = room.sums
+    sums, size = room.sums, len(cells.columns)
     columns, own = row(profiles.by_profile, profile)
     for at in range(len(columns)):
-        x = own[at]
-        others, theirs = row(profiles.by_column, columns[at])
-        for other in range(len(others)):
-            add_to_cell(sums, cell_of(cells, others[other]), (x * theirs[other], 1.0))
-    for cell in range(len(cells.columns)):
-        room.r[cell], room.overlaps[cell] = sums[2 * cell], sums[2 * cell + 1]
+        (others, theirs), x = _raters(profiles, columns, at), own[at]
+        if counted:
+            for other in range(len(others)):
+                add_to_cell(sums, cell_of(cells, others[other]), (x * theirs[other], 1.0))
+        else:
+            for other in range(len(others)):
+                sums[cell_of(cells, others[other])] += x * theirs[other]
+    if counted:
+        for cell in range(size):
+            room.r[cell], room.overlaps[cell] = sums[2 * cell], sums[2 * cell + 1]
+    else:
+        for cell in range(size):
+            room.r[cell], room.overlaps[cell] = sums[cell], sums[cell] != 0
     if profiles.formula == _JACCARD:
-        for cell in range(len(cells.columns)):
-            shared = sums[2 * cell + 1]
-            room.r[cell] = shared / (len(columns) + profiles.sizes[cells.columns[cell]] - shared)
-    for at in range(2 * len(cells.columns)):
+        for cell in range(size):
+            room.r[cell] /= len(columns) + profiles.sizes[cells.columns[cell]] - room.r[cell]
+    for at in range((1 + counted) * size):
         sums[at] = 0
 
 
@@ -138,7 +160,7 @@ def _pearson(profiles: Profiles, profile: int, cells: Cells, room: SimilarityRoo
     sums = room.sums
     columns, own = row(profiles.by_profile, profile)
     for at in range(len(columns)):
-        others, theirs = row(profiles.by_column, columns[at])
+        others, theirs = _raters(profiles, columns, at)
         for other in range(len(others)):
             cell = cell_of(cells, others[other])
             first = np.uint64(8) * cell
@@ -159,13 +181,11 @@ def _pearson(profiles: Profiles, profile: int, cells: Cells, room: SimilarityRoo
 
 @subkernel
 def _sort_by_column(cells: Cells, room: Sorter) -> None:
-    """Into `room.shortlist`, so that draws don't depend on how the cells were numbered."""
+    """So that draws don't depend on how the cells were numbered."""
     size = len(cells.columns)
     for cell in range(size):
-        room.values[cell], room.tags[cell] = 0, tag_of(cells.columns[cell], cell)
+        room.values[cell], room.ties[cell] = 0, cells.columns[cell]
     sort_best(room, size, size)
-    for at in range(size):
-        room.shortlist[at] = index_in(room.tags[at])
 
 
 @kernel
@@ -176,7 +196,7 @@ def _correlate(
     room: SimilarityRoom,
     found: Correlations,
 ) -> None:
-    count: Any = np.uint64(0)
+    count, needed = np.uint64(0), np.float32(max(min_overlap, 1))
     for at in range(len(batch)):
         profile = batch[at]
         if profiles.defined[profile]:
@@ -185,17 +205,17 @@ def _correlate(
             if profiles.formula == _PEARSON:
                 _pearson(profiles, profile, cells, room)
             else:
-                _products(profiles, profile, cells, room)
+                _products(profiles, profile, min_overlap != UNCOUNTED, cells, room)
             room.overlaps[cells.of_column[profile]] = 0
             order = cells.columns
             if cells.renumbered:
                 _sort_by_column(cells, room.sorter)
-                order = room.sorter.shortlist[: len(order)]
+                order = room.sorter.order[: len(order)]
             for cell in order:
                 other, r, overlap = cells.columns[cell], room.r[cell], room.overlaps[cell]
                 found.others.columns[count] = other
                 found.others.values[count] = np.rint(r * UNITS)
                 found.overlaps[count] = overlap
-                count += np.uint64((overlap >= min_overlap) & (r == r) & profiles.defined[other])
+                count += np.uint64((overlap >= needed) & (r == r) & profiles.defined[other])
             close_cells(cells)
         found.others.starts[at + 1] = count

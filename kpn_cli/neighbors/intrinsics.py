@@ -1,0 +1,47 @@
+"""Two machine operations that Numba does not emit by itself, as portable LLVM instructions."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+
+def _add_to_cell(typing_context: Any, sums: Any, cell: Any, terms: Any) -> Any:
+    """sums[cell * n : (cell + 1) * n] += terms, for a tuple of n floats, in one vector addition.
+
+    Numba would load, add and store each term alone, and this is the innermost step of all scoring.
+    """
+    vector = ir.VectorType(ir.DoubleType(), terms.count)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        first = context.make_array(sums)(context, builder, arguments[0]).data
+        address = builder.gep(builder.bitcast(first, vector.as_pointer()), [arguments[1]])
+        addend = ir.Constant(vector, ir.Undefined)
+        for lane in range(terms.count):
+            term = builder.extract_value(arguments[2], lane)
+            addend = builder.insert_element(addend, term, ir.Constant(ir.IntType(32), lane))
+        total = builder.fadd(builder.load(address, typ=vector, align=8), addend)
+        builder.store(total, address, align=8)
+
+    return types.void(sums, types.uint64, terms), generate
+
+
+def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    """Starts loading array[index] into the cache. An index out of bounds is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        first = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(first, [arguments[1]]), cgutils.voidptr_t)
+        flag = ir.IntType(32)
+        shape = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        for_reading, keep_close, as_data = flag(0), flag(3), flag(1)
+        builder.call(function, [address, for_reading, keep_close, as_data])
+
+    return types.void(array, types.int64), generate
+
+
+add_to_cell: Any = intrinsic(_add_to_cell)
+prefetch: Any = intrinsic(_prefetch)
