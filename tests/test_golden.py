@@ -21,7 +21,7 @@ DIGESTS = {
         "paper": "d5a42043d33250a7",
         "options": "efb0ef1c95136ae9",
         "temporal": "5671ba8af74651b1",
-        "tuned folds": "6bb224e0256780b5",
+        "tuned folds": "dd9384c9daca4b08",
     },
 }
 

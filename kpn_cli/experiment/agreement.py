@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from kpn_cli.data.rows import Rows, stacked, starts_of
 from kpn_cli.experiment.evaluation import Evaluation
+from kpn_cli.experiment.listing import comparison_groups
 from kpn_cli.experiment.workers import Workers, in_order
 from kpn_cli.metrics.overlap import rank_correlations
 from kpn_cli.metrics.tally import ratio
@@ -54,8 +55,8 @@ def agreement(engine: Engine, evaluation: Evaluation, workers: Workers) -> NDArr
 def _correlate_block(
     engine: Engine, block: AgreementBlock
 ) -> list[tuple[int, NDArray[np.int64], NDArray[np.float64]]]:
-    """For each setting: the settings with its k, and each user's coefficient with each of them."""
-    _, group_of = np.unique([k for _, k in engine.settings], return_inverse=True)
+    """For each setting: those compared with it, and each user's coefficient with each of them."""
+    group_of = comparison_groups(engine.settings)
     groups = [np.flatnonzero(group_of == group) for group in range(group_of.max() + 1)]
     asked = []
     for slots in groups:

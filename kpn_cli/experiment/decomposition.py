@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kpn_cli.experiment.listing import comparison_groups
 from kpn_cli.experiment.workers import Workers, blocks_of, in_order
 from kpn_cli.metrics.error import POWERS, error_parts
 from kpn_cli.neighbors.engine import Engine
@@ -15,7 +16,7 @@ def decomposition(engine: Engine, workers: Workers) -> list[dict[str, Any]]:
     """A record for each setting that predicts ratings.
 
     `predicted` is the share of the test ratings that it predicts. The errors are means over the
-    `compared` test ratings: those that every such setting with the same k predicts.
+    `compared` test ratings: those that every such setting of its comparison group predicts.
     """
     blocks = blocks_of(engine.split.train.height)
     totals = np.sum(in_order(workers, _sum_block, engine, blocks), axis=0)
@@ -51,9 +52,9 @@ def _sum_block(engine: Engine, users: NDArray[np.int64]) -> NDArray[np.float64]:
         parts[slot] = np.array(error_parts(moments[:, slot], targets))
 
     predicted = {slot: ~np.isnan(errors[0]) for slot, errors in parts.items()}
-    sums = np.zeros((len(settings), 5))
+    sums, groups = np.zeros((len(settings), 5)), comparison_groups(settings)
     for slot, errors in parts.items():
-        rivals = [found for at, found in predicted.items() if settings[at].k == settings[slot].k]
+        rivals = [found for at, found in predicted.items() if groups[at] == groups[slot]]
         compared = np.all(rivals, axis=0)
         sums[slot] = predicted[slot].sum(), compared.sum(), *errors[:, compared].sum(axis=1)
     return sums

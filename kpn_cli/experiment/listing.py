@@ -28,6 +28,14 @@ def stored_length(config: Config, items: int) -> int:
     return min(max(STORED_LENGTH, config.list_lengths[-1]), items)
 
 
+def comparison_groups(settings: Sequence[Setting]) -> NDArray[np.int64]:
+    """A number per setting. Methods are compared at equal k, or all at once if each has one k."""
+    names, ks = zip(*settings, strict=True)
+    if len(set(names)) == len(names):
+        return np.zeros(len(names), np.int64)
+    return np.unique(ks, return_inverse=True)[1]
+
+
 def ready_engine(
     split: Split,
     methods: Mapping[str, Method],
