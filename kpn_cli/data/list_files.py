@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from kpn_cli.config.datasets import ReadOptions
 from kpn_cli.data.reading.archives import check_file
-from kpn_cli.data.reading.layout import EXCLUSIONS, LISTS, Schema, find_layout
+from kpn_cli.data.reading.columns import EXCLUSIONS, LISTS, Schema
+from kpn_cli.data.reading.layout import find_layout
 from kpn_cli.data.reading.opening import complete_rows, open_file, releasing_memory
 from kpn_cli.data.reading.table import Table, UnsettledError
 from kpn_cli.data.reading.values import read_ids, read_numbers

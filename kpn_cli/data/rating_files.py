@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from kpn_cli.config.datasets import ReadOptions
 from kpn_cli.data.ratings import Ratings
-from kpn_cli.data.reading.layout import RATINGS, find_layout
+from kpn_cli.data.reading.columns import RATINGS
+from kpn_cli.data.reading.layout import find_layout
 from kpn_cli.data.reading.opening import complete_rows, open_file, releasing_memory
 from kpn_cli.data.reading.table import NAMES_LINE, Source, Table
 from kpn_cli.data.reading.values import read_ids, read_numbers

@@ -19,6 +19,7 @@ from hypothesis import strategies as st
 from kpn_cli.config.datasets import ReadOptions
 from kpn_cli.data.frames import dataset_from_frame
 from kpn_cli.data.rating_files import read_ratings
+from kpn_cli.errors import KpnError
 
 HEADER = ("user", "item", "rating", "timestamp")
 ROWS = [
@@ -118,6 +119,7 @@ FORMS = {
     "other order": FRAME[["rating", "timestamp", "item", "user"]].to_csv(index=False),
     "time before rating, no header": text(header=None, rows=[(u, i, t, r) for u, i, r, t in ROWS]),
     "text on several lines": FRAME.assign(review='Good, "cheap",\nfast, and, so, on\n').to_csv(),
+    "a name on two lines": FRAME.assign(**{"Any\nremarks": "no"}).to_csv(),
     "comments on some rows": text(header=(*HEADER, "comment"), rows=[(*ROWS[0], "ok"), *ROWS[1:]]),
     "names beside ids": FRAME.assign(title="x", user_name="y", item_name="z").to_csv(),
     **{
@@ -224,6 +226,15 @@ def test_one_convention_for_a_column_of_numbers(read, written, meant):
     assert [row[2] for row in read(text("\t", HEADER[:3], rows))] == meant
 
 
+@pytest.mark.parametrize("block_bytes", [1, 45, 100])
+def test_blocks_may_end_anywhere(read, monkeypatch, block_bytes):
+    monkeypatch.setattr("kpn_cli.data.reading.text.BLOCK_BYTES", block_bytes)
+    for form in ("text on several lines", "rows of spaces", "CRLF", "CR", "joined files"):
+        assert read(FORMS[form]) == sorted(ROWS)
+    with pytest.raises(KpnError, match="line 17: the rating 'bad'"):
+        read(FORMS["text on several lines"] + "5,a,b,bad,1706178600,x\n")
+
+
 def test_a_file_of_many_blocks(read):
     rows = [(f"u{n % 997}", f"i{n // 997}", n % 11 / 2, 1e9 + n) for n in range(70_000)]
     assert read(text(rows=rows)) == read(text(rows=rows) + " \n") == sorted(rows)
@@ -260,6 +271,8 @@ def test_standard_csv_reads_back_exactly(read, rows):
 def test_random_tables_in_random_forms(
     read, rows, order, delimiter, quoting, end, title, remark, mark, encoding, pack
 ):
+    # A run of spaces is one separator, so that form has no empty cells.
+    remark = remark or ("-" if delimiter == " " else "")
     table = [(*HEADER, "remark")]
     table += [(u, i, f"{r:.20e}".replace(".", mark), t, remark) for u, i, r, t in rows]
     table = [[row[position] for position in order] for row in table]

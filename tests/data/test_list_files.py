@@ -58,6 +58,7 @@ def test_bad_lists(file, content, message):
         ("Item ID\nStar Wars\nBig, Fish\n", ["Star Wars", "Big, Fish"]),
         ("Star Wars\nBig Fish\n", ["Star Wars", "Big Fish"]),
         ('Up\nBook\n"Big, Fish"\n', ["Up", "Book", "Big, Fish"]),
+        ("item,\n007,\n7,\n", ["007", "7"]),
         ("sku,reason\n7,sold out\n", ["7"]),
         ("item;user\nx;a\ny;b\n", [("a", "x"), ("b", "y")]),
         ("a,x\nb,Book\n", [("a", "x"), ("b", "Book")]),

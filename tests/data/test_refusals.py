@@ -81,6 +81,7 @@ def short(value):
         (RATED + 'a,"x\ny",4\n', "line 2: the item 'x\\ny'"),
         (RATED + f"a,{'x' * 1001},4\n", "at most 1000 characters"),
         ('user,item,text\na,1,"' + "x\n" * 600_000, "line 2: a value is longer than the limit"),
+        ('user,item,"note\na,1,x\nb,2,y"\nc,3,z\n', "line 1: a quote"),
         ("x," * 2000, "limit of 1000 columns"),
         ("a,1,4\n" + RATED + "b,2,4\n", "line 1: 'a, 1, 4' looks like data"),
         (DATED + "a,1,25/01/2024\nb,1,01/25/2024\n", "line 3: the time '01/25/2024'"),
@@ -153,6 +154,10 @@ def test_a_stray_far_cell_is_refused_before_the_sheet_is_loaded(load):
     book.active["A1"] = book.active["BA1000000"] = "x"
     book.save(out)
     assert "reaches cell BA1000000" in refusal(load, out.getvalue())
+
+
+def test_numbered_columns_leave_a_usual_header_a_header(load):
+    assert load("user,item\na,x\n", "user=2", "item=1").ratings.user_ids == ["x"]
 
 
 def test_a_sheet_has_row_numbers(load):

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from kpn_cli.config.datasets import ReadOptions
 from kpn_cli.data.reading.archives import ZIP_START, unpack
+from kpn_cli.data.reading.columns import Schema
 from kpn_cli.data.reading.encoding import as_utf8
-from kpn_cli.data.reading.layout import Schema
 from kpn_cli.data.reading.table import Layout, Source, Table, UnsettledError, to_numpy
 from kpn_cli.data.reading.text import TextSource
 from kpn_cli.data.reading.values import marked
@@ -63,7 +63,8 @@ def complete_rows(table: Table, layout: Layout, incomplete: str) -> tuple[Table,
         row = int(partial_rows.argmax())
         role = next(role for role in empty if empty[role][row])
         others = "To ignore the times, use --read time=null. " if role == "time" else ""
-        cells = ", ".join(column[row].as_py() for column in table.columns.values())
+        roles = sorted(table.columns, key=layout.positions.__getitem__)
+        cells = ", ".join(table.columns[name][row].as_py() for name in roles)
         raise UnsettledError(
             f"{table.where(row)}: the {role} is missing from {quoted(cells)}. Fill it in or "
             f"remove the row (rows that lack a value: {partial_rows.sum():,}).",

@@ -10,7 +10,8 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from kpn_cli.config.datasets import ReadOptions
 from kpn_cli.data.reading.archives import DAMAGE, ZIP_START, damaged
-from kpn_cli.data.reading.layout import Schema, is_header
+from kpn_cli.data.reading.columns import Schema
+from kpn_cli.data.reading.layout import is_header
 from kpn_cli.data.reading.table import Layout, Record, Table, UnsettledError, collect, head_of
 from kpn_cli.errors import KpnError, quoted, suggestion
 

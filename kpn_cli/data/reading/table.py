@@ -75,13 +75,7 @@ class Table:
         return f"{self.where(row)}: the {role} {quoted(self.columns[role][row].as_py())}"
 
     def subset(self, keep: NDArray[np.bool_]) -> Self:
-        bits = pa.py_buffer(np.packbits(keep, bitorder="little"))
-        mask = pa.Array.from_buffers(pa.bool_(), len(keep), [None, bits])
-        # Encoding afresh leaves no entry that only dropped rows used.
-        columns = {
-            role: coded(column.filter(mask).cast(pa.string()).chunks)
-            for role, column in self.columns.items()
-        }
+        columns = {role: _filtered(column, keep) for role, column in self.columns.items()}
         return replace(self, columns=columns, lines=self.lines[keep])
 
 
@@ -105,8 +99,33 @@ def to_numpy(numbers: pa.Array) -> NDArray[Any]:
     return np.from_dlpack(numbers)
 
 
+def arrow_reader(content: bytes | memoryview) -> pa.BufferReader:
+    """Reads from a copy that Arrow owns.
+
+    Arrow's threads let go of their input late. Were it Python's memory, they would need the GIL
+    for that, and abort a process that is already exiting.
+    """
+    buffer = pa.allocate_buffer(len(content))
+    memoryview(buffer).cast("B")[:] = content
+    return pa.BufferReader(buffer)
+
+
 def coded(chunks: Iterable[pa.Array]) -> pa.ChunkedArray:
     return pa.chunked_array([part.dictionary_encode() for part in chunks if len(part)], CODED_TEXT)
+
+
+def _filtered(column: pa.ChunkedArray, keep: NDArray[np.bool_]) -> pa.ChunkedArray:
+    chunks = []
+    ends = np.cumsum([len(chunk) for chunk in column.chunks])
+    for chunk, kept in zip(column.chunks, np.split(keep, ends[:-1]), strict=True):
+        if kept.all():
+            chunks.append(chunk)
+        elif kept.any():
+            bits = pa.py_buffer(np.packbits(kept, bitorder="little"))
+            mask = pa.Array.from_buffers(pa.bool_(), len(kept), [None, bits])
+            # Encoding afresh leaves no entry that only dropped rows used.
+            chunks.append(chunk.filter(mask).dictionary_decode().dictionary_encode())
+    return pa.chunked_array(chunks, CODED_TEXT)
 
 
 def per_row(column: pa.ChunkedArray, per_entry: Iterable[NDArray[Any]]) -> NDArray[Any]:

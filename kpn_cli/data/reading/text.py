@@ -1,107 +1,99 @@
 """Text with a separator between its values."""
 
 import csv
-import io
 import re
-from collections.abc import Callable, Iterator
-from functools import partial
-from typing import Any
+from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from kpn_cli.config.datasets import SEPARATORS, ReadOptions
-from kpn_cli.data.reading.layout import Schema, is_header
+from kpn_cli.config.datasets import ReadOptions
+from kpn_cli.data.reading.columns import Schema
 from kpn_cli.data.reading.names import is_number, is_time
+from kpn_cli.data.reading.separators import (
+    DELIMITERS,
+    MAX_CELL_CHARACTERS,
+    find_separator,
+    lines_of,
+    split,
+    with_one_delimiter,
+)
 from kpn_cli.data.reading.table import (
     CODED_TEXT,
     Layout,
-    Record,
     Table,
     UnsettledError,
+    arrow_reader,
     collect,
-    head_of,
 )
 from kpn_cli.errors import KpnError, quoted
 
-MAX_CELL_CHARACTERS = 1_000_000
+# Arrow reads a regular block, and Python any other, so one odd line slows only its own block.
+BLOCK_BYTES = 1 << 23
 
-_HEAD_BYTES = 4 * MAX_CELL_CHARACTERS
 _SEPARATOR_LINE = re.compile(rb'"?sep=([\t;|, ])"?[\t;|, ]*(?=[\r\n]|$)', re.IGNORECASE)
 _LINE_END = re.compile(rb"\r\n?|\n")
-# Both parsers split at one character, so "::" becomes the ASCII unit separator.
-_DELIMITERS = SEPARATORS | {"::": "\x1f"}
 
 
 class TextSource:
     unit = "line"
 
     def __init__(self, data: bytes, label: str, schema: Schema, options: ReadOptions) -> None:
-        """`data` is UTF-8. The separator is one that reveals a header, or else the likeliest."""
-        csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
-        self.label = label
-        self._quotes = options.quotes
-        separator = options.separator
+        """`data` is UTF-8."""
         if declared := _SEPARATOR_LINE.match(data):
-            separator = separator or ReadOptions(separator=declared[1].decode()).separator
             data = data[declared.end() :]
-        start = data[:_HEAD_BYTES]
-        heads = {
-            name: head_of(self._head_records(start, name))
-            for name in ([separator] if separator else SEPARATORS)
-        }
-        recognise = partial(is_header, schema=schema, options=options)
-        merits = {name: _merit(head, recognise) for name, head in heads.items()}
-        # Where one column is enough, "Star Wars" is an item, not a user and an item.
-        if len(schema.required) == 1 and merits.get("space", 3) < 3 and _has_words(heads["space"]):
-            merits["space"] = 0
-        best = max(merits, key=merits.__getitem__)
-        self.separator = best if separator or merits[best] else ","
-        self.european = self.separator == ";"
-        self.head = heads[self.separator]
+            separator = options.separator or ReadOptions(separator=declared[1].decode()).separator
+            options = options.model_copy(update={"separator": separator})
+        self.separator, self.head = find_separator(data, schema, options)
+        self.label = label
         self.form = f"text separated by {self.separator!r}"
-        self._delimiter = _DELIMITERS[self.separator]
-        self._data = _with_one_delimiter(data, self.separator)
+        self.european = self.separator == ";"
+        self._quotes = options.quotes
+        self._delimiter = DELIMITERS[self.separator]
+        self._data = with_one_delimiter(data, self.separator)
 
     def read(self, layout: Layout) -> Table:
-        start = 0
-        for _ in range(layout.first_line - 1):
+        if layout.header and layout.first_line > layout.header.line + 1:
+            header = lines_of(self._data, self._past_lines(0, layout.header.line - 1))
+            raw = list(islice(header, layout.first_line - layout.header.line))
+            if any("\n" in name and self._delimiter in name for name in layout.header.cells):
+                raise self._stray_quote(raw, layout.header.line)
+        parts = [collect(self.label, self.unit, [], layout.positions)]
+        line = layout.first_line
+        start = self._past_lines(0, line - 1)
+        while start < len(self._data):
+            end = self._past_lines(start + BLOCK_BYTES, 1)
+            if part := self._read_regular(start, end, line, layout):
+                line, start = line + len(part), end
+            else:
+                stop = line + _count_lines(self._data[start:end])
+                part, line = self._read_irregular(start, line, stop, layout)
+                start = self._past_lines(end, line - stop) if line else len(self._data)
+            parts.append(part)
+        columns = {
+            role: pa.chunked_array([c for p in parts for c in p.columns[role].chunks], CODED_TEXT)
+            for role in layout.positions
+        }
+        return Table(self.label, self.unit, columns, np.concatenate([p.lines for p in parts]))
+
+    def _past_lines(self, start: int, count: int) -> int:
+        for _ in range(count):
             line_end = _LINE_END.search(self._data, start)
             start = line_end.end() if line_end else len(self._data)
-        table = self._read_regular(start, layout)
-        if table is None:
-            table = collect(self.label, self.unit, self._records(start, layout), layout.positions)
-        return table
+        return start
 
-    def _reader(self, lines: Iterator[str], delimiter: str, strict: bool = False) -> Any:
-        quoting: Any = csv.QUOTE_MINIMAL if self._quotes else csv.QUOTE_NONE
-        return csv.reader(
-            lines, delimiter=delimiter, skipinitialspace=True, quoting=quoting, strict=strict
-        )
-
-    def _head_records(self, data: bytes, separator: str) -> Iterator[Record]:
-        reader = self._reader(_lines(_with_one_delimiter(data, separator)), _DELIMITERS[separator])
-        line = 1
-        try:
-            for cells in reader:
-                yield Record(line, cells)
-                line = reader.line_num + 1
-        except csv.Error:
-            # The separator may be the wrong one. If not, reading the body gives the message.
-            yield Record(line, ["..."])
-
-    def _read_regular(self, start: int, layout: Layout) -> Table | None:
-        """The body in one call, if it has exactly one record of the full width on each line."""
-        data = self._data
-        has_quotes = self._quotes and data.find(b'"', start) >= 0
-        if has_quotes and self._delimiter != " " and _opens_after_space(data, self._delimiter):
+    def _read_regular(self, start: int, end: int, line: int, layout: Layout) -> Table | None:
+        """A block in one call, if it has exactly one record of the full width on each line."""
+        has_quotes = self._quotes and self._data.find(b'"', start, end) >= 0
+        if has_quotes and not self._has_plain_quotes(self._data[start:end]):
             return None
         names = [str(position) for position in range(layout.width)]
         wanted = {role: names[position] for role, position in layout.positions.items()}
         try:
             body = pyarrow.csv.read_csv(
-                pa.BufferReader(pa.py_buffer(data).slice(start)),
+                arrow_reader(memoryview(self._data)[start:end]),
                 pyarrow.csv.ReadOptions(column_names=names),
                 pyarrow.csv.ParseOptions(
                     delimiter=self._delimiter,
@@ -116,23 +108,55 @@ class TextSource:
             )
         except pa.ArrowInvalid:
             return None
-        if has_quotes and len(body) != _count_lines(data, start):
+        if has_quotes and len(body) != _count_lines(self._data[start:end]):
             return None
-        lines = np.arange(layout.first_line, layout.first_line + len(body), dtype=np.int32)
+        lines = np.arange(line, line + len(body), dtype=np.int32)
         return Table(self.label, self.unit, {role: body[n] for role, n in wanted.items()}, lines)
 
-    def _records(self, start: int, layout: Layout) -> Iterator[tuple[int, list[str]]]:
-        """The body record by record, for ragged rows, padding and text that spans lines."""
+    def _has_plain_quotes(self, block: bytes) -> bool:
+        """Arrow misses a quote after padding, and one that is still open at the block's end."""
+        padded = f'(?m)(^|[\\r{self._delimiter}]) +"'.encode()
+        if b' "' in block and re.search(padded, block):
+            return False
+        end = len(block) - 2
+        last_line = block[max(block.rfind(b"\n", 0, end), block.rfind(b"\r", 0, end)) + 1 :]
+        return self._closes_its_quotes(list(lines_of(last_line)))
+
+    def _closes_its_quotes(self, lines: list[str]) -> bool:
+        try:
+            list(split(lines, self.separator, self._quotes, strict=True))
+        except csv.Error:
+            return False
+        return True
+
+    def _read_irregular(
+        self, start: int, line: int, stop: int, layout: Layout
+    ) -> tuple[Table, int]:
+        """The records that start before line `stop`, and the next one's line, or 0 at the end."""
+        next_line = 0
+
+        def within_block() -> Iterator[tuple[int, list[str]]]:
+            nonlocal next_line
+            for record in self._records(start, line, layout):
+                if record[0] >= stop:
+                    next_line = record[0]
+                    return
+                yield record
+
+        table = collect(self.label, self.unit, within_block(), layout.positions)
+        return table, next_line
+
+    def _records(self, start: int, line: int, layout: Layout) -> Iterator[tuple[int, list[str]]]:
+        """Record by record, for ragged rows, padding and text that spans lines."""
         raw: list[str] = []
 
         def remembered() -> Iterator[str]:
-            for text in _lines(self._data, start):
+            for text in lines_of(self._data, start):
                 raw.append(text)
                 yield text
 
-        line = layout.first_line
         try:
-            for cells in self._reader(remembered(), self._delimiter):
+            for cells in split(remembered(), self.separator, self._quotes):
                 if len(raw) > 1:
                     self._check_quotes(raw, cells, line, layout)
                 if len(cells) > layout.width and any(map(str.strip, cells[layout.width :])):
@@ -167,57 +191,20 @@ class TextSource:
             swallowed = any(shape(text) == first for text in raw[1:])
         else:
             swallowed = all(text.count(self._delimiter) == layout.width - 1 for text in raw)
-        try:
-            list(self._reader(iter(raw), self._delimiter, strict=True))
-        except csv.Error:
-            swallowed = True
-        if swallowed:
-            raise UnsettledError(
-                f"{self.label}, line {line}: a quote in {quoted(raw[0].strip())} runs on to line "
-                f"{line + len(raw) - 1} and would hide the rows between. Close or remove it.",
-                "If quotes are ordinary characters in this file",
-                quotes="false",
-            )
+        if swallowed or not self._closes_its_quotes(raw):
+            raise self._stray_quote(raw, line)
+
+    def _stray_quote(self, raw: list[str], line: int) -> UnsettledError:
+        return UnsettledError(
+            f"{self.label}, line {line}: a quote in {quoted(raw[0].strip())} runs on to line "
+            f"{line + len(raw) - 1} and would hide the rows between. Close or remove it.",
+            "If quotes are ordinary characters in this file",
+            quotes="false",
+        )
 
 
-def _merit(head: list[Record], is_header: Callable[[Record], bool]) -> float:
-    """How well a separator explains the first records, from 0 for not at all to 4."""
-    for index, record in enumerate(head):
-        if is_header(record):
-            # A title may read like a header when split at spaces, but the rows below do not fit.
-            fits = [(len(row.cells) > 1) == (len(record.cells) > 1) for row in head[index + 1 :]]
-            if 2 * sum(fits) >= len(fits):
-                return 3 + 1 / record.line
-    if 2 * sum(len(record.cells) > 1 for record in head) <= len(head):
-        return 0
-    thirds = [record.cells[2].strip() for record in head if len(record.cells) > 2]
-    return 1 + (2 * sum(is_number(cell) or is_time(cell) for cell in thirds) > len(head))
-
-
-def _has_words(head: list[Record]) -> bool:
-    return not all(cell.isdigit() for record in head for cell in record.cells if cell)
-
-
-def _with_one_delimiter(data: bytes, separator: str) -> bytes:
-    if separator == "::":
-        return data.replace(b"::", _DELIMITERS["::"].encode())
-    return data.replace(b"\t", b" ") if separator == "space" else data
-
-
-def _opens_after_space(data: bytes, delimiter: str) -> bool:
-    """Whether a quoted value has padding before it, which Arrow would take for plain text."""
-    return b' "' in data and bool(re.search(f'(?m)(^|[{delimiter}]) +"'.encode(), data))
-
-
-def _lines(data: bytes, start: int = 0) -> Iterator[str]:
-    stream = io.BytesIO(data)
-    stream.seek(start)
-    # Only the cut at the end of the head can fall inside a character.
-    return io.TextIOWrapper(stream, encoding="utf-8", errors="ignore", newline="")
-
-
-def _count_lines(data: bytes, start: int) -> int:
-    ends = data.count(b"\n", start)
-    if b"\r" in data:
-        ends += data.count(b"\r", start) - data.count(b"\r\n", start)
-    return ends + (not data.endswith((b"\n", b"\r")))
+def _count_lines(block: bytes) -> int:
+    ends = block.count(b"\n")
+    if b"\r" in block:
+        ends += block.count(b"\r") - block.count(b"\r\n")
+    return ends + (not block.endswith((b"\n", b"\r")))

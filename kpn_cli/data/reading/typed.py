@@ -16,6 +16,7 @@ from kpn_cli.data.reading.table import (
     Layout,
     Record,
     Table,
+    arrow_reader,
     coded,
     head_of,
 )
@@ -72,7 +73,7 @@ def open_parquet(data: bytes, label: str) -> TypedSource:
     import pyarrow.parquet
 
     try:
-        file = pyarrow.parquet.ParquetFile(pa.BufferReader(data))
+        file = pyarrow.parquet.ParquetFile(arrow_reader(data))
         if file.metadata.num_rows > MAX_ROWS:
             raise KpnError(f"{label} has more than the limit of {MAX_ROWS:,} rows. Take a sample.")
         names = file.schema_arrow.names
