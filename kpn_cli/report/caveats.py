@@ -20,9 +20,10 @@ def coverage(a: Analysis) -> str:
     if a.run.config.evaluate_users == "all":
         return text
     counts = [count for split in splits for count in split["evaluated_users"].values()]
-    return (
-        f"{text} Only users with more than k candidates count: {wording.span(counts)} of them. "
-        "So values at different k, as on a frontier, are of different users."
+    varies = any(len(set(split["evaluated_users"].values())) > 1 for split in splits)
+    return wording.sentences(
+        f"{text} Only users with more than k candidates count: {wording.span(counts)} of them.",
+        "So values at different k, as on a frontier, are of different users." if varies else "",
     )
 
 

@@ -118,6 +118,7 @@ def contents(a: Analysis) -> Contents:
             "Agreement",
             figure("3-overlap", bars.overlap),
             figure("4-rank-correlation", grids.rank_correlation, needs_splits=True),
+            from_splits("rank_correlation", detail_tables.rank_correlation),
         )
     made.section(
         "Neighbourhoods",

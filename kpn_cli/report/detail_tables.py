@@ -64,6 +64,16 @@ def paired(a: Analysis) -> Table | None:
     return Table(path, title, a.note(note), columns, "Holm's p < 0.05.", csv_form=".6g")
 
 
+def rank_correlation(a: Analysis) -> Table:
+    matrix, columns = from_splits.rank_correlation(a.splits), method_columns(a.run, a.methods)
+    columns += [
+        Column(name, name, matrix[:, at], ".3f") for at, name in enumerate(a.dataset.methods)
+    ]
+    note = "How the column's method orders the row's top 100, in the mean over users, k and seeds."
+    title = f"Spearman's rank correlation on {a.label}"
+    return Table(f"{a.dataset.tables}/rank_correlation", title, a.note(note), columns)
+
+
 def errors(a: Analysis) -> Table:
     columns = method_columns(a.run, [one.method for one in a.errors])
     columns.append(k_column([one.k for one in a.errors]))

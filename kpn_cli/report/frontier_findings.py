@@ -79,9 +79,16 @@ def _lead(a: Analysis, points: Sequence[Point], subject: str) -> str:
     if _beyond(points):
         return f"{subject} beats {base} at equal diversity"
     lead = f"{subject} is not shown to beat {base} at equal diversity"
-    if 2 * sum(point.verdict == "more diverse" for point in points) > len(points):
+    reach = _end(a).diversity
+    if 2 * sum(p.verdict == "more diverse" and p.diversity > reach for p in points) > len(points):
         return f"{lead}, but most of its settings are more diverse than {base} at any k tried"
     return lead
+
+
+def _end(a: Analysis) -> Point:
+    """The baseline's most diverse setting."""
+    own = (point for point in a.frontier if point.method == a.run.baseline)
+    return max(own, key=lambda point: point.diversity)
 
 
 def _setting(a: Analysis, point: Point) -> str:
@@ -106,9 +113,9 @@ def _standing(a: Analysis, points: Sequence[Point]) -> str:
     elif not _judged(a):
         ahead = sum(round(point.gap, 12) > 0 for point in ranked)
         text = (
-            f"{among}, {_lie(ahead)} above {line} in the mean, which may be chance with "
-            f"{wording.over_seeds(a.run, a.dataset)}. The best gap in nDCG at l = {a.l}: "
-            f"{_gap(a, ranked[0])}."
+            f"{among}, {_lie(ahead)} above {line} in the mean, but "
+            f"{wording.over_seeds(a.run, a.dataset)} cannot rule out chance. "
+            f"The best gap in nDCG at l = {a.l}: {_gap(a, ranked[0])}."
         )
     elif beyond := _beyond(ranked):
         # Each method's best, so that one method's many k don't hide the others.
@@ -137,8 +144,7 @@ def _past_the_end(a: Analysis, points: Sequence[Point]) -> str:
     past = [point for point in points if point.verdict == "more diverse"]
     if not past:
         return ""
-    own = (point for point in a.frontier if point.method == a.run.baseline)
-    best, end = max(past, key=lambda point: point.ndcg), max(own, key=lambda point: point.diversity)
+    best, end = max(past, key=lambda point: point.ndcg), _end(a)
     form = decimals([best.ndcg, end.ndcg])
     return (
         f"No gap is defined for {wording.counted(len(past), 'setting')} more diverse than the "

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -92,20 +91,22 @@ def appendix_tables(
             )
 
 
-def _setting_rows(run: Run, dataset: DatasetResults) -> Iterable[list[Any]]:
+def _setting_lines(run: Run, dataset: DatasetResults) -> Iterator[str]:
+    """A whole line at a time, since cell by cell would be a noticeable part of a fast run."""
     cube = np.stack([dataset.values[metric] for metric in run.metrics], axis=-1)
+    numbers = ",%.12g" * len(run.metrics)
     for seed, method, k in np.argwhere(dataset.present).tolist():
-        name, users = dataset.methods[method], dataset.splits[seed]["evaluated_users"]
-        setting = [dataset.seeds[seed], name, dataset.ks[k]]
-        scope = run.config.methods[name].scope
+        setting = as_csv([dataset.seeds[seed], dataset.methods[method], dataset.ks[k]], [])[:-1]
+        scope = run.methods[method].scope
+        users = dataset.splits[seed]["evaluated_users"][str(dataset.ks[k])]
         for l, values in zip(dataset.lengths, cube[seed, method, k].tolist(), strict=True):
-            yield [*setting, l, scope, users[str(dataset.ks[k])], *values]
+            yield f"{setting},{l},{scope},{users}{(numbers % tuple(values)).replace('nan', '')}\n"
 
 
 def write_settings(run: Run, dataset: DatasetResults) -> None:
-    header = ["seed", "method", "k", "l", "scope", "users", *run.metrics]
-    settings = as_csv(header, _setting_rows(run, dataset))
-    run.folder.write(f"{dataset.tables}/settings.csv", settings)
+    header = as_csv(["seed", "method", "k", "l", "scope", "users", *run.metrics], [])
+    lines = "".join(_setting_lines(run, dataset))
+    run.folder.write(f"{dataset.tables}/settings.csv", header + lines)
 
 
 def write_tables(run: Run) -> None:

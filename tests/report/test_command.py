@@ -19,7 +19,7 @@ from kpn_cli.report.run import load_run
 NEAREST = {"select": "nearest"}
 FROM_SPLITS = {
     *("1-sampling-probabilities", "2-neighborhoods", "4-rank-correlation", "6-mobility"),
-    *("error-decomposition", "error_decomposition", "paired_tests"),
+    *("error-decomposition", "error_decomposition", "paired_tests", "rank_correlation"),
 }
 
 
@@ -151,6 +151,21 @@ def test_a_tuned_run_on_folds(reported, rows):
     tests = rows(folder / "tables/shop/paired_tests.csv")
     assert [(row["method"], row["k"]) for row in tests] == [("b", ""), ("top", "")]
     assert "3 folds" in printed and not (folder / "tables/shop/frontier.csv").exists()
+
+
+def test_given_lists_on_a_given_split_with_popularity_as_the_baseline(kpn, tmp_path):
+    (tmp_path / "train.csv").write_text("user,item\nu,a\nv,a\nv,b\nw,b\nw,c\n")
+    (tmp_path / "test.csv").write_text("user,item\nu,b\nw,a\n")
+    (tmp_path / "other.csv").write_text("user,rank,item\nu,1,c\nw,1,a\n")
+    (tmp_path / "given.yaml").write_text(
+        "datasets: [{name: shop, train: train.csv, test: test.csv}]\n"
+        "seeds: [0, 1, 2, 3, 4]\nk: [1, 2]\nlist_lengths: [1]\n"
+        "methods: {top: {select: popular}, other: {lists: other.csv}}\n"
+    )
+    for command in (("run", "given.yaml", "--jobs", 1), ("report",)):
+        printed = " ".join(kpn(*command).stdout.split())
+        assert "On nDCG at l = 1, other loses to the most popular items." in printed
+    assert "The split is given, so seeds repeat the draws" in printed
 
 
 def test_a_folder_without_a_run_is_refused_and_untouched(kpn, tmp_path):

@@ -48,7 +48,7 @@ def rank_correlation(a: Analysis) -> Chart | None:
     if len(a.methods) < 2:
         return None
     matrix, title = from_splits.rank_correlation(a.splits), "Spearman's rank correlation"
-    key = "How the column's method orders the row's top 100. Darker is stronger; a dot is below 0."
+    key = "How the column's method orders the row's top 100. Palest is 0; a dot is a minus."
     figure, axes, cell = _grid(a, title, canvas.labels(a, a.methods), canvas.short_names(a), key)
     y, x = np.nonzero(~np.isnan(matrix))
     values = matrix[y, x]
