@@ -54,7 +54,7 @@ def both(config, folder, table=TABLE):
     [
         {"seeds": [0, 7]},
         {"evaluate_users": "more_than_k_candidates", "k": [2, 12, 500]},
-        {"evaluate_users": "more_than_k_candidates", "baseline": "Exp1", "k": [20]},
+        {"evaluate_users": "more_than_k_candidates", "baseline": "Exp1", "k": [19, 20, 21, 22, 23]},
         {"baseline": "popular"},
         {"relevant": "above_mean"},
         {"relevant": 4},
@@ -149,6 +149,22 @@ def test_the_error_decomposition_over_several_blocks(tmp_path):
     values, stored, expected = both(config, tmp_path, examples.ratings(4, 170, 90, 8, skew=1))
     assert_same_results(values, stored, expected)
     assert_same_decomposition(stored, expected)
+
+
+def test_errors_and_rank_correlations_over_several_batches(tmp_path):
+    """Drawing for each item takes much memory, so such a method makes the batches small."""
+    train = examples.ratings(5, 600, 80, 70)
+    test = {user: {"i30": 4, "i70": 2} for user in list(train)[::60]}
+    methods = {name: PAPER_MODEL | METHODS[name] for name in ("k-NN", "U")}
+    config = {"k": [20], "list_lengths": [5], "methods": methods}
+    _, (whole,) = run(config, tmp_path / "whole", train, test=test)
+
+    methods = methods | {"N1": PAPER_MODEL | METHODS["N1"] | PER_PREDICTION}
+    config |= {"methods": methods, "error_decomposition": True}
+    _, (batched,) = run(config, tmp_path / "batched", train, test=test)
+    assert_same_decomposition(batched, Experiment(config, train, test, 0))
+    correlations = np.array(batched.results["rank_correlation"])[:2, :2]
+    np.testing.assert_allclose(correlations, whole.results["rank_correlation"], atol=1e-12)
 
 
 def test_tuned_methods_errors_are_compared_on_the_same_test_ratings(tmp_path):

@@ -71,6 +71,12 @@ def test_a_wide_sparse_matrix():
     assert_engine_agrees(table, methods | PLAIN, [2, 7], [10], checked=8)
 
 
+def test_a_dense_corner_of_a_wide_matrix():
+    corner = small(9, "stars")
+    table = corner | {f"stranger {at}": {f"own {at}": 1} for at in range(1500)}
+    assert_engine_agrees(table, in_both_scopes({}, FEW), [1, 3], [10], checked=list(corner))
+
+
 def test_pearson_on_a_wide_sparse_matrix():
     """Many small communities, so that a user's few candidates have enough items in common."""
     table = {
@@ -111,7 +117,7 @@ def test_one_user_who_rated_everything_and_one_item_that_everyone_rated(scale):
     table = {user: own | {"bestseller": 1} for user, own in table.items()}
     methods = in_both_scopes({}, FEW) | under({"orientation": "item"}, FEW)
     assert_engine_agrees(
-        table, methods | PLAIN, [2, 40], [60], checked=71 if scale == "equal" else 9
+        table, methods | PLAIN, [2, 40], [60], checked=["omnivore", *list(table)[:12]]
     )
 
 

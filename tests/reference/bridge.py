@@ -151,12 +151,15 @@ def assert_same_list(listed, recommender, user, length, largest_rating):
 
 
 def assert_engine_agrees(table, methods, ks, lengths, seed=0, checked=None):
-    """The engine lists for everyone; the reference for `checked` users, spread evenly, or all."""
+    """The engine lists for everyone; the reference for all, or `checked`: ids, or how many."""
     engine, training = engine_of(table, methods, ks, seed), Training(table, seed)
     split, largest = engine.split, max(1, *(abs(value) for *_, value in rows_of(table)))
     assert (split.user_ids, split.item_ids) == (training.users, training.items)
     everyone = np.arange(len(training.users))
-    numbers = np.linspace(0, everyone[-1], checked).astype(int) if checked else everyone
+    if isinstance(checked, int):
+        numbers = np.linspace(0, everyone[-1], checked).astype(int)
+    else:
+        numbers = [training.users.index(user) for user in checked or table]
     recommenders = [Recommender(training, methods[name], k) for name, k in engine.settings]
     compared = 0
     for length in lengths:

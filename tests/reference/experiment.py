@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from functools import cached_property
 
 from scipy.stats import spearmanr
 
@@ -23,8 +24,11 @@ class Experiment:
             for name, method in config["methods"].items()
             for k in ([ks[name]] if ks else method.get("k", config["k"]))
         }
-        length = max(100, *config["list_lengths"])
-        self.lists = {
+
+    @cached_property
+    def lists(self):
+        length = max(100, *self.config["list_lengths"])
+        return {
             setting: {user: recommender.top_list(user, length) for user in self.training.users}
             for setting, recommender in self.recommenders.items()
         }
