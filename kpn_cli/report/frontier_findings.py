@@ -79,16 +79,9 @@ def _lead(a: Analysis, points: Sequence[Point], subject: str) -> str:
     if _beyond(points):
         return f"{subject} beats {base} at equal diversity"
     lead = f"{subject} is not shown to beat {base} at equal diversity"
-    reach = _end(a).diversity
-    if 2 * sum(p.verdict == "more diverse" and p.diversity > reach for p in points) > len(points):
-        return f"{lead}, but most of its settings are more diverse than {base} at any k tried"
+    if 2 * sum(point.verdict == "more diverse" for point in points) > len(points):
+        return f"{lead}, but most of its settings are too diverse for {base} to match in every seed"
     return lead
-
-
-def _end(a: Analysis) -> Point:
-    """The baseline's most diverse setting."""
-    own = (point for point in a.frontier if point.method == a.run.baseline)
-    return max(own, key=lambda point: point.diversity)
 
 
 def _setting(a: Analysis, point: Point) -> str:
@@ -144,7 +137,8 @@ def _past_the_end(a: Analysis, points: Sequence[Point]) -> str:
     past = [point for point in points if point.verdict == "more diverse"]
     if not past:
         return ""
-    best, end = max(past, key=lambda point: point.ndcg), _end(a)
+    own = (point for point in a.frontier if point.method == a.run.baseline)
+    best, end = max(past, key=lambda point: point.ndcg), max(own, key=lambda point: point.diversity)
     form = decimals([best.ndcg, end.ndcg])
     return (
         f"No gap is defined for {wording.counted(len(past), 'setting')} more diverse than the "

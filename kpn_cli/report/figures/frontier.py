@@ -35,10 +35,11 @@ def _name_ks(axes: Axes, points: Sequence[Point]) -> None:
     ink = [inches.transform(line.get_xydata()) for line in axes.lines]
     ink += [np.linspace(line[:-1], line[1:], 60).reshape(-1, 2) for line in ink]
     (left, bottom), (right, top) = axes.bbox.get_points() / axes.figure.dpi
-    for point in (points[0], points[-1], *points[1:-1]):
+    for at, point in enumerate([points[0], points[-1], *points[1:-1]]):
         text, anchor = f"k = {point.k}", inches.transform((point.diversity, point.ndcg))
         reach = np.array([canvas.text_width(text) * 0.42 + 0.04, 0.09])
-        for distance, side in itertools.product((0.02, 0.15), _SIDES):
+        # Only the ends are worth a leader line, which could cross another label.
+        for distance, side in itertools.product((0.02, 0.15, 0.3) if at < 2 else (0.02,), _SIDES):
             centre = anchor + np.array(side) * (reach + distance)
             low, high = centre - reach, centre + reach
             inside = (low > (left, bottom)).all() and (high < (right, top)).all()
