@@ -13,6 +13,7 @@ from kpn_cli import __version__
 from kpn_cli.cli.download import download
 from kpn_cli.cli.export import export
 from kpn_cli.cli.init import init
+from kpn_cli.cli.inspect import inspect
 from kpn_cli.cli.recommend import recommend
 from kpn_cli.cli.report import report
 from kpn_cli.cli.run import run
@@ -66,5 +67,5 @@ def main() -> None:
     log.setLevel(logging.INFO)
 
 
-for command in (download, run, report, init, recommend, export):
+for command in (download, run, report, init, inspect, recommend, export):
     main.add_command(command)
