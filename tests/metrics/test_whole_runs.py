@@ -177,7 +177,9 @@ def test_tuned_methods_errors_are_compared_on_the_same_test_ratings(tmp_path):
     _, (stored,) = run(config, tmp_path, TABLE)
     train, test = splitting.train_and_test(TABLE, None, {}, 0)
     ks = tuned_ks(config, train, None, 0)
-    assert_same_decomposition(stored, Experiment(config, train, test, 0, ks=ks))
+    expected = Experiment(config, train, test, 0, ks=ks)
+    assert_same_decomposition(stored, expected)
+    assert_same_correlations(stored, expected)
 
 
 def test_a_catalogue_too_large_for_16_bit_item_numbers(tmp_path):

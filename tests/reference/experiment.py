@@ -50,6 +50,11 @@ class Experiment:
                 values |= {(name, k, l, metric): value for metric, value in found.items()}
         return values
 
+    def _rivals(self, k):
+        """The settings at k, or all of them where each method has a single k."""
+        one_each = len(self.recommenders) == len(self.config["methods"])
+        return [setting for setting in self.recommenders if one_each or setting[1] == k]
+
     def _merits(self, setting, user, items):
         recommender = self.recommenders[setting]
         merits = recommender.merits(user)
@@ -60,10 +65,11 @@ class Experiment:
     def rank_correlation(self, own, other):
         coefficients = []
         for name, k in self.lists:
-            if name == own and (other, k) in self.lists:
+            rivals = dict(self._rivals(k))
+            if name == own and other in rivals:
                 for user in self.evaluated(k)[:200]:
                     items = self.lists[own, k][user][:100]
-                    sides = [self._merits((one, k), user, items) for one in (own, other)]
+                    sides = [self._merits((one, rivals[one]), user, items) for one in (own, other)]
                     if all(len(set(side)) > 1 for side in sides):
                         coefficients.append(spearmanr(*sides).statistic)
         return measures.average(coefficients)
@@ -75,9 +81,9 @@ class Experiment:
             for setting, recommender in self.recommenders.items()
             if recommender.has_neighbors and recommender.averages
         }
-        records, tuned = [], "tune" in self.config
+        records = []
         for (name, k), predicted in votes.items():
-            rivals = [theirs for (_, their_k), theirs in votes.items() if tuned or their_k == k]
+            rivals = [votes[setting] for setting in self._rivals(k) if setting in votes]
             parts = [
                 _error_parts(predicted[user, item], self.test[user][item])
                 for user, item in pairs
