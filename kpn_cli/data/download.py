@@ -9,7 +9,7 @@ from typing import BinaryIO
 from kpn_cli.data.known import KnownDataset
 from kpn_cli.data.rating_files import Reading
 from kpn_cli.data.reading.archives import check_file, check_size
-from kpn_cli.errors import KpnError
+from kpn_cli.errors import KpnError, pasteable
 from kpn_cli.files import replacing
 
 log = logging.getLogger(__name__)
@@ -72,7 +72,7 @@ def fetch(known: KnownDataset, data_dir: Path, origin: str | None = None) -> Rea
 
 
 def _command(known: KnownDataset, data_dir: Path) -> str:
-    folder = "" if data_dir == Path("data") else f" --data-dir {data_dir}"
+    folder = "" if data_dir == Path("data") else f" --data-dir {pasteable(data_dir)}"
     return f"kpn download {known.name}{folder}"
 
 

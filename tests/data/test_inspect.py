@@ -1,15 +1,5 @@
 from pathlib import Path
 
-import pytest
-
-from kpn_cli.cli import main
-from kpn_cli.cli.inspect import inspect
-
-
-@pytest.fixture(autouse=True)
-def registered(monkeypatch):
-    monkeypatch.setitem(main.commands, "inspect", inspect)
-
 
 def shown(result):
     return [" ".join(line.split()) for line in result.stdout.splitlines()]
