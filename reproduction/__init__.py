@@ -1,0 +1,1 @@
+"""Regenerates docs/reproduction.md and results/reference/."""
