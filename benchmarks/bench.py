@@ -26,6 +26,9 @@ SEVEN_K = [20, 30, 40, 50, 60, 70, 80]
 NEAREST = {"k-NN": {"select": "nearest"}}
 NEAREST_AND_E = NEAREST | {"E": {"select": "empirical"}}
 
+# Python caches bytecode unless told not to, and so should both sides here.
+_ENVIRONMENT = {key: os.environ[key] for key in os.environ if key != "PYTHONDONTWRITEBYTECODE"}
+
 # A process inherits its parent's peak memory, so a small one in between starts each command.
 _MEASURE = """
 import os, subprocess, sys, time
@@ -56,7 +59,7 @@ class Row(NamedTuple):
 
 def command(*arguments: Any) -> Cost:
     words = [sys.executable, "-S", "-c", _MEASURE, *map(str, arguments)]
-    finished = subprocess.run(words, capture_output=True, text=True)
+    finished = subprocess.run(words, capture_output=True, text=True, env=_ENVIRONMENT)
     if finished.returncode:
         raise SystemExit(f"{' '.join(words[4:])} failed:\n{finished.stderr}")
     *output, last = finished.stdout.splitlines()

@@ -7,11 +7,12 @@ import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import numba
 import platformdirs
 from numba.core import event
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -40,20 +41,34 @@ def cache_folder() -> Path:
     return folder
 
 
-def _compiled(function: Function, **options: Any) -> Function:
-    usual_folder = numba.config.CACHE_DIR  # type: ignore[attr-defined]
-    numba.config.CACHE_DIR = str(cache_folder())  # type: ignore[attr-defined]
-    try:
-        # Kernels allocate nothing, so they need no reference counts, for which threads contend.
-        options |= {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-        return cast(Function, numba.njit(**options)(function))
-    finally:
-        numba.config.CACHE_DIR = usual_folder  # type: ignore[attr-defined]
+def _compiled(function: Callable[..., Any], **options: Any) -> Any:
+    # Kernels allocate nothing, so they need no reference counts, for which threads would contend.
+    options |= {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return numba.njit(**options)(function)
+
+
+class _KernelCache(FunctionCache):
+    """Numba's disk cache, in `cache_folder`, and without its start-up cost."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        config: Any = numba.config
+        usual_folder, config.CACHE_DIR = config.CACHE_DIR, str(cache_folder())
+        try:
+            super().__init__(function)
+        finally:
+            config.CACHE_DIR = usual_folder
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba would first import its whole compiler and scipy.linalg, which takes longer than
+        # a small run. Only code that allocates needs anything from them.
+        return self._load_overload(signature, context)
 
 
 def kernel(function: Function) -> Function:
     """A kernel that Python calls. It runs without the GIL, and is cached on disk."""
-    return _compiled(function, nogil=True, cache=True)
+    compiled = _compiled(function, nogil=True)
+    compiled._cache = _KernelCache(function)
+    return compiled
 
 
 def subkernel(function: Function) -> Function:
