@@ -51,7 +51,8 @@ class Cells:
 
     @classmethod
     def of(cls, cells: pd.DataFrame, run: str, dataset: str) -> "Cells":
-        return cls(cells[(cells.run == run) & (cells.dataset == dataset)])
+        # A missing run raises here, and so cannot pass for a claim that fails.
+        return cls(cells.groupby(["run", "dataset"]).get_group((run, dataset)))
 
     @classmethod
     def published(cls, dataset: str) -> "Cells":

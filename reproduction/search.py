@@ -6,6 +6,7 @@ import numpy as np
 
 from kpn_cli.report.frontier import AXES, gaps
 from kpn_cli.report.run import DatasetResults, Run, Values
+from kpn_cli.report.statistics import Estimate, estimate
 from reproduction.runs import SEARCH, Keys, search_config
 
 
@@ -15,6 +16,15 @@ class Choice(NamedTuple):
     method: str
     k: int
     gap: float
+
+
+class Outcome(NamedTuple):
+    """A choice on the fresh seeds."""
+
+    choice: Choice
+    diversity: float
+    ndcg: float
+    gap: Estimate
 
 
 def axes_of(dataset: DatasetResults) -> tuple[Values, Values]:
@@ -53,3 +63,15 @@ def choose(choosing: Run) -> list[Choice]:
 def frontier_config(choosing: Run) -> Keys:
     chosen = dict.fromkeys(choice.method for choice in choose(choosing))
     return search_config("frontier", SEARCH["fresh_seeds"], chosen)
+
+
+def outcomes(choices: list[Choice], fresh: Run) -> list[Outcome]:
+    """The intervals are Bonferroni-corrected for the number of choices."""
+    found, datasets = [], {dataset.name: dataset for dataset in fresh.datasets}
+    for choice in choices:
+        dataset = datasets[choice.dataset]
+        at = np.s_[:, dataset.methods.index(choice.method), dataset.ks.index(choice.k)]
+        diversity, ndcg = (values[at].mean() for values in axes_of(dataset))
+        gap = estimate(gaps_to(dataset, choice.model)[at], len(choices))
+        found.append(Outcome(choice, diversity, ndcg, gap))
+    return found

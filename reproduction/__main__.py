@@ -1,0 +1,45 @@
+"""python -m reproduction [--work DIR]: makes or resumes the runs, then the results and the page."""
+
+import argparse
+import logging
+import sys
+import tempfile
+from pathlib import Path
+
+from kpn_cli.errors import KpnError
+from reproduction.evidence import write_evidence
+from reproduction.figures import write_figures
+from reproduction.runs import GRIDS, ROOT, choosing_config, grid_config, workshop
+from reproduction.search import frontier_config
+from reproduction.tables import filled, tables
+
+REFERENCE, PAGE = ROOT / "results/reference", ROOT / "docs/reproduction.md"
+
+
+def regenerate(work: Path) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        shop = workshop(work, Path(scratch))
+        runs = {name: shop.run(grid_config(name)) for name in GRIDS["runs"]}
+        runs["choosing"] = shop.run(choosing_config())
+        runs["frontier"] = shop.run(frontier_config(runs["choosing"]))
+    write_evidence(runs, REFERENCE)
+    write_figures(REFERENCE)
+    PAGE.write_text(filled(PAGE.read_text("utf-8"), tables(REFERENCE)), "utf-8")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m reproduction", description=__doc__)
+    parser.add_argument("--work", type=Path, default=ROOT / "results/reproduction")
+    work = parser.parse_args().work
+    logging.basicConfig(level=logging.INFO, format="%(message)s")
+    # Each would otherwise list what it leaves out: the font's glyphs, and all that needs splits/.
+    for name in ("fontTools", "kpn_cli.report.build"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+    try:
+        regenerate(work)
+    except KpnError as error:
+        sys.exit(f"{error}\nAfter a change to a config or to kpn's results, delete {work}.")
+
+
+if __name__ == "__main__":
+    main()
