@@ -20,6 +20,7 @@ from kpn_cli.experiment.folder import RunFolder
 from kpn_cli.experiment.inputs import Inputs, check_config, read_inputs, with_notes_logged
 from kpn_cli.experiment.runner import run_experiment
 from kpn_cli.experiment.workers import Threads
+from kpn_cli.files import expanded
 from kpn_cli.report.run import Run, load_run
 from kpn_cli.report.tables import write_tables
 
@@ -52,7 +53,7 @@ def run(
     inputs = _inputs(config, ratings, test, dataset, _listed("seeds", seeds), Path(data_dir))
     cluster = None if scheduler is None else Scheduler(scheduler)
     with contextlib.ExitStack() as stack:
-        folder = Path(out or stack.enter_context(tempfile.TemporaryDirectory())).expanduser()
+        folder = expanded(out or stack.enter_context(tempfile.TemporaryDirectory()))
         # Without `out`, the other datasets' results would be lost with the error.
         if out or not inputs.unavailable:
             run_in_folder(inputs, folder, threads, cluster, overwrite)
@@ -85,13 +86,14 @@ def recommend(
     of a file as `--exclude` takes. `fallback` fills short lists, serves unknown users, and adds
     a `source` column.
     """
+    from kpn_cli.experiment.exports import as_table
     from kpn_cli.experiment.recommending import Request, recommendations
 
     threads = use_cores(jobs)
     wanted = None if users is None else _as_ids("users", users)
     request = Request(Setting(method, k), l, wanted, _exclusions(exclude), fallback)
     inputs = _inputs(config, ratings, None, dataset, [] if seed is None else [seed], Path(data_dir))
-    table = pyarrow.table(recommendations(inputs, request, threads))
+    table = as_table(recommendations(inputs, request, threads))
     whole = set() if ratings is None else _integer_roles(ratings, dataset)
     for at, name in enumerate(table.column_names):
         if pyarrow.types.is_dictionary(table[name].type):
@@ -167,7 +169,7 @@ def _exclusions(exclude: Any) -> Exclusions | None:
     if exclude is None:
         return None
     if isinstance(exclude, str | Path):
-        return read_exclusions(Path(exclude).expanduser())
+        return read_exclusions(expanded(exclude))
     frame = exclude if isinstance(exclude, pd.DataFrame) else {"item": exclude}
     if "item" not in frame or not set(frame) <= {"user", "item", "rank", "score", "source"}:
         raise KpnError(f"exclude must have the columns user and item, not {quoted(list(frame))}.")
@@ -180,7 +182,8 @@ def _exclusions(exclude: Any) -> Exclusions | None:
 
 def _integer_roles(ratings: "pd.DataFrame", keys: Mapping[str, Any] | None) -> set[str]:
     """Which of the columns that are read as `user` and `item` hold integers."""
-    from kpn_cli.data.reading.layout import RATINGS, find_layout
+    from kpn_cli.data.reading.columns import RATINGS
+    from kpn_cli.data.reading.layout import find_layout
     from kpn_cli.data.reading.typed import open_frame
 
     source = open_frame(ratings, "The DataFrame")
@@ -188,6 +191,7 @@ def _integer_roles(ratings: "pd.DataFrame", keys: Mapping[str, Any] | None) -> s
     # A named index is read as the first columns.
     named = [name for name in ratings.index.names if name is not None and name not in ratings]
     types = list((ratings[:0].reset_index(named) if named else ratings).dtypes)
+    types = [kind.categories.dtype if kind.name == "category" else kind for kind in types]
     return {role for role in ("user", "item") if types[layout.positions[role]].kind in "iu"}
 
 

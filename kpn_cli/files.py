@@ -1,7 +1,9 @@
-"""Writing files whole or not at all, under names that are safe on every system."""
+"""Writing files whole or not at all, under names that are safe anywhere; and decoding them."""
 
+import codecs
 import glob
 import hashlib
+import math
 import os
 import re
 import secrets
@@ -11,8 +13,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
-
-from kpn_cli.errors import KpnError
 
 PARTIAL_SUFFIX = ".kpn-partial"
 
@@ -70,19 +70,28 @@ def write_file(path: Path, content: str | bytes) -> None:
         file.write(content.encode() if isinstance(content, str) else content)
 
 
-def file_name(name: str) -> str:
+def expanded(path: str | Path) -> Path:
+    """With `~` as the home folder. `Path.expanduser` would raise for a file such as `~old.csv`."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def file_name(name: str, hashed: bool = False) -> str:
     """A user's name as one path component: unchanged if plain, else its letters and a hash."""
-    if _PLAIN_NAME.fullmatch(name) and not _RESERVED_NAME.fullmatch(name):
+    if _PLAIN_NAME.fullmatch(name) and not _RESERVED_NAME.fullmatch(name) and not hashed:
         return name
     letters = "-".join(re.findall(r"[A-Za-z0-9]+", name))[:40].strip("-") or "name"
     return f"{letters}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
 
 
-def decoded(data: bytes, path: Path) -> str:
+def utf8_of(data: bytes, encoding: str | None = None) -> tuple[bytes, str] | None:
+    """Text as UTF-8 without a byte-order mark, and the encoding that it had. None if not text."""
     import charset_normalizer
 
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    match = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=1.0).best()
-    if match is None:
-        raise KpnError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252.")
-    return str(match)
+    encodings = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
+    # Ids are not prose. A finite threshold or `best()` would garble valid UTF-8 such as ½.
+    matches = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=math.inf)
+    match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
+    if match is None or str(match).count("\0", 0, 1000) > 1:
+        return None
+    text = data if match.encoding == "utf_8" else str(match).encode()
+    return text.removeprefix(codecs.BOM_UTF8), match.encoding.replace("_", "-")

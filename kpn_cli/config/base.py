@@ -6,6 +6,8 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
 
+from kpn_cli.files import expanded
+
 
 class Section(BaseModel):
     """A frozen part of a config that refuses unknown keys.
@@ -53,7 +55,7 @@ Ascending = Annotated[Several[T], AfterValidator(_ascending)]
 
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
-    return (info.context or {}).get("folder", Path()) / path.expanduser()
+    return (info.context or {}).get("folder", Path()) / expanded(path)
 
 
 ConfigPath = Annotated[Path, AfterValidator(_beside_config)]

@@ -14,7 +14,7 @@ from kpn_cli.config.document import Document, Location, parse_yaml
 from kpn_cli.config.experiment import Config
 from kpn_cli.config.methods import Method
 from kpn_cli.errors import KpnError, quoted, suggestion
-from kpn_cli.files import decoded
+from kpn_cli.files import expanded, utf8_of
 
 ConfigSource = str | Path | Mapping[str, Any]
 
@@ -64,14 +64,16 @@ def _document(source: ConfigSource) -> tuple[Document, Path]:
         return Document("the config", dict(source)), Path()
     if not isinstance(source, str | Path):
         raise KpnError(f"a config is a name, a path or a mapping, not a {type(source).__name__}.")
-    path = Path(source).expanduser()
+    path = expanded(source)
     if path.exists() and not path.is_dir():
         with path.open("rb") as file:
             data = file.read(_LARGEST_FILE + 1)
         if len(data) > _LARGEST_FILE:
             raise KpnError(f"{path} is too large for a config. Ratings go after --data.")
+        if not (text := utf8_of(data)):
+            raise KpnError(f"{path} is not a config in UTF-8 text. Ratings go after --data.")
         # A config that comes through a pipe lies in no folder.
-        return parse_yaml(decoded(data, path), str(path)), path.parent if path.is_file() else Path()
+        return parse_yaml(text[0].decode(), str(path)), path.parent if path.is_file() else Path()
     if str(source) not in builtin_names():
         hint = suggestion(path.stem, builtin_names())
         raise KpnError(f"{source} is neither a file nor a built-in config. {hint}")

@@ -8,9 +8,8 @@ import logging
 import pickle
 import time
 import uuid
-import warnings
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -47,8 +46,7 @@ def connected(scheduler: Scheduler) -> Iterator[Workers]:
 
     # The ratings travel in the graph on purpose: the scheduler can then give them out again.
     large_graphs = {"distributed.admin.large-graph-warning-threshold": "1 PB"}
-    with dask.config.set(large_graphs), _without_dask_tracebacks(), warnings.catch_warnings():
-        warnings.simplefilter("ignore", ResourceWarning)
+    with dask.config.set(large_graphs), _without_dask_tracebacks():
         try:
             client = distributed.Client(
                 scheduler.address, timeout=scheduler.wait, set_as_default=False, name="kpn"
@@ -79,21 +77,21 @@ def _without_dask_tracebacks() -> Iterator[None]:
 
 
 def _checked_call() -> Callable[..., Any]:
-    """What a worker runs. A local function travels as code, so the scheduler needs no kpn."""
+    """What a worker runs. It returns what is wrong with the worker, if anything, and the result.
+
+    A local function travels as code, so the scheduler needs no kpn.
+    """
     from kpn_cli.experiment.remote import IDENTITY
 
     def call(*arguments: Any) -> tuple[str | None, Any]:
-        from distributed import get_worker
-
         try:
             from kpn_cli.experiment import remote
         except ImportError as error:
             found = f"no working kpn ({error})"
         else:
             if (found := remote.IDENTITY) == IDENTITY:
-                return None, remote.serve(*arguments) if arguments else None
-        where = f"the worker at {get_worker().address}" if arguments else "a worker"
-        return f"{where} has {found}, and this is {IDENTITY}", None
+                return remote.serve(*arguments) if arguments else (None, None)
+        return f"has {found}, and this is {IDENTITY}. Install the same kpn there", None
 
     return call
 
@@ -106,8 +104,9 @@ class _Cluster:
             while not self._count_threads():
                 time.sleep(0.2)
             answers = self._ask(client.run, self._call, on_error="ignore")
-            for address, (refusal, _) in answers.items():
-                _refuse(refusal and refusal.replace("a worker", f"the worker at {address}", 1))
+        for address, (problem, _) in answers.items():
+            if problem:
+                _refuse([address], problem)
         log.info(f"Using {self._threads} thread(s) on {len(answers)} worker(s).")
 
     def map(
@@ -131,8 +130,9 @@ class _Cluster:
                     pending[self._client.submit(self._call, *arguments, key=key)] = at
                 if not pending:
                     return
-                future, (refusal, result) = self._first_finished(list(pending))
-            _refuse(refusal)
+                future, (problem, result) = self._first_finished(list(pending))
+                if problem:
+                    _refuse(self._ask(self._client.who_has, [future])[future.key], problem)
             future.release()
             yield pending.pop(future), result
 
@@ -141,9 +141,10 @@ class _Cluster:
         import distributed
 
         async def first() -> tuple[Any, Any]:
-            done, _ = await distributed.wait(futures, return_when="FIRST_COMPLETED")
-            future = done.pop()
-            return future, await future
+            with self._client.as_current():
+                done, _ = await distributed.wait(futures, return_when="FIRST_COMPLETED")
+                future = done.pop()
+                return future, await future
 
         outcome = asyncio.run_coroutine_threadsafe(first(), self._client.loop.asyncio_loop)
         try:
@@ -199,6 +200,6 @@ class _Cluster:
             ) from None
 
 
-def _refuse(refusal: str | None) -> None:
-    if refusal:
-        raise KpnError(f"{refusal}. Install the same kpn there, and restart it. {_RESUME}")
+def _refuse(addresses: Iterable[str], problem: str) -> NoReturn:
+    worker = " at ".join(["the worker", *itertools.islice(addresses, 1)])
+    raise KpnError(f"{worker} {problem}. {_RESUME}")

@@ -1,5 +1,6 @@
 """A run's splits, lists and per-user metrics as CSV files for other programs."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import IO, Any, NamedTuple
 
@@ -10,6 +11,7 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from kpn_cli.config.experiment import Config
+from kpn_cli.data.reading.table import text_array
 from kpn_cli.errors import KpnError, quoted, suggestion
 from kpn_cli.experiment.evaluation import Evaluation
 from kpn_cli.experiment.folder import RunFolder
@@ -33,6 +35,14 @@ class Selection(NamedTuple):
         stored = folder.finished_splits()
         if not stored:
             raise KpnError(f"{folder.path} has no splits/. Its `kpn run` command makes them again.")
+        manifest, whole = folder.manifest(), {one.key for one in stored}
+        for split in manifest["splits"] if manifest else ():
+            name, seed = key = split["dataset"], split["seed"]
+            if key not in whole and _allows(self[:2], key):
+                raise KpnError(
+                    f"seed {seed} of {quoted(name)} is missing or damaged in {folder.path}. "
+                    "Its `kpn run` command makes it again."
+                )
         rows = [(*one.key, *setting) for one in stored for setting in one.settings]
         columns = zip(*rows, strict=True)
         for what, wanted, held in zip(
@@ -44,9 +54,11 @@ class Selection(NamedTuple):
         return [one for one in stored if _allows(self[:2], one.key)]
 
     def slots(self, stored: StoredSplit) -> Iterator[tuple[int, str]]:
+        # Some file systems ignore case.
+        spellings = Counter(name.lower() for name in {name for name, _ in stored.settings})
         for slot, (name, k) in enumerate(stored.settings):
             if _allows(self[2:], (name, k)):
-                yield slot, f"{file_name(name)}-k{k}.csv"
+                yield slot, f"{file_name(name, hashed=spellings[name.lower()] > 1)}-k{k}.csv"
 
 
 def _allows(choices: Sequence[Sequence[Any]], values: Sequence[Any]) -> bool:
@@ -54,18 +66,30 @@ def _allows(choices: Sequence[Sequence[Any]], values: Sequence[Any]) -> bool:
 
 
 def named(codes: NDArray[np.integer], ids: Sequence[str] | pa.Array) -> pa.DictionaryArray:
-    return pa.DictionaryArray.from_arrays(codes.astype(np.int32), pa.array(ids, pa.string()))
+    texts = ids if isinstance(ids, pa.Array) else text_array(list(ids))
+    return pa.DictionaryArray.from_arrays(_numbers(codes.astype(np.int32)), texts)
+
+
+def _numbers(values: NDArray[Any]) -> pa.Array:
+    """With NaN as null. `pa.array` would do the same, but takes the time to import pandas."""
+    valid = np.packbits(values == values, bitorder="little")
+    buffers = [pa.py_buffer(valid), pa.py_buffer(np.ascontiguousarray(values))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def as_table(columns: Columns) -> pa.Table:
+    arrays = [data if isinstance(data, pa.Array) else _numbers(data) for data in columns.values()]
+    return pa.Table.from_arrays(arrays, list(columns))
 
 
 def write_csv(columns: Columns, file: IO[bytes]) -> None:
     """Ids are unchanged, and quoted only if one of them needs it. NaN is left empty."""
-    table = pa.table({name: pa.array(data, from_pandas=True) for name, data in columns.items()})
     texts = [data.dictionary for data in columns.values() if isinstance(data, pa.DictionaryArray)]
     special = any(pc.any(pc.match_substring_regex(text, '[",\r\n]')).as_py() for text in texts)
     style = "needed" if special else "none"
     file.write(f"{','.join(columns)}\n".encode())
     options = pyarrow.csv.WriteOptions(include_header=False, batch_size=65536, quoting_style=style)
-    pyarrow.csv.write_csv(table, file, options)
+    pyarrow.csv.write_csv(as_table(columns), file, options)
 
 
 def split_files(config: Config, stored: StoredSplit, selection: Selection) -> Files:
@@ -77,7 +101,7 @@ def split_files(config: Config, stored: StoredSplit, selection: Selection) -> Fi
 
 def list_files(config: Config, stored: StoredSplit, selection: Selection) -> Files:
     split = stored.split()
-    user_ids, item_ids = pa.array(split.user_ids), pa.array(split.item_ids)
+    user_ids, item_ids = text_array(split.user_ids), text_array(split.item_ids)
     for slot, name in selection.slots(stored):
         lists = stored.lists.read(slot)
         users, positions = np.nonzero(lists >= 0)
@@ -93,7 +117,7 @@ def user_files(config: Config, stored: StoredSplit, selection: Selection) -> Fil
     if not metrics:
         raise KpnError("this run has no per-user metric, such as ndcg, among its `metrics`.")
     evaluation = Evaluation.of_stored(config, stored)
-    user_ids, lengths = pa.array(evaluation.split.user_ids), config.list_lengths
+    user_ids, lengths = text_array(evaluation.split.user_ids), config.list_lengths
     for slot, name in selection.slots(stored):
         users = np.flatnonzero(evaluation.evaluated(evaluation.settings[slot].k))
         columns = {

@@ -16,6 +16,9 @@ from kpn_cli.experiment.stored import StoredSplit
 from kpn_cli.files import PARTIAL_SUFFIX, file_name, remove_partials, write_file
 
 _OWN_NAMES = ("manifest.json", "metrics.csv", "report.html", "tables", "figures", "splits")
+# Each split's last file: the sizes of the others, which show a copy that was cut short.
+_SIZES = "sizes.json"
+_SPLIT_FILES = (*stored.FILES, _SIZES)
 
 
 class RunFolder:
@@ -86,8 +89,9 @@ class RunFolder:
         found = {}
         for one in map(StoredSplit, self.path.glob("splits/*/seed-*")):
             # A damaged split, or a user's copy of one, does not count.
-            with contextlib.suppress(ValueError, KeyError, TypeError):
-                if one.is_finished and one.folder == self.split(*one.key).folder:
+            with contextlib.suppress(FileNotFoundError, NotADirectoryError, ValueError, KeyError):
+                is_whole = json.loads((one.folder / _SIZES).read_bytes()) == _sizes(one)
+                if is_whole and one.folder == self.split(*one.key).folder:
                     found[one.key] = one
         return [found[key] for key in sorted(found)]
 
@@ -101,11 +105,12 @@ class RunFolder:
         target = self.split(*built.key).folder
         if not (self.path / "splits/.gitignore").exists():
             self.write("splits/.gitignore", "*\n")
+        write_file(built.folder / _SIZES, json.dumps(_sizes(built)))
         target.mkdir(parents=True, exist_ok=True)
         # A split is finished once it has all its files, so no old one may stand in for a new one.
-        for name in stored.FILES:
+        for name in _SPLIT_FILES:
             (target / name).unlink(missing_ok=True)
-        for name in stored.FILES:
+        for name in _SPLIT_FILES:
             (built.folder / name).rename(target / name)
 
     def clear(self) -> None:
@@ -113,7 +118,7 @@ class RunFolder:
         root = self.path.resolve()
         splits = [one for one in root.glob("splits/*/*") if re.fullmatch(r"seed-\d+", one.name)]
         files = [root / "metrics.csv", root / "manifest.json", *self._written_files()]
-        files += [split / name for split in splits for name in stored.FILES]
+        files += [split / name for split in splits for name in _SPLIT_FILES]
         # The manifest goes last, so that no split is ever left without it.
         for file in sorted(files, key=lambda file: file.name == "manifest.json"):
             if file.is_file():
@@ -122,3 +127,7 @@ class RunFolder:
                     for parent in file.relative_to(root).parents[:-1]:
                         (root / parent).rmdir()
         self._ledger.write_bytes(b"")
+
+
+def _sizes(split: StoredSplit) -> dict[str, int]:
+    return {name: (split.folder / name).stat().st_size for name in stored.FILES}

@@ -1,6 +1,7 @@
 """A cluster worker's side of `cluster.py`."""
 
 import hashlib
+import logging
 import pickle
 import threading
 import weakref
@@ -14,7 +15,10 @@ import kpn_cli
 
 # Imports every task now, so that what a worker runs is the source that is hashed below.
 import kpn_cli.experiment.one_split
+from kpn_cli.errors import quoted
 from kpn_cli.experiment.manifest import RESULTS_VERSION
+
+log = logging.getLogger(__name__)
 
 
 def _source_digest() -> str:
@@ -38,11 +42,20 @@ _stages: dict[str, Any] = {}
 _unpacking = threading.Lock()
 
 
-def serve(stage: str, parcel: NDArray[np.uint8], block: bytes) -> Any:
-    """A worker's threads share one unpacked parcel, for as long as Dask keeps the packed one."""
+def serve(stage: str, parcel: NDArray[np.uint8], block: bytes) -> tuple[str | None, Any]:
+    """A failure goes back as text: Dask never reports an exception that it cannot unpickle."""
+    try:
+        task, shared = _unpacked(stage, parcel)
+        return None, task(shared, pickle.loads(block))
+    except Exception as error:
+        log.exception("A block failed.")
+        return f"failed with {quoted(error, 200)}. Its log has the details", None
+
+
+def _unpacked(stage: str, parcel: NDArray[np.uint8]) -> Any:
+    """A worker's threads share one copy, for as long as Dask keeps the parcel."""
     with _unpacking:
         if (unpacked := _stages.get(stage)) is None:
             unpacked = _stages[stage] = pickle.loads(parcel.data)
             weakref.finalize(parcel, _stages.pop, stage, None)
-    task, shared = unpacked
-    return task(shared, pickle.loads(block))
+    return unpacked

@@ -83,6 +83,15 @@ def test_one_value_needs_no_brackets(load):
     assert load_config("mine.yaml", ["a"]) == config
 
 
+def test_a_tilde_means_home_only_where_it_can(load, monkeypatch):
+    monkeypatch.setenv("HOME", "/home/someone")
+    files = "[{name: a, train: ~/a.csv, test: ~old.csv}]"
+    config = load(MINIMAL.replace("[synthetic]", files) + "  theirs: {lists: ~theirs.csv}\n")
+    assert config.datasets[0].train == Path("/home/someone/a.csv")
+    assert config.datasets[0].test == Path("~old.csv")
+    assert config.methods["theirs"].lists == Path("~theirs.csv")
+
+
 def test_anchors_and_merges(load):
     config = load(
         MINIMAL + "  a: &a {select: uniform, pool: 9}\n  b: &b {select: empirical, draw: 4}\n"
