@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from kpn_cli.metrics.registry import METRICS
 from kpn_cli.report import paper
+from kpn_cli.report.gains import gain_of
 from kpn_cli.report.published import paper_config, published_cells
 from kpn_cli.report.run import Values
 from kpn_cli.report.statistics import Estimate, estimate
@@ -77,12 +77,7 @@ class Cells:
         return rows.pivot(index="seed", columns="l", values=metric).to_numpy()
 
     def gain(self, metric: str, group: str) -> Estimate:
-        """In percent over k-NN, taken at each list length and then averaged, as the paper does."""
-        own, base = self.values(metric, group), self.values(metric, "k-NN")
-        quotient = own.mean(axis=0) / base.mean(axis=0)
-        # The delta method, since single seeds have too few hits to divide by.
-        by_seed = (quotient + (own - quotient * base) / base.mean(axis=0)).mean(axis=1)
-        return estimate(100 * (1 - by_seed if METRICS[metric].lower_is_better else by_seed - 1))
+        return gain_of(self.values(metric, group), self.values(metric, "k-NN"), metric)
 
     def as_quoted(self, claim: Claim) -> str:
         if claim.quotes_gain:

@@ -51,7 +51,7 @@ def gains(a: Analysis, l: int | None, metrics: Sequence[str] = ()) -> Table | No
         marked = sure if len(a.dataset.seeds) >= FEWEST_SEEDS else []
         title, best = short_title(metric), best_rows(found.mean)
         columns.append(Column(metric, title, found.mean, "+.1f", found.interval, best, marked))
-    lengths = f"lists of {l}" if l else "all list lengths"
+    lengths = f"lists of {l}" if l else "mean of all list lengths"
     meaning = "Above 0 is better, which for the Gini coefficient and overlap means lower."
     return Table(
         f"{a.dataset.tables}/{'gains' if l else 'gains_all_lengths'}",

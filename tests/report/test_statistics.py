@@ -4,7 +4,9 @@ import scikit_posthocs
 from scipy import stats
 
 from kpn_cli.report.figures.ranks import cliques
-from kpn_cli.report.gains import gain
+from kpn_cli.report.gains import gain, gain_of
+from kpn_cli.report.paper import LENGTHS
+from kpn_cli.report.published import published_cells
 from kpn_cli.report.statistics import estimate, friedman, holm, paired_t
 
 
@@ -82,6 +84,13 @@ def test_a_gain_is_a_ratio_of_means_and_above_zero_is_better(made_up):
     a = made_up({"ndcg": values, "gini": values}, methods=TWO)
     assert gain(a.run, a.dataset, "ndcg", [1]).mean == pytest.approx(50)
     assert gain(a.run, a.dataset, "gini", [1]).mean == pytest.approx(-50)
+
+
+def test_a_gain_over_lengths_is_the_one_that_the_paper_quotes():
+    # Section 5.5 gives 23.01% for E on MT. The ratio of the two rows' means would be 20.32%.
+    cells = published_cells()
+    own, base = (np.array([[cells[18, row, l] for l in LENGTHS]]) for row in ("E", "k-NN"))
+    assert gain_of(own, base, "ndcg_pooled").mean == pytest.approx(23.01, abs=0.005)
 
 
 def test_a_gains_interval_covers_the_truth_95_times_in_100(made_up):
