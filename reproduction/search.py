@@ -25,6 +25,7 @@ class Outcome(NamedTuple):
     diversity: float
     ndcg: float
     gap: Estimate
+    gap_to_any: Estimate
 
 
 def axes_of(dataset: DatasetResults) -> tuple[Values, Values]:
@@ -36,6 +37,19 @@ def axes_of(dataset: DatasetResults) -> tuple[Values, Values]:
 def gaps_to(dataset: DatasetResults, model: str) -> Values:
     """[seed, method, k]: the gaps to the frontier of this model's k-NN."""
     return gaps(*axes_of(dataset), dataset.methods.index(f"{model} k-NN"))
+
+
+def gaps_to_any(dataset: DatasetResults, setting: tuple[slice, int, int]) -> Values:
+    """[seed]: one setting's gap to the joint frontier of every model's k-NN."""
+    nearest = [dataset.methods.index(f"{model} k-NN") for model in SEARCH["models"]]
+    # As two methods: all the k-NN points, and the setting repeated to match.
+    diversity, ndcg = (
+        np.stack(
+            np.broadcast_arrays(axis[:, nearest].reshape(len(axis), -1), axis[setting][:, None]), 1
+        )
+        for axis in axes_of(dataset)
+    )
+    return gaps(diversity, ndcg, 0)[:, 1, 0]
 
 
 def candidates(dataset: DatasetResults, model: str) -> list[Choice]:
@@ -70,8 +84,9 @@ def outcomes(choices: list[Choice], fresh: Run) -> list[Outcome]:
     found, datasets = [], {dataset.name: dataset for dataset in fresh.datasets}
     for choice in choices:
         dataset = datasets[choice.dataset]
-        at = np.s_[:, dataset.methods.index(choice.method), dataset.ks.index(choice.k)]
+        at = slice(None), dataset.methods.index(choice.method), dataset.ks.index(choice.k)
         diversity, ndcg = (values[at].mean() for values in axes_of(dataset))
         gap = estimate(gaps_to(dataset, choice.model)[at], len(choices))
-        found.append(Outcome(choice, diversity, ndcg, gap))
+        to_any = estimate(gaps_to_any(dataset, at), len(choices))
+        found.append(Outcome(choice, diversity, ndcg, gap, to_any))
     return found

@@ -111,25 +111,22 @@ def closeness(differences: pd.DataFrame) -> str:
     return markdown(["MT", "Overlap", *(claim.name for claim in CLAIMS[1:])], rows)
 
 
+def _gap(gap: Estimate) -> str:
+    if np.isnan(gap.mean):
+        return "past the end"
+    return f"**{with_margin(gap, 3)}**" if gap.low > 0 else with_margin(gap, 3)
+
+
 def search(choosing: Run, fresh: Run) -> str:
     rows, datasets = [], {dataset.name: dataset for dataset in choosing.datasets}
-    for one in outcomes(choose(choosing), fresh):
-        choice = one.choice
+    for choice, _, ndcg, gap, gap_to_any in outcomes(choose(choosing), fresh):
         tried = candidates(datasets[choice.dataset], choice.model)
-        rows.append(
-            [
-                choice.dataset,
-                choice.model,
-                f"{choice.method.split()[1]}, k = {choice.k}",
-                f"{sum(not np.isnan(other.gap) for other in tried)} of {len(tried)}",
-                f"{one.ndcg:.4f}",
-                f"{choice.gap:+.4f}",
-                "past the end" if np.isnan(one.gap.mean) else with_margin(one.gap, 4),
-                "**beyond**" if one.gap.low > 0 else "behind" if one.gap.high < 0 else "unclear",
-            ]
-        )
-    header = ["dataset", "model", "chosen", "with a gap", "nDCG", "gap when chosen", "fresh gap"]
-    return markdown([*header, "verdict"], rows)
+        eligible = f"{sum(not np.isnan(other.gap) for other in tried)} of {len(tried)}"
+        setting = f"{choice.method.split()[1]}, k = {choice.k}"
+        measured = [f"{ndcg:.3f}", _gap(gap), _gap(gap_to_any)]
+        rows.append([choice.dataset, choice.model, eligible, setting, *measured])
+    header = ["dataset", "model", "eligible", "chosen", "nDCG"]
+    return markdown([*header, "gap to its own k-NN", "gap to any k-NN"], rows)
 
 
 def errors(parts: pd.DataFrame) -> str:
@@ -146,5 +143,5 @@ def errors(parts: pd.DataFrame) -> str:
         scope = str(run).removeprefix("errors-").replace("-", " ")
         predicted = f"{base.predicted.mean():.0%}, {sampled.predicted.mean():.0%}"
         rows.append([dataset, f"{scope}, {k}", predicted, f"{base.compared.mean():,.0f}", *changes])
-    header = ["dataset", "scope, k", "predicted", "compared", "own", "shared", "RMSE"]
+    header = ["dataset", "scope, k", "predicted: k-NN, k-PN", "compared", "own", "shared", "RMSE"]
     return markdown(header, rows)
