@@ -12,7 +12,7 @@ from kpn_cli.report.figures.canvas import BLUE, FAINT, GREY, INK, ORANGE, styled
 from kpn_cli.report.run import DatasetResults, load_run
 from kpn_cli.report.statistics import estimate
 from reproduction.claims import Cells
-from reproduction.runs import DATASETS, SEARCH
+from reproduction.runs import DATASETS
 from reproduction.search import Outcome, axes_of, choose, outcomes
 
 LENGTH = 10
@@ -32,7 +32,7 @@ _LINES = (
     (BLUE, "-", "^"),
     (BLUE, "--", "v"),
     (ORANGE, "-", "D"),
-    (GREY, "-", "x"),
+    (GREY, "-", "P"),
 )
 
 
@@ -75,7 +75,9 @@ def frontier(reference: Path) -> Figure:
     fresh = load_run(reference / "frontier")
     found = outcomes(choose(load_run(reference / "choosing")), fresh)
     figure = Figure(figsize=(7.4, 4.6), layout="constrained")
-    figure.suptitle("Each model's k-NN over k, and its chosen k-PN setting", weight="bold", size=11)
+    figure.suptitle(
+        "Each model's k-NN over k (lines), and its chosen k-PN (hollow)", weight="bold", size=11
+    )
     for axes, dataset in zip(figure.subplots(1, 2), fresh.datasets, strict=True):
         _curves(axes, dataset, [one for one in found if one.choice.dataset == dataset.name])
     figure.legend(
@@ -86,15 +88,15 @@ def frontier(reference: Path) -> Figure:
 
 def _curves(axes: Axes, dataset: DatasetResults, chosen: list[Outcome]) -> None:
     diversity, ndcg = (values.mean(axis=0) for values in axes_of(dataset))
-    for model, (color, dashes, marker) in zip(SEARCH["models"], _LINES, strict=True):
+    for one, (color, dashes, marker) in zip(chosen, _LINES, strict=True):
+        model = one.choice.model
+        axes.plot(one.diversity, one.ndcg, marker, ms=8, mfc="white", mec=color, zorder=3)
         at = dataset.methods.index(f"{model} k-NN")
         line = (values[at, dataset.present[0, at]] for values in (diversity, ndcg))
         axes.plot(*line, color=color, ls=dashes, marker=marker, ms=2.8, lw=0.9, label=model)
     popular = dataset.methods.index("popular")
     level = ndcg[popular, dataset.present[0, popular]].item()
     axes.axhline(level, color=GREY, ls=":", lw=1, label="most popular items")
-    points = [one.diversity for one in chosen], [one.ndcg for one in chosen]
-    axes.plot(*points, "*", ms=10, mfc="white", mec=INK, mew=0.8, label="chosen k-PN")
     axes.set_title(dataset.name, loc="left", size=9)
     axes.set(xlabel=f"aggregate diversity at {LENGTH}", ylabel=f"nDCG at {LENGTH}")
     axes.set(xlim=(0, None), ylim=(0, None))
