@@ -5,6 +5,7 @@ import logging
 import os
 import signal
 import sys
+import warnings
 from typing import Any
 
 import click
@@ -62,6 +63,8 @@ def main() -> None:
     """Run experiments with neighbourhood recommenders. Start with: kpn run demo"""
     # kpn does no linear algebra, and idle BLAS threads would spin on the cores that it needs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # When a run fails, joblib would add advice on the blocks that were left over.
+    warnings.filterwarnings("ignore", r"\d+ tasks ", module="joblib")
     log = logging.getLogger("kpn_cli")
     log.handlers = [_StandardError()]
     log.setLevel(logging.INFO)

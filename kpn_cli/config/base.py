@@ -6,6 +6,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
 
+from kpn_cli.errors import quoted
 from kpn_cli.files import expanded
 
 
@@ -22,8 +23,10 @@ class Section(BaseModel):
 
 
 def _printable(name: str) -> str:
-    if not name.strip() or not name.isprintable():
-        raise ValueError("a name must be visible text on one line")
+    # Some scripts, and emoji, are written with invisible joiners.
+    visible = name.replace("\u200c", "").replace("\u200d", "")
+    if not visible.strip() or not visible.isprintable():
+        raise ValueError(f"a name must be visible text on one line, not {quoted(name)}")
     return name
 
 

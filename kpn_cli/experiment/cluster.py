@@ -8,7 +8,7 @@ import logging
 import pickle
 import time
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -61,19 +61,18 @@ def connected(scheduler: Scheduler) -> Iterator[Workers]:
         try:
             yield _Cluster(client, scheduler)
         finally:
-            client.close(timeout=1)
+            with contextlib.suppress(TimeoutError):
+                client.close(timeout=1)
 
 
 @contextlib.contextmanager
 def _without_dask_tracebacks() -> Iterator[None]:
     """Dask logs each lost connection at length. Here, a failure gets one short message."""
-    dask_log = logging.getLogger("distributed")
-    level = dask_log.level
-    dask_log.setLevel(logging.CRITICAL + 1)
-    try:
+    with contextlib.ExitStack() as restoring:
+        for dask_log in map(logging.getLogger, ("distributed", "distributed.client")):
+            restoring.callback(dask_log.setLevel, dask_log.level)
+            dask_log.setLevel(logging.CRITICAL + 1)
         yield
-    finally:
-        dask_log.setLevel(level)
 
 
 def _checked_call() -> Callable[..., Any]:
@@ -99,6 +98,7 @@ def _checked_call() -> Callable[..., Any]:
 class _Cluster:
     def __init__(self, client: Any, scheduler: Scheduler) -> None:
         self._client, self._scheduler, self._call = client, scheduler, _checked_call()
+        self._loop = client.loop.asyncio_loop
         self._threads, self._last_seen, self._said_waiting = 0, time.monotonic(), False
         with self._explaining_failures():
             while not self._count_threads():
@@ -146,24 +146,31 @@ class _Cluster:
                 future = done.pop()
                 return future, await future
 
-        outcome = asyncio.run_coroutine_threadsafe(first(), self._client.loop.asyncio_loop)
+        return self._awaited(first(), self._count_threads)
+
+    def _ask(self, method: Any, *arguments: Any, **keys: Any) -> Any:
+        async def answer() -> Any:
+            return await asyncio.wait_for(method(*arguments, **keys), max(self._scheduler.wait, 30))
+
+        return self._awaited(answer(), self._check_connection)
+
+    def _awaited(self, work: Coroutine[Any, Any, Any], check: Callable[[], Any]) -> Any:
+        """Runs `work` on the client's thread, for as long as `check` does not raise."""
+        outcome = asyncio.run_coroutine_threadsafe(work, self._loop)
         try:
             while not concurrent.futures.wait([outcome], timeout=0.5).done:
-                self._count_threads()
+                check()
             return outcome.result()
         finally:
             outcome.cancel()
 
-    def _ask(self, method: Any, *arguments: Any, **keys: Any) -> Any:
-        async def answer() -> Any:
-            return await method(*arguments, **keys)
-
-        return self._client.sync(answer, callback_timeout=max(self._scheduler.wait, 30))
+    def _check_connection(self) -> None:
+        if self._client.status != "running":
+            raise ConnectionError
 
     def _count_threads(self) -> int:
         """Raises if the cluster has been without a worker for too long."""
-        if self._client.status != "running":
-            raise ConnectionError
+        self._check_connection()
         self._threads = sum(self._ask(self._client.nthreads).values())
         wait = self._scheduler.wait
         if self._threads:

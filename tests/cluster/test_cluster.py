@@ -94,9 +94,9 @@ def test_an_error_on_a_worker_is_reported(kpn, local, cluster):
 
 
 def test_no_worker_at_the_start_or_none_left(kpn, local, cluster):
-    assert "has had no worker for 1 s" in kpn(*run_on(cluster, wait=1), fails=True).stderr
-    cluster.add_worker(at_the_second_seed("os._exit(1)"))
     with distributed.Client(cluster.address, set_as_default=False) as client:
+        assert "has had no worker for 3 s" in kpn(*run_on(cluster, wait=3), fails=True).stderr
+        cluster.add_worker(at_the_second_seed("os._exit(1)"))
         client.wait_for_workers(1, timeout=300)
     message = kpn(*run_on(cluster, wait=3), fails=True).stderr
     assert "shop, seed 1: the cluster has had no worker for 3 s" in message
@@ -117,7 +117,7 @@ def test_a_run_ends_with_its_scheduler_or_on_ctrl_c(kpn, local, cluster, ending)
             cluster.stop(cluster.scheduler)
         else:
             process.send_signal(signal.SIGINT)
-        process.wait(timeout=200)
+        process.wait(timeout=60)
         message = process.stderr.read().strip()
     assert len(message.splitlines()) == 1, message
     assert ("lost contact with the cluster" if ending == "scheduler" else "Stopped") in message

@@ -120,12 +120,13 @@ def test_a_file_size_limit_gives_a_message_and_loses_nothing(kpn, expected):
     kpn(*RUN, "--seed", 0)
     before = contents("out")
     limited = (
-        "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000)); "
+        "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000)); "
         "from kpn_cli.cli import main; main()"
     )
     for extra in ([], ["--overwrite"]):
         messages = finished([sys.executable, "-c", limited, *RUN, *extra], fails=True).stderr
         assert "File too large. Finished work is kept" in messages
+        assert "Warning" not in messages
         assert contents("out") == before
     kpn(*RUN)
     assert metric_bytes("out") == expected

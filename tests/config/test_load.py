@@ -73,7 +73,8 @@ def test_text_stays_as_typed(load):
 
 
 def test_a_name_that_is_not_prose_keeps_its_letters(load):
-    assert load(MINIMAL + "name: ½×β\n").name == "½×β"  # noqa: RUF001
+    for name in ("½β", "👩\u200d🔬"):
+        assert load(f"{MINIMAL}name: {name}\n").name == name
 
 
 def test_one_value_needs_no_brackets(load):
