@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import ValidationError, ValidationInfo, field_validator, model_validator
+from pydantic import ValidationError, field_validator, model_validator
 
-from kpn_cli.config.base import Count, Name, Section
+from kpn_cli.config.base import ConfigPath, Count, Name, Section
 from kpn_cli.errors import KpnError, quoted, suggestion
 
 KNOWN_NAMES = ("ML", "MT", "AMZ", "ml-100k", "ml-1m", "ml-10m", "ml-latest-small", "synthetic")
@@ -85,9 +85,9 @@ class DatasetSpec(ReadOptions):
     """A known dataset (`name` alone), one file (`path`), or a given split (`train`, `test`)."""
 
     name: Name
-    path: Path | None = None
-    train: Path | None = None
-    test: Path | None = None
+    path: ConfigPath | None = None
+    train: ConfigPath | None = None
+    test: ConfigPath | None = None
     min_item_ratings: Count | None = None
     min_user_ratings: Count | None = None
 
@@ -95,11 +95,6 @@ class DatasetSpec(ReadOptions):
     @classmethod
     def _from_name(cls, value: Any) -> Any:
         return {"name": value} if isinstance(value, str) else value
-
-    @field_validator("path", "train", "test")
-    @classmethod
-    def _beside_config(cls, path: Path | None, info: ValidationInfo) -> Path | None:
-        return path and (info.context or {}).get("folder", Path()) / path.expanduser()
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

@@ -10,7 +10,7 @@ from kpn_cli.data.known import KnownDataset
 from kpn_cli.data.rating_files import Reading
 from kpn_cli.data.reading.archives import check_file, check_size
 from kpn_cli.errors import KpnError, pasteable
-from kpn_cli.files import replacing
+from kpn_cli.files import expanded, replacing
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +48,7 @@ def fetch(known: KnownDataset, data_dir: Path, origin: str | None = None) -> Rea
     """Stores the dataset's file from its own address, or from `origin`, a path or an address."""
     origin = origin or known.url
     if not origin.lower().startswith(("http://", "https://")):
-        source = Path(origin).expanduser()
+        source = expanded(origin)
         check_file(source)
         with replacing(known.path(data_dir)) as file, source.open("rb") as original:
             shutil.copyfileobj(original, file)
