@@ -1,6 +1,8 @@
 """The `kpn` command. Each subcommand parses, calls and prints; heavy imports wait until then."""
 
+import atexit
 import errno
+import gc
 import logging
 import os
 import signal
@@ -65,6 +67,9 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # When a run fails, joblib would add advice on the blocks that were left over.
     warnings.filterwarnings("ignore", r"\d+ tasks ", module="joblib")
+    # Imports make many objects that live to the end, and searching them for cycles is wasted.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     log = logging.getLogger("kpn_cli")
     log.handlers = [_StandardError()]
     log.setLevel(logging.INFO)
