@@ -54,6 +54,13 @@ def _across_scopes(a: Analysis, methods: Sequence[int]) -> str:
     return f"This compares across scopes: {scopes} against {wording.scope_label(base)}."
 
 
+def _across_k(a: Analysis, methods: Sequence[int]) -> str:
+    present = a.dataset.present
+    if a.run.config.tune or (present[:, methods] == present[:, [a.run.baseline]]).all():
+        return ""
+    return "The means are over different values of k, which alone can make such a difference."
+
+
 def _kpn_gains(a: Analysis) -> str:
     """Of the k-PN methods that differ from the baseline by sampling alone, if there are any."""
     kpn, clauses = a.plain_kpn or kpn_methods(a.run), []
@@ -69,6 +76,7 @@ def _kpn_gains(a: Analysis) -> str:
         f"The gain of k-PN ({names}) over {a.baseline_name} at l = {a.l} is "
         f"{wording.listed(clauses)}.",
         _across_scopes(a, kpn),
+        _across_k(a, kpn),
     )
 
 

@@ -124,3 +124,11 @@ def test_the_summary_aligns_wide_names_and_states_scopes_that_differ(made_up):
     assert "a       per prediction  0.2500" in summary(mixed.run)
     mixed.dataset.info["synthetic"] = True
     assert "Scopes differ" in summary(mixed.run) and "synthetic data" in summary(mixed.run)
+
+
+def test_a_gain_over_other_values_of_k_says_so(shifted):
+    a = shifted({"E": (KPN, 0.02)})
+    assert "different values of k" not in str(findings(a))
+    a = shifted({"E": (KPN, 0.02)})
+    a.dataset.present[:, 1, 0] = False
+    assert "different values of k" in str(findings(a))
