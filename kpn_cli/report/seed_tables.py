@@ -35,7 +35,10 @@ def overview(a: Analysis) -> Table:
 
 def gains(a: Analysis, l: int | None, metrics: Sequence[str] = ()) -> Table | None:
     """At one list length, or over all. Only `metrics` are shown, if any are given."""
-    others, kpn = [at for at in a.methods if at != a.run.baseline], kpn_methods(a.run)
+    others = [at for at in a.methods if at != a.run.baseline]
+    # A mean that took in item-based or discounted k-PN would credit sampling with their effect.
+    kpn = a.plain_kpn or kpn_methods(a.run)
+    together = "all k-PN" if kpn == kpn_methods(a.run) else "k-PN, same model"
     if not others:
         return None
     groups, columns = [[at] for at in others], method_columns(a.run, others)
@@ -43,7 +46,7 @@ def gains(a: Analysis, l: int | None, metrics: Sequence[str] = ()) -> Table | No
         groups.append(kpn)
         for at, column in enumerate(columns):
             own = {method_columns(a.run, [method])[at].values[0] for method in kpn}
-            label = "all k-PN" if at == 0 else own.pop() if len(own) == 1 else "mixed"
+            label = together if at == 0 else own.pop() if len(own) == 1 else "mixed"
             columns[at] = Column(column.key, column.title, [*column.values, label])
     for metric in metrics or dict.fromkeys([*a.run.main_metrics, *a.run.metrics]):
         found = Estimate(*np.array([gain(a.run, a.dataset, metric, g, l) for g in groups]).T)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from kpn_cli.report import seed_tables
 from kpn_cli.report.caveats import caveats
 from kpn_cli.report.findings import findings
 from kpn_cli.report.frontier import gaps
@@ -132,3 +133,10 @@ def test_a_gain_over_other_values_of_k_says_so(shifted):
     a = shifted({"E": (KPN, 0.02)})
     a.dataset.present[:, 1, 0] = False
     assert "different values of k" in str(findings(a))
+
+
+def test_the_mean_gain_of_kpn_leaves_out_other_models(shifted):
+    a = shifted({"E": (KPN, 0.02), "again": (KPN, 0.02), "item-E": (KPN | ITEM, 0.3)})
+    columns = {column.key: column.values for column in seed_tables.gains(a, a.l).columns}
+    assert columns["method"][-1] == "k-PN, same model"
+    assert columns["ndcg"][-1] == pytest.approx(columns["ndcg"][0])
