@@ -62,8 +62,8 @@ class Evaluation:
         lines = []
         for setting, table in zip(self.settings, values, strict=True):
             start = io.StringIO()
-            csv.writer(start, lineterminator=",").writerow([dataset, self.split.seed, *setting])
+            csv.writer(start, lineterminator="").writerow([dataset, self.split.seed, *setting])
             texts = (f"{value:.12g}" if value == value else "" for value in table.ravel().tolist())
-            prefix = start.getvalue()
+            prefix = f"{start.getvalue()},"
             lines += [f"{prefix}{cell}{text}\n" for cell, text in zip(cells, texts, strict=True)]
         return "".join(lines)
