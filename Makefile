@@ -49,7 +49,7 @@ lock: | .venv/bin/uv
 	touch $@
 
 .venv-peers/.peers: benchmarks/peers.lock | .venv-peers/pyvenv.cfg
-	$(BIN)/python -m pip --python .venv-peers install --quiet --no-deps --requirement $<
+	$(BIN)/python -m pip --python .venv-peers install --quiet --requirement $<
 	touch $@
 
 .venv/bin/uv: | .venv/pyvenv.cfg
