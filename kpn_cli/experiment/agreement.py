@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from kpn_cli.data.rows import Rows, stacked, starts_of
 from kpn_cli.experiment.evaluation import Evaluation
 from kpn_cli.experiment.listing import comparison_groups
-from kpn_cli.experiment.workers import Workers, in_order
+from kpn_cli.experiment.workers import Workers, blocks_of, in_order
 from kpn_cli.metrics.overlap import rank_correlations
 from kpn_cli.metrics.tally import ratio
 from kpn_cli.neighbors.engine import Engine
@@ -33,29 +33,29 @@ def agreement(engine: Engine, evaluation: Evaluation, workers: Workers) -> NDArr
         return np.ones((1, 1))
     counted = {k: np.flatnonzero(evaluation.evaluated(k))[:USERS] for _, k in settings}
     users = np.unique(np.concatenate(list(counted.values())))
+    if not len(users):
+        return np.full((len(methods), len(methods)), np.nan)
     lists = evaluation.lists.read(np.s_[:, users, :TOP])
     for slot, (_, k) in enumerate(settings):
         lists[slot, ~np.isin(users, counted[k])] = -1
     signs = np.array([methods[name].sign for name, _ in settings])
 
     size = min(max(_ANSWERS_PER_BLOCK // (len(settings) * len(methods) * TOP), 1), USERS // 8)
-    blocks = [
-        AgreementBlock(users[start : start + size], lists[:, start : start + size], signs)
-        for start in range(0, len(users), size)
-    ]
+    blocks = [AgreementBlock(users[at], lists[:, at], signs) for at in blocks_of(len(users), size)]
     totals = np.zeros((2, len(methods), len(methods)))
     numbers = np.array([list(methods).index(name) for name, _ in settings])
     for results in in_order(workers, _correlate_block, engine, blocks):
-        for own, others, coefficients in results:
-            totals[0, numbers[own], numbers[others]] += np.nansum(coefficients, axis=0)
-            totals[1, numbers[own], numbers[others]] += (~np.isnan(coefficients)).sum(axis=0)
+        for slots, coefficients in results:
+            pairs = np.ix_(numbers[slots], numbers[slots])
+            totals[0][pairs] += np.nansum(coefficients, axis=0)
+            totals[1][pairs] += (~np.isnan(coefficients)).sum(axis=0)
     return ratio(*totals)
 
 
 def _correlate_block(
     engine: Engine, block: AgreementBlock
-) -> list[tuple[int, NDArray[np.int64], NDArray[np.float64]]]:
-    """For each setting: those compared with it, and each user's coefficient with each of them."""
+) -> list[tuple[NDArray[np.int64], NDArray[np.float64]]]:
+    """For each group of settings that are compared: those, and the coefficients [user, i, j]."""
     group_of = comparison_groups(engine.settings)
     groups = [np.flatnonzero(group_of == group) for group in range(group_of.max() + 1)]
     asked = []
@@ -69,6 +69,5 @@ def _correlate_block(
     results = []
     for slots in groups:
         sizes = (block.lists[slots] >= 0).sum(axis=2).T
-        coefficients = rank_correlations(scores[slots], block.signs[slots], sizes)
-        results += [(own, slots, coefficients[:, at]) for at, own in enumerate(slots.tolist())]
+        results.append((slots, rank_correlations(scores[slots], block.signs[slots], sizes)))
     return results

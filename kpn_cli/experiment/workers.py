@@ -41,11 +41,16 @@ def in_order(
 
 
 def block_size(count: int) -> int:
-    """Large enough to hide Python's share of the work, small enough to even out the cores."""
+    """Large enough to hide Python's share of the work, small enough to go round many cores."""
     return min(max(count // 64, 64), 512)
 
 
-def blocks_of(count: int) -> list[NDArray[np.int64]]:
-    """Runs of consecutive users or items. They depend on their number alone."""
-    size = block_size(count)
-    return np.split(np.arange(count), range(size, count, size))
+def blocks_of(count: int, size: int | None = None) -> list[NDArray[np.int64]]:
+    """Runs of consecutive users or items. They depend on their number alone.
+
+    The last ones shrink, so that no core is left waiting long for another.
+    """
+    size, ends = size or block_size(count), [0]
+    while ends[-1] < count:
+        ends.append(ends[-1] + min(max((count - ends[-1]) // 3, size // 4, 1), size))
+    return np.split(np.arange(count), ends[1:-1])
