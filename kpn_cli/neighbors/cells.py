@@ -28,11 +28,12 @@ class CellSpace(NamedTuple):
     identity: NDArray[np.uint32]
     of_column: NDArray[np.uint32]
     columns: NDArray[np.uint32]
+    entries: NDArray[np.uint32]
 
 
 def cell_space(width: int) -> CellSpace:
     identity = np.arange(width, dtype=np.uint32)
-    return CellSpace(identity, np.full(width, NO_CELL), np.empty(width + 1, np.uint32))
+    return CellSpace(identity, np.full(width, NO_CELL), identity.copy(), identity.copy())
 
 
 @inlined
@@ -58,17 +59,24 @@ def open_cells(matrix: Rows, rows: NDArray[np.uint32], sparsity: int, space: Cel
         entries += matrix.starts[index + 1] - matrix.starts[index]
     if entries * sparsity >= len(space.identity):
         return Cells(space.identity, space.identity, False)
-    count = 0
+    # First all the entries' columns in one run, so that their look-ups can be fetched ahead.
+    columns, filled = space.entries, np.uint64(0)
     for at in range(len(rows)):
         ahead = matrix.starts[rows[min(at + 8, len(rows) - 1)]]
         prefetch(matrix.columns, ahead)
         prefetch(matrix.values, ahead)
         prefetch(matrix.values, ahead + 8)
         for column in row(matrix, rows[at])[0]:
-            cell = space.of_column[column]
-            space.of_column[column] = min(cell, np.uint32(count))
-            space.columns[np.uint64(count)] = column
-            count += cell == NO_CELL
+            columns[filled] = column
+            filled += np.uint64(1)
+    count = 0
+    for at in range(entries):
+        prefetch(space.of_column, columns[min(at + 24, entries - 1)])
+        column = columns[at]
+        cell = space.of_column[column]
+        space.of_column[column] = min(cell, np.uint32(count))
+        space.columns[np.uint64(count)] = column
+        count += cell == NO_CELL
     return Cells(space.of_column, space.columns[:count], True)
 
 

@@ -145,17 +145,18 @@ def _add_and_record(
         progress.counts[cut] = 0
     # Popular items have low numbers and fill first, so ascending rows can skip their beginning.
     can_skip = not cells.renumbered and not len(ballots.mark_weights)
-    finished = 0
+    finished = following = 0
     (cast, weights), marks = row(ballots.cast, user), ballots.marks
-    following = marks.starts[cast[0]] if len(cast) else 0
     for at in range(len(cast)):
         while can_skip and finished < size and progress.passed[finished] == len(ks):
             finished += 1
-        first, last = following, marks.starts[cast[at] + 1]
-        end = marks.starts[cast[min(at + 2, len(cast) - 1)] + 1]
-        for back in range(1, 192, 16):
-            prefetch(marks.columns, end - back)
-        following = _first_needed(marks, cast[min(at + 1, len(cast) - 1)], finished)
+        first, last = marks.starts[cast[at]], marks.starts[cast[at] + 1]
+        if can_skip:
+            first = max(first, following)
+            end = marks.starts[cast[min(at + 2, len(cast) - 1)] + 1]
+            for back in range(1, 192, 16):
+                prefetch(marks.columns, end - back)
+            following = _first_needed(marks, cast[min(at + 1, len(cast) - 1)], finished)
         _add_marks(ballots, first, last, weights[at], cells, sums)
         for cell in progress.arrivals[: _count_down(marks.columns[first:last], cells, progress)]:
             _record(cell, sums, progress)
