@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from kpn_cli.data.rows import Rows, blank_rows, positions_in, starts_of
 from kpn_cli.kernels import kernel
-from kpn_cli.neighbors.cells import CellSpace, cell_of, close_cells, open_cells, row
+from kpn_cli.neighbors.cells import CellSpace, close_cells, open_cells, row
 from kpn_cli.neighbors.rank_weights import RankWeights
 from kpn_cli.neighbors.sampling import Draws, draw
 
@@ -166,7 +166,7 @@ def _group_raters(
             ends[cell] = 0
         for other in others:
             for item in row(ratings, other)[0]:
-                ends[cell_of(cells, item)] += 1
+                ends[cells.of_column[item]] += 1
         for cell in range(len(cells.columns)):
             if ends[cell]:
                 raters.users[groups], raters.items[groups] = user, cells.columns[cell]
@@ -176,8 +176,8 @@ def _group_raters(
         for at in range(len(others)):
             items, values = row(ratings, others[at])
             for rating in range(len(items)):
-                entry = ends[cell_of(cells, items[rating])]
-                ends[cell_of(cells, items[rating])] += 1
+                cell = cells.of_column[items[rating]]
+                entry, ends[cell] = ends[cell], ends[cell] + 1
                 raters.entries[entry, 0], raters.entries[entry, 1] = weights[at], values[rating]
         close_cells(cells)
     return groups

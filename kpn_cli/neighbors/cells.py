@@ -17,8 +17,11 @@ NO_CELL = np.uint32(0xFFFFFFFF)
 
 
 class Cells(NamedTuple):
+    """If `renumbered`, `of_entries` holds the cell of each entry, in the order of the rows."""
+
     of_column: NDArray[np.uint32]
     columns: NDArray[np.uint32]
+    of_entries: NDArray[np.uint32]
     renumbered: bool
 
 
@@ -58,7 +61,7 @@ def open_cells(matrix: Rows, rows: NDArray[np.uint32], sparsity: int, space: Cel
     for index in rows:
         entries += matrix.starts[index + 1] - matrix.starts[index]
     if entries * sparsity >= len(space.identity):
-        return Cells(space.identity, space.identity, False)
+        return Cells(space.identity, space.identity, matrix.columns, False)
     # First all the entries' columns in one run, so that their look-ups can be fetched ahead.
     columns, filled = space.entries, np.uint64(0)
     for at in range(len(rows)):
@@ -74,10 +77,10 @@ def open_cells(matrix: Rows, rows: NDArray[np.uint32], sparsity: int, space: Cel
         prefetch(space.of_column, columns[min(at + 24, entries - 1)])
         column = columns[at]
         cell = space.of_column[column]
-        space.of_column[column] = min(cell, np.uint32(count))
+        space.of_column[column] = columns[at] = min(cell, np.uint32(count))
         space.columns[np.uint64(count)] = column
         count += cell == NO_CELL
-    return Cells(space.of_column, space.columns[:count], True)
+    return Cells(space.of_column, space.columns[:count], space.entries, True)
 
 
 @subkernel
@@ -88,8 +91,10 @@ def close_cells(cells: Cells) -> None:
 
 
 @inlined
-def cell_of(cells: Cells, column: Any) -> Any:
-    return np.uint64(cells.of_column[column] if cells.renumbered else column)
+def in_cells(matrix: Rows, first: int, last: int, cells: Cells, done: int) -> tuple[Any, Any]:
+    """The cells and values of the entries first..last, which follow `done` of the opened rows'."""
+    start = done if cells.renumbered else first
+    return cells.of_entries[start : start + last - first], matrix.values[first:last]
 
 
 def aligned_zeros(count: int) -> NDArray[np.float64]:

@@ -13,10 +13,10 @@ from kpn_cli.neighbors.cells import (
     Cells,
     CellSpace,
     aligned_zeros,
-    cell_of,
     cell_space,
     close_cells,
     fetch_ahead,
+    in_cells,
     open_cells,
     row,
 )
@@ -74,31 +74,38 @@ def scoring_room(items: int, cuts: int) -> ScoringRoom:
 
 @inlined
 def _add_marks(
-    ballots: Ballots, first: int, last: int, weight: float, cells: Cells, sums: NDArray[np.float64]
+    marked: NDArray[np.uint32],
+    values: NDArray[np.float64],
+    own_weights: NDArray[np.float64],
+    weight: float,
+    sums: NDArray[np.float64],
 ) -> None:
-    items, values = ballots.marks.columns[first:last], ballots.marks.values[first:last]
-    own_weights = ballots.mark_weights[first:last]
-    for at in range(len(items)):
+    for at in range(len(marked)):
         w = own_weights[at] if len(own_weights) else weight
-        add_to_cell(sums, cell_of(cells, items[at]), (w * values[at], w))
+        add_to_cell(sums, marked[at], (w * values[at], w))
 
 
 @subkernel
 def _add_ballots(
-    ballots: Ballots, user: int, start: int, stop: int, cells: Cells, sums: NDArray[np.float64]
-) -> None:
+    ballots: Ballots, user: int, start: int, stop: int, cells: Cells, done: int, sums: NDArray[Any]
+) -> int:
+    """`done` marks come before ballot `start`. Returns the number before ballot `stop`."""
     (cast, weights), starts = row(ballots.cast, user), ballots.marks.starts
     for at in range(start, min(stop, len(cast))):
         fetch_ahead(ballots.marks, starts[cast[min(at + 1, len(cast) - 1)]])
-        _add_marks(ballots, starts[cast[at]], starts[cast[at] + 1], weights[at], cells, sums)
+        first = starts[cast[at]]
+        marked, values = in_cells(ballots.marks, first, starts[cast[at] + 1], cells, done)
+        _add_marks(marked, values, ballots.mark_weights[first:], weights[at], sums)
+        done += len(marked)
+    return done
 
 
 @inlined
-def _count_down(items: NDArray[np.uint32], cells: Cells, progress: Progress) -> Any:
+def _count_down(marked: NDArray[np.uint32], progress: Progress) -> Any:
     """Notes the cells that reach a cut with these marks; returns how many."""
     arrived = np.uint64(0)
-    for at in range(len(items)):
-        cell = cell_of(cells, items[at])
+    for at in range(len(marked)):
+        cell = marked[at]
         due = np.int32(progress.due[cell] - 1)
         progress.due[cell], progress.arrivals[arrived] = due, cell
         arrived += np.uint64(due == 0)
@@ -145,7 +152,7 @@ def _add_and_record(
         progress.counts[cut] = 0
     # Popular items have low numbers and fill first, so ascending rows can skip their beginning.
     can_skip = not cells.renumbered and not len(ballots.mark_weights)
-    finished = following = 0
+    finished = following = done = 0
     (cast, weights), marks = row(ballots.cast, user), ballots.marks
     for at in range(len(cast)):
         while can_skip and finished < size and progress.passed[finished] == len(ks):
@@ -157,8 +164,10 @@ def _add_and_record(
             for back in range(1, 192, 16):
                 prefetch(marks.columns, end - back)
             following = _first_needed(marks, cast[min(at + 1, len(cast) - 1)], finished)
-        _add_marks(ballots, first, last, weights[at], cells, sums)
-        for cell in progress.arrivals[: _count_down(marks.columns[first:last], cells, progress)]:
+        marked, values = in_cells(marks, first, last, cells, done)
+        done += len(marked)
+        _add_marks(marked, values, ballots.mark_weights[first:], weights[at], sums)
+        for cell in progress.arrivals[: _count_down(marked, progress)]:
             _record(cell, sums, progress)
 
 
@@ -184,7 +193,7 @@ def score(
                 sums[2 * cells.of_column[item] + 1] = -np.inf
         if cuts.per_item:
             _add_and_record(ballots, user, ks, cells, sums, room.progress)
-        previous = -1
+        previous, done = -1, 0
         for step in range(len(ks)):
             if cuts.per_item:
                 cut = len(ks) - 1 - step
@@ -193,7 +202,7 @@ def score(
             else:
                 cut, added = step, ks[previous] if step else 0
                 changed = added < len(cast)
-                _add_ballots(ballots, user, added, ks[cut], cells, sums)
+                done = _add_ballots(ballots, user, added, ks[cut], cells, done, sums)
             read_out(formula, room.desk, cells, user, cut, -1 if changed else previous, output)
             previous = cut
         for at in range(2 * len(cells.columns)):

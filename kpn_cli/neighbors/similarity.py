@@ -11,10 +11,10 @@ from kpn_cli.neighbors.cells import (
     Cells,
     CellSpace,
     aligned_zeros,
-    cell_of,
     cell_space,
     close_cells,
     fetch_ahead,
+    in_cells,
     open_cells,
     row,
 )
@@ -116,11 +116,10 @@ def correlate(
 
 
 @inlined
-def _raters(profiles: Profiles, columns: NDArray[np.uint32], at: int) -> Any:
-    """The profiles that share one of these columns, and their values there."""
-    by_column = profiles.by_column
-    fetch_ahead(by_column, by_column.starts[columns[min(at + 2, len(columns) - 1)]])
-    return row(by_column, columns[at])
+def _raters(matrix: Rows, columns: NDArray[np.uint32], at: int, cells: Cells, done: int) -> Any:
+    """The cells of the profiles that share one of these columns, and their values there."""
+    fetch_ahead(matrix, matrix.starts[columns[min(at + 2, len(columns) - 1)]])
+    return in_cells(matrix, matrix.starts[columns[at]], matrix.starts[columns[at] + 1], cells, done)
 
 
 @inlined
@@ -130,14 +129,16 @@ def _products(
     """cosine: r = sum of x y, over profiles of length 1. jaccard: r = c / (|x| + |y| - c)."""
     sums, size = room.sums, len(cells.columns)
     columns, own = row(profiles.by_profile, profile)
+    done = 0
     for at in range(len(columns)):
-        (others, theirs), x = _raters(profiles, columns, at), own[at]
+        (others, theirs), x = _raters(profiles.by_column, columns, at, cells, done), own[at]
+        done += len(others)
         if counted:
             for other in range(len(others)):
-                add_to_cell(sums, cell_of(cells, others[other]), (x * theirs[other], 1.0))
+                add_to_cell(sums, others[other], (x * theirs[other], 1.0))
         else:
             for other in range(len(others)):
-                sums[cell_of(cells, others[other])] += x * theirs[other]
+                sums[others[other]] += x * theirs[other]
     if counted:
         for cell in range(size):
             room.r[cell], room.overlaps[cell] = sums[2 * cell], sums[2 * cell + 1]
@@ -159,10 +160,12 @@ def _pearson(profiles: Profiles, profile: int, cells: Cells, room: SimilarityRoo
     """
     sums = room.sums
     columns, own = row(profiles.by_profile, profile)
+    done = 0
     for at in range(len(columns)):
-        others, theirs = _raters(profiles, columns, at)
+        others, theirs = _raters(profiles.by_column, columns, at, cells, done)
+        done += len(others)
         for other in range(len(others)):
-            cell = cell_of(cells, others[other])
+            cell = others[other]
             first = np.uint64(8) * cell
             if sums[first] == 0:
                 sums[first + np.uint64(6)], sums[first + np.uint64(7)] = own[at], theirs[other]
