@@ -1,5 +1,7 @@
 """On real ratings, results match what separate implementations of the protocol give."""
 
+from pathlib import Path
+
 import pandas as pd
 import pytest
 
@@ -55,3 +57,10 @@ def test_a_temporal_split_of_movielens_without_ratings(movielens):
     for name, (_, ndcg, diversity) in cases.items():
         assert values[name, "ndcg"] == pytest.approx(ndcg, rel=0.05)
         assert values[name, "aggregate_diversity"] == pytest.approx(diversity, rel=0.05)
+
+
+def test_a_global_cut_says_how_few_users_are_left(shared, kpn):
+    config = "{datasets: [], split: {kind: temporal, by: global}, k: 5, list_lengths: 10, "
+    Path("cut.yaml").write_text(config + "methods: {popular: {select: popular}}}")
+    result = kpn("run", "cut.yaml", "--data", shared / "data/ml-latest-small/ratings.csv")
+    assert "test ratings of 28 users can be evaluated" in result.stderr
