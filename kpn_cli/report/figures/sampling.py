@@ -41,7 +41,10 @@ def _rows(
 ) -> tuple[Figure, Axes]:
     """A row per method over the candidates' ranks, with a note at its right."""
     names, right = canvas.labels(a, [one.method for one in samples]), canvas.margin_for(notes)
-    figure, [axes] = canvas.by_rows(a, title, names, ["rank of the candidate"], row, right)
+    axis = "rank of the candidate"
+    if any(a.run.methods[one.method].furthest for one in samples):
+        axis += " (furthest methods count from the far end)"
+    figure, [axes] = canvas.by_rows(a, title, names, [axis], row, right)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
     for at, note in enumerate(notes):
         place = axes.get_yaxis_transform()
