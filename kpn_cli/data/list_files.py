@@ -16,6 +16,7 @@ from kpn_cli.data.reading.layout import find_layout
 from kpn_cli.data.reading.opening import complete_rows, open_file, releasing_memory
 from kpn_cli.data.reading.table import Table, UnsettledError
 from kpn_cli.data.reading.values import read_ids, read_numbers
+from kpn_cli.data.rows import pair_keys
 from kpn_cli.errors import KpnError, quoted
 
 log = logging.getLogger(__name__)
@@ -107,7 +108,7 @@ def _without_keys() -> Iterator[None]:
 def _sorted_without_repeats(
     table: Table, role: str, users: NDArray[np.int32], codes: NDArray[np.int32], ids: list[str]
 ) -> NDArray[np.intp]:
-    keys = users.astype(np.int64) << 31 | codes
+    keys = pair_keys(users, codes)
     order = np.argsort(keys, kind="stable")
     repeats = np.flatnonzero(np.diff(keys[order]) == 0)
     if len(repeats):

@@ -13,6 +13,7 @@ from kpn_cli.data.reading.layout import find_layout
 from kpn_cli.data.reading.opening import complete_rows, open_file, releasing_memory
 from kpn_cli.data.reading.table import NAMES_LINE, Source, Table
 from kpn_cli.data.reading.values import read_ids, read_numbers
+from kpn_cli.data.rows import pair_keys
 from kpn_cli.errors import KpnError
 
 
@@ -93,9 +94,7 @@ def _latest_of_each_pair(
     users: NDArray[np.int32], items: NDArray[np.int32], times: NDArray[np.float64] | None
 ) -> NDArray[np.intp]:
     """Rows in the order of user and item. Of equally late rows, the last counts."""
-    pairs = users.astype(np.int64)
-    pairs <<= 31
-    pairs |= items
+    pairs = pair_keys(users, items)
     order = np.argsort(pairs)
     pairs.sort()
     is_last = np.append(pairs[1:] != pairs[:-1], True)

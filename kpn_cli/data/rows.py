@@ -56,8 +56,8 @@ class Rows(NamedTuple):
 
     def find(self, other: "Rows") -> NDArray[np.int64]:
         """For each entry of `other`, the entry here with the same row and column, or -1."""
-        here = np.append(_pair_keys(self.owners(), self.columns), np.iinfo(np.int64).max)
-        wanted = _pair_keys(other.owners(), other.columns)
+        here = np.append(pair_keys(self.owners(), self.columns), np.iinfo(np.int64).max)
+        wanted = pair_keys(other.owners(), other.columns)
         order = np.argsort(here, kind="stable")
         found = order[np.searchsorted(here[order], wanted)]
         return np.where(here[found] == wanted, found, -1)
@@ -66,8 +66,12 @@ class Rows(NamedTuple):
         return rows_of(self.columns, self.owners(), self.values, width)
 
 
-def _pair_keys(rows: NDArray[Any], columns: NDArray[Any]) -> NDArray[np.int64]:
-    return rows.astype(np.int64) << 32 | columns
+def pair_keys(rows: NDArray[Any], columns: NDArray[Any]) -> NDArray[np.int64]:
+    """One number per pair, which sorts by row and then column: row x 2^32 + column."""
+    keys = rows.astype(np.int64)
+    keys <<= 32
+    keys |= columns
+    return keys
 
 
 def starts_of(sizes: NDArray[Any]) -> NDArray[np.int64]:
@@ -90,7 +94,7 @@ def blank_rows(sizes: NDArray[Any]) -> Rows:
 
 def rows_of(rows: NDArray[Any], columns: NDArray[Any], values: NDArray[Any], height: int) -> Rows:
     """From distinct (row, column) pairs in any order, with each row's columns ascending."""
-    order = np.argsort(_pair_keys(rows, columns))
+    order = np.argsort(pair_keys(rows, columns))
     return Rows(
         starts_of(np.bincount(rows, minlength=height)),
         columns[order].astype(np.uint32, copy=False),

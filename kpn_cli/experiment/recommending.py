@@ -12,7 +12,7 @@ from kpn_cli.config.experiment import Config, Setting
 from kpn_cli.config.methods import Method
 from kpn_cli.data import list_files
 from kpn_cli.data.ratings import Dataset, Ratings
-from kpn_cli.data.rows import Rows, positions_in, rows_of, stacked, starts_of
+from kpn_cli.data.rows import Rows, pair_keys, positions_in, rows_of, stacked, starts_of
 from kpn_cli.data.splits import Split, numbered, numbers_in
 from kpn_cli.errors import KpnError, quoted, suggestion
 from kpn_cli.experiment.exports import Columns, named
@@ -114,7 +114,7 @@ def _all_ratings(dataset: Dataset) -> Ratings:
     item_ids = sorted({name for part in parts for name in part.item_ids})
     users = np.concatenate([numbers_in(user_ids, part.user_ids)[part.users] for part in parts])
     items = np.concatenate([numbers_in(item_ids, part.item_ids)[part.items] for part in parts])
-    _, kept = np.unique(users.astype(np.int64) << 32 | items, return_index=True)
+    _, kept = np.unique(pair_keys(users, items), return_index=True)
     values = np.concatenate([part.values for part in parts])
     return Ratings(user_ids, item_ids, users[kept], items[kept], values[kept])
 
@@ -138,11 +138,11 @@ def _exclusions(
         if source.users is None:
             for_all = np.unique(items[items >= 0])
         else:
-            users = numbers_in(split.user_ids, source.user_ids)[source.users].astype(np.int64)
-            pairs.append((users << 32 | items)[(users >= 0) & (items >= 0)])
+            users = numbers_in(split.user_ids, source.user_ids)[source.users]
+            pairs.append(pair_keys(users, items)[(users >= 0) & (items >= 0)])
     if not pairs:
         return Exclusions(split.train, for_all)
-    rated = split.train.owners().astype(np.int64) << 32 | split.train.columns
+    rated = pair_keys(split.train.owners(), split.train.columns)
     keys = np.unique(np.concatenate([rated, *pairs]))
     per_user = rows_of(keys >> 32, keys & 0xFFFFFFFF, np.zeros(len(keys)), split.train.height)
     return Exclusions(per_user, for_all)
