@@ -74,6 +74,12 @@ def rank_correlation(a: Analysis) -> Table:
     return Table(f"{a.dataset.tables}/rank_correlation", title, a.note(note), columns)
 
 
+def errors_basis(a: Analysis) -> str:
+    one_k_each = (a.dataset.present.sum(axis=2) == 1).all()
+    where = "" if one_k_each else " at the same k, so only equal k compare"
+    return f"Errors are taken on the test ratings that all of these methods predict{where}."
+
+
 def errors(a: Analysis) -> Table:
     columns = method_columns(a.run, [one.method for one in a.errors])
     columns.append(k_column([one.k for one in a.errors]))
@@ -86,10 +92,7 @@ def errors(a: Analysis) -> Table:
             )
         else:
             columns.append(Column(part, title, found.mean, ".4f", found.interval))
-    note = (
-        "The mean squared error is own + shared. Errors are taken on the test ratings that all "
-        "of these methods predict at the same k, so only rows with equal k compare."
-    )
+    note = f"The mean squared error is own + shared. {errors_basis(a)}"
     path, title = f"{a.dataset.tables}/error_decomposition", f"Error decomposition on {a.label}"
     return Table(path, title, a.note(note, a.intervals), columns)
 

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from kpn_cli.metrics.registry import METRICS
 from kpn_cli.report import from_splits, wording
 from kpn_cli.report.analysis import Analysis
+from kpn_cli.report.detail_tables import errors_basis
 from kpn_cli.report.figures import canvas
 from kpn_cli.report.figures.canvas import Chart
 from kpn_cli.report.run import Values
@@ -83,6 +84,6 @@ def errors(a: Analysis) -> Chart | None:
     title = "Error decomposition"
     meaning = (
         "The mean squared error is the neighbours' own errors plus the part that they share. "
-        "It is taken on the test ratings that all of these methods predict at the same k."
+        f"{errors_basis(a)}"
     )
     return _chart(a, _bars(a, title, list(parts["RMSE"]), panels), title, meaning)
