@@ -81,10 +81,6 @@ class StoredSplit:
         return json.loads((self.folder / "results.json").read_bytes())
 
     @property
-    def is_finished(self) -> bool:
-        return all((self.folder / name).is_file() for name in FILES)
-
-    @property
     def key(self) -> tuple[str, int]:
         """The dataset's name, and the seed."""
         return self.results["summary"]["dataset"], self.results["summary"]["seed"]

@@ -96,8 +96,9 @@ class Run:
 
     def stored_splits(self, dataset: DatasetResults) -> list[StoredSplit]:
         """One per seed; none unless splits/ holds them all."""
-        stored = [self.folder.split(dataset.name, seed) for seed in dataset.seeds]
-        return stored if all(one.is_finished for one in stored) else []
+        whole = {one.key: one for one in self.folder.finished_splits()}
+        keys = [(dataset.name, seed) for seed in dataset.seeds]
+        return [whole[key] for key in keys] if whole.keys() >= set(keys) else []
 
 
 def manifest_of(folder: RunFolder) -> Manifest:
