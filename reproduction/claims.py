@@ -61,8 +61,8 @@ class Cells:
         for group, methods in {"k-NN": ["k-NN"], "E": ["E"], "U": ["U"], "k-PN": KPN}.items():
             for l in paper.LENGTHS:
                 row = {"group": group, "seed": 0, "l": l}
-                for at, metric in enumerate(paper.METRICS):
-                    table = 2 + at * len(paper.DATASETS) + paper.DATASETS.index(dataset)
+                for metric in paper.METRICS:
+                    table = paper.table_number(metric, dataset)
                     # k-NN has no row in the tables of overlap with itself.
                     row[metric] = np.mean([cells.get((table, one, l), np.nan) for one in methods])
                 rows.append(row)

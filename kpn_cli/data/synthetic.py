@@ -7,7 +7,7 @@ on every machine and with every version of NumPy.
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli.data.randomness import mix, uniforms
+from kpn_cli.data.randomness import GAMMA, mix, uniforms
 from kpn_cli.data.ratings import Ratings
 
 GENRES = 8
@@ -49,7 +49,7 @@ class _Draws:
         self._state = np.array([seed % 2**64], np.uint64)
 
     def __call__(self, count: int) -> NDArray[np.float64]:
-        self._state = mix(self._state + np.uint64(0x9E3779B97F4A7C15))
+        self._state = mix(self._state + GAMMA)
         return uniforms(int(self._state[0]), count)
 
 

@@ -16,13 +16,13 @@ LENGTHS = (3, 5, 10, 30, 50, 100)
 DECIMALS = ".6f"
 
 
+def table_number(metric: str, source: str) -> int:
+    return 2 + METRICS.index(metric) * len(DATASETS) + DATASETS.index(source)
+
+
 def table_numbers(dataset: DatasetResults) -> dict[str, int]:
     """By metric. A user's file has none, whatever its name: it has no `source`."""
     source = dataset.info["source"]
     if source not in DATASETS:
         return {}
-    return {
-        metric: 2 + at * len(DATASETS) + DATASETS.index(source)
-        for at, metric in enumerate(METRICS)
-        if metric in dataset.values
-    }
+    return {metric: table_number(metric, source) for metric in METRICS if metric in dataset.values}
