@@ -38,11 +38,12 @@ def inspect(file_or_name: str, read: tuple[str, ...], data_dir: Path) -> None:
     for note in dataset.notes or ["Nothing was dropped."]:
         click.echo(f"  {note}")
     click.echo()
-    _section("It holds", summary(dataset.ratings))
+    ratings = dataset.ratings.merged()
+    _section("It holds", summary(ratings))
 
     from kpn_cli.neighbors.engine import candidate_counts
 
-    counts = candidate_counts(dataset.ratings)
+    counts = candidate_counts(ratings)
     shares = {f"k = {k}": f"{(counts > k).sum():,} ({(counts > k).mean():.0%})" for k in USUAL_K}
     _section("Users with more than k candidate neighbours, under the default model", shares)
     click.echo("With k or fewer candidates, every way of choosing k of them chooses the same.")

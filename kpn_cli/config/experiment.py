@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_serializer, model_validator
 
 from kpn_cli.config.base import Ascending, Count, Name, Section, Several
 from kpn_cli.config.datasets import DatasetSpec
@@ -15,24 +15,31 @@ Length = Annotated[int, Field(ge=1, le=10_000)]
 Seed = Annotated[int, Field(ge=0, lt=2**53)]
 
 
+_UNUSED = {"holdout": {"folds"}, "temporal": {"folds"}, "kfold": {"by", "test_fraction"}}
+
+
 class SplitSpec(Section):
     kind: Literal["holdout", "temporal", "kfold"] = "holdout"
     test_fraction: Fraction = 0.2
-    by: Literal["user", "global"] = "user"
+    by: Literal["user", "global"] = "global"
     folds: Annotated[int, Field(ge=2, le=100)] = 5
     validation_fraction: Fraction | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _usual_grouping(cls, keys: Any) -> Any:
+        is_temporal = isinstance(keys, dict) and keys.get("kind") == "temporal"
+        return {"by": "user"} | keys if is_temporal else keys
+
     @model_validator(mode="after")
     def _keys_fit_the_kind(self) -> Self:
-        unused = {
-            "holdout": ("by", "folds"),
-            "temporal": ("folds",),
-            "kfold": ("by", "test_fraction"),
-        }
-        for key in unused[self.kind]:
-            if getattr(self, key) != SplitSpec.model_fields[key].default:
-                raise ValueError(f"`{key}` has no meaning with `kind: {self.kind}`: remove it")
+        for key in sorted(_UNUSED[self.kind] & self.model_fields_set):
+            raise ValueError(f"`{key}` has no meaning with `kind: {self.kind}`: remove it")
         return self
+
+    @model_serializer(mode="wrap")
+    def _only_used_keys(self, usual: Any) -> dict[str, Any]:
+        return {key: value for key, value in usual(self).items() if key not in _UNUSED[self.kind]}
 
 
 class Tuning(Section):

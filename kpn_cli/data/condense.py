@@ -15,7 +15,8 @@ def condense(
         if minimum == 1:
             continue
         codes = ratings.items if side == "item" else ratings.users
-        counts = np.bincount(codes)
+        last = ratings.last_of_pair()
+        counts = np.bincount(codes[last])
         keep = (counts >= minimum)[codes]
         if not keep.any():
             raise KpnError(
@@ -24,7 +25,7 @@ def condense(
             )
         if not keep.all():
             notes.append(
-                f"{(~keep).sum():,} dropped as ratings of {side}s with fewer than {minimum}."
+                f"{(last & ~keep).sum():,} dropped as ratings of {side}s with fewer than {minimum}."
             )
             ratings = ratings.subset(keep)
     return ratings, notes

@@ -56,8 +56,8 @@ class KnownDataset:
             reading = self.reader(path, label)
         else:
             reading = read_ratings(path, ReadOptions(member=self.member), label)
-        if self.rows not in (None, reading.rows):
-            raise KpnError(f"{expected}: it has {reading.rows:,} ratings, not {self.rows:,}.")
+        if self.rows not in (None, rows := len(reading.ratings)):
+            raise KpnError(f"{expected}: it has {rows:,} ratings, not {self.rows:,}.")
         # The layout of a known file is no news.
         return reading._replace(notes=tuple(note for note in reading.notes if "dropped" in note))
 
@@ -71,8 +71,7 @@ def read_reviews(path: Path, label: str) -> Reading:
         raise damaged(label, error) from None
     if not len(table):
         raise KpnError(f"{label} has no reviews.")
-    ratings, notes = ratings_of_table(table, ReadOptions())
-    return Reading(ratings, len(table), {"form": "review records, gzip"}, tuple(notes))
+    return Reading(ratings_of_table(table, ReadOptions()), {"form": "review records, gzip"}, ())
 
 
 def _reviews(path: Path, label: str) -> Iterator[tuple[int, list[str]]]:

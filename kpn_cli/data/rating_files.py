@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from kpn_cli.config.datasets import ReadOptions
 from kpn_cli.data.ratings import Ratings
@@ -13,15 +12,13 @@ from kpn_cli.data.reading.layout import find_layout
 from kpn_cli.data.reading.opening import complete_rows, open_file, releasing_memory
 from kpn_cli.data.reading.table import NAMES_LINE, Source, Table
 from kpn_cli.data.reading.values import read_ids, read_numbers
-from kpn_cli.data.rows import pair_keys
 from kpn_cli.errors import KpnError
 
 
 class Reading(NamedTuple):
-    """Ratings, the number of rows they came from, how those were read, and what was dropped."""
+    """Every complete row, repeats included; how they were read; and what was dropped."""
 
     ratings: Ratings
-    rows: int
     how: dict[str, str]
     notes: tuple[str, ...]
 
@@ -56,13 +53,10 @@ def ratings_of_source(source: Source, options: ReadOptions) -> Reading:
     notes = [*layout.notes, *dropped]
     if "rating" not in used:
         notes.append("No rating column: every row counts as a rating of 1.")
-    ratings, repeats = ratings_of_table(table, options, european)
-    return Reading(ratings, len(table), how, (*notes, *repeats))
+    return Reading(ratings_of_table(table, options, european), how, tuple(notes))
 
 
-def ratings_of_table(
-    table: Table, options: ReadOptions, european: bool = False
-) -> tuple[Ratings, list[str]]:
+def ratings_of_table(table: Table, options: ReadOptions, european: bool = False) -> Ratings:
     """Uses up the table's columns, so that their memory is free before the sort."""
     times = None
     with releasing_memory():
@@ -80,27 +74,4 @@ def ratings_of_table(
             times = read_times(table, options.time_format)
         table.columns.clear()
 
-    order = _latest_of_each_pair(users, items, times)
-    notes = []
-    if repeats := len(table) - len(order):
-        winner = "last in the file" if times is None else "latest"
-        notes = [f"{repeats:,} dropped as repeating a user and item: the {winner} counts."]
-    times = None if times is None else times[order]
-    values = values[order]
-    return Ratings(user_ids, item_ids, users[order], items[order], values, times), notes
-
-
-def _latest_of_each_pair(
-    users: NDArray[np.int32], items: NDArray[np.int32], times: NDArray[np.float64] | None
-) -> NDArray[np.intp]:
-    """Rows in the order of user and item. Of equally late rows, the last counts."""
-    pairs = pair_keys(users, items)
-    order = np.argsort(pairs)
-    pairs.sort()
-    is_last = np.append(pairs[1:] != pairs[:-1], True)
-    if is_last.all():
-        return order
-    tied = np.flatnonzero(~is_last | ~np.roll(is_last, 1))
-    rows = order[tied]
-    order[tied] = rows[np.lexsort((rows, rows if times is None else times[rows], pairs[tied]))]
-    return order[is_last]
+    return Ratings.of_rows(user_ids, item_ids, users, items, values, times)

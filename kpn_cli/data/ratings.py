@@ -3,15 +3,17 @@
 import hashlib
 import json
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from kpn_cli.data.rows import pair_keys
+
 
 @dataclass(frozen=True, eq=False)
 class Ratings:
-    """One row per user and item, sorted by user and then item.
+    """Rows sorted by user and item. A pair's repeats follow by time, and then in the file's order.
 
     `users` and `items` index `user_ids` and `item_ids`, which are sorted and all in use.
     """
@@ -22,6 +24,37 @@ class Ratings:
     items: NDArray[np.int32]
     values: NDArray[np.float64]
     times: NDArray[np.float64] | None = None
+
+    @classmethod
+    def of_rows(
+        cls,
+        user_ids: list[str],
+        item_ids: list[str],
+        users: NDArray[np.int32],
+        items: NDArray[np.int32],
+        values: NDArray[np.float64],
+        times: NDArray[Any] | None,
+    ) -> Self:
+        """From rows in any order."""
+        pairs = pair_keys(users, items)
+        order = np.argsort(pairs)
+        pairs.sort()
+        repeats = pairs[1:] == pairs[:-1]
+        tied = np.flatnonzero(np.append(repeats, False) | np.append(False, repeats))
+        rows = order[tied]
+        order[tied] = rows[np.lexsort((rows, rows if times is None else times[rows], pairs[tied]))]
+        del pairs
+        times = None if times is None else times[order]
+        return cls(user_ids, item_ids, users[order], items[order], values[order], times)
+
+    def last_of_pair(self) -> NDArray[np.bool_]:
+        changes = (self.items[1:] != self.items[:-1]) | (self.users[1:] != self.users[:-1])
+        return np.append(changes, True)[: len(self)]
+
+    def merged(self) -> Self:
+        """One row for each user and item: the latest."""
+        last = self.last_of_pair()
+        return self if last.all() else self.subset(last)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -34,7 +67,9 @@ class Ratings:
         return type(self)(user_ids, item_ids, users, items, self.values[keep], times)
 
     def counts(self) -> dict[str, int]:
-        return {"ratings": len(self), "users": len(self.user_ids), "items": len(self.item_ids)}
+        """A pair counts once, however often it was rated."""
+        pairs = int(np.count_nonzero(self.last_of_pair()))
+        return {"ratings": pairs, "users": len(self.user_ids), "items": len(self.item_ids)}
 
     def digest(self, with_times: bool) -> str:
         """A hash of the content, equal for every form and row order of the same ratings."""
@@ -57,7 +92,8 @@ class Dataset:
     """A dataset ready to be split. With `test`, the split is given and `ratings` is for training.
 
     `source` is the known dataset that this is, exactly as kpn defines it; a user's file has none,
-    whatever its name. `notes` are sentences on what was dropped, and why.
+    whatever its name. `notes` are sentences on what was dropped, and why. The ratings still hold
+    their repeats, since a temporal split must cut the rows before it merges them.
     """
 
     name: str

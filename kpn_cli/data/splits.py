@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from kpn_cli.config.experiment import SplitSpec
 from kpn_cli.data.randomness import hashes, mix, streams
 from kpn_cli.data.ratings import Dataset, Ratings
-from kpn_cli.data.rows import Rows, positions_in, rows_of
+from kpn_cli.data.rows import Rows, rows_of, starts_of
 from kpn_cli.errors import KpnError
 
 
@@ -50,46 +51,73 @@ def train_and_test(
     """`fold` counts from the one seed that all the folds of a k-fold split share."""
     if dataset.test is not None:
         return dataset.ratings, dataset.test
-    ratings = dataset.ratings
-    if spec.kind == "kfold":
-        start, stop = (len(ratings) * edge // spec.folds for edge in (fold, fold + 1))
-        keys = _rating_keys(ratings, seed - fold, "holdout")
-        held_out = _smallest(keys, stop) & ~_smallest(keys, start)
-    else:
-        held_out = _held_out(ratings, spec, spec.test_fraction, seed, "holdout")
+    if spec.kind != "kfold":
+        return _divided(dataset.ratings, spec, spec.test_fraction, seed, "holdout")
+    ratings = dataset.ratings.merged()
+    start, stop = (len(ratings) * edge // spec.folds for edge in (fold, fold + 1))
+    keys = _rating_keys(ratings, seed - fold, "holdout")
+    held_out = _smallest(keys, stop) & ~_smallest(keys, start)
     return ratings.subset(~held_out), ratings.subset(held_out)
 
 
 def train_and_validation(train: Ratings, spec: SplitSpec, seed: int) -> tuple[Ratings, Ratings]:
-    """The training part split again: by time if the outer split is, else at random."""
-    held_out = _held_out(train, spec, spec.validation_fraction or 0, seed, "validation")
-    if held_out.all() or not held_out.any():
-        part = "training" if held_out.any() else "validation"
-        raise KpnError(
-            f"`validation_fraction: {spec.validation_fraction}` leaves none of the "
-            f"{len(train):,} training ratings for {part}. Change it, or use more ratings."
-        )
-    return train.subset(~held_out), train.subset(held_out)
+    """The training part split again in the outer split's way; at random, for folds."""
+    parts = _divided(train, spec, spec.validation_fraction or 0, seed, "validation")
+    for name, part in zip(("training", "validation"), parts, strict=True):
+        if not len(part):
+            raise KpnError(
+                f"`validation_fraction: {spec.validation_fraction}` leaves none of the "
+                f"{len(train):,} training ratings for {name}. Change it, or use more ratings."
+            )
+    return parts
 
 
-def _held_out(
+def _divided(
     ratings: Ratings, spec: SplitSpec, fraction: float, seed: int, purpose: str
-) -> NDArray[np.bool_]:
+) -> tuple[Ratings, Ratings]:
+    """A temporal split cuts the rows, repeats included. A random one draws among the pairs."""
     if spec.kind != "temporal":
-        return _smallest(_rating_keys(ratings, seed, purpose), round(fraction * len(ratings)))
-    if ratings.times is None:
+        ratings = ratings.merged()
+    groups = ratings.users if spec.by == "user" else np.zeros(len(ratings), np.int32)
+    if spec.kind == "temporal":
+        held_out = _latest(ratings, groups, fraction)
+    elif spec.by == "user":
+        held_out = _last_share(groups, _rating_keys(ratings, seed, purpose), fraction)
+    else:
+        held_out = _smallest(_rating_keys(ratings, seed, purpose), round(fraction * len(ratings)))
+    return ratings.subset(~held_out), ratings.subset(held_out)
+
+
+def check_times(dataset: Dataset, spec: SplitSpec) -> None:
+    is_cut = dataset.test is None or spec.validation_fraction
+    if spec.kind == "temporal" and is_cut and dataset.ratings.times is None:
         raise KpnError(
-            "a temporal split needs a time column, and none was found. "
+            f"{dataset.name}: a temporal split needs a time column, and none was found. "
             "Name it with `columns: {time: NAME}`."
         )
-    groups = ratings.users if spec.by == "user" else np.zeros(len(ratings), np.int32)
+
+
+def _latest(ratings: Ratings, groups: NDArray[np.int32], fraction: float) -> NDArray[np.bool_]:
+    assert ratings.times is not None
+    if len(ratings) > 1 and (ratings.times == ratings.times[0]).all():
+        raise KpnError("all its rows have the same time, so a temporal split has nowhere to cut.")
+    return _last_share(groups, ratings.times, fraction)
+
+
+def _last_share(
+    groups: NDArray[np.int32], keys: NDArray[Any], fraction: float
+) -> NDArray[np.bool_]:
+    """In each group, that share of the rows with the largest keys, rounded down.
+
+    A cut falls only between different keys. It moves back to the start of a run of equal ones or,
+    where that would leave the group nothing before it, forward to their end.
+    """
     sizes = np.bincount(groups)
-    latest_first = np.lexsort((_rating_keys(ratings, 0, "equal times"), -ratings.times, groups))
+    starts, ascending = starts_of(sizes), keys[np.lexsort((keys, groups))]
     # The small addition keeps 0.29 x 100 from being rounded down to 28.
-    quotas = np.floor(fraction * sizes + 1e-7)
-    held_out = np.empty(len(ratings), np.bool_)
-    held_out[latest_first] = positions_in(sizes) < np.repeat(quotas, sizes)
-    return held_out
+    quotas = np.floor(fraction * sizes + 1e-7).astype(np.int64)
+    first, cut = ascending[starts[:-1]], ascending[starts[1:] - quotas.clip(1)]
+    return (quotas > 0)[groups] & (keys >= cut[groups]) & (keys > first[groups])
 
 
 def _rating_keys(ratings: Ratings, seed: int, purpose: str) -> NDArray[np.uint64]:
@@ -104,7 +132,8 @@ def _smallest(keys: NDArray[np.uint64], count: int) -> NDArray[np.bool_]:
 
 
 def numbered(train: Ratings, test: Ratings | None, seed: int) -> Split:
-    """Tie orders come from the seed and the training ids alone."""
+    """Merges the repeats within each part. Tie orders come from the seed and the training ids."""
+    train, test = train.merged(), None if test is None else test.merged()
     user_order = np.argsort(streams(seed, "user ties", hashes(train.user_ids)), kind="stable")
     tie_order = np.argsort(streams(seed, "item ties", hashes(train.item_ids)), kind="stable")
     popularity = np.bincount(train.items, minlength=len(train.item_ids))

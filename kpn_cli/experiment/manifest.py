@@ -61,12 +61,13 @@ def now() -> str:
 
 def _dataset_entry(dataset: Dataset, config: Config) -> dict[str, Any]:
     with_times = config.split.kind == "temporal"
+    ratings = dataset.ratings if with_times else dataset.ratings.merged()
     return {
         "source": dataset.source,
         "synthetic": dataset.synthetic,
         **dataset.ratings.counts(),
-        "sha256": dataset.ratings.digest(with_times),
-        "test_sha256": None if dataset.test is None else dataset.test.digest(False),
+        "sha256": ratings.digest(with_times),
+        "test_sha256": None if dataset.test is None else dataset.test.merged().digest(False),
         "notes": list(dataset.notes),
     }
 

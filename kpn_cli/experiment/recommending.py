@@ -109,7 +109,7 @@ def _all_ratings(dataset: Dataset) -> Ratings:
     """Both parts of a given split. Of a pair that is in both, the training rating counts."""
     if dataset.test is None:
         return dataset.ratings
-    parts = dataset.ratings, dataset.test
+    parts = dataset.ratings.merged(), dataset.test.merged()
     user_ids = sorted({name for part in parts for name in part.user_ids})
     item_ids = sorted({name for part in parts for name in part.item_ids})
     users = np.concatenate([numbers_in(user_ids, part.user_ids)[part.users] for part in parts])

@@ -10,6 +10,7 @@ from typing import Any
 from tqdm import tqdm
 
 from kpn_cli.data.list_files import read_lists
+from kpn_cli.data.splits import check_times
 from kpn_cli.errors import KpnError, quoted
 from kpn_cli.experiment.capacity import check_capacity
 from kpn_cli.experiment.cluster import Scheduler, connected
@@ -44,6 +45,8 @@ class Plan:
 
 def plan_run(inputs: Inputs, folder: RunFolder, overwrite: bool, jobs: int) -> Plan:
     """Refuses a folder that this run cannot add to, and a grid that cannot fit. Writes nothing."""
+    for dataset in inputs.datasets:
+        check_times(dataset, inputs.config.split)
     config, manifest = inputs.config, new_manifest(inputs.config, inputs.datasets)
     wanted = list(itertools.product([spec.name for spec in config.datasets], config.split_seeds))
     folder.refuse_if_foreign()

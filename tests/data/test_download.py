@@ -211,7 +211,7 @@ def test_reviews_with_a_stray_line_and_a_repeat(tmp_path):
     )
     path.write_bytes(gzip.compress(reviews))
     reading = read_reviews(path, "reviews")
-    assert (reading.rows, reading.ratings.values.tolist()) == (2, [2.0])
+    assert (len(reading.ratings), reading.ratings.merged().values.tolist()) == (2, [2.0])
 
 
 def test_real_movietweetings(kpn, shared):
@@ -224,7 +224,7 @@ def test_real_records_of_the_other_two_formats(shared, tmp_path):
     samples = shared / "data/format-samples"
     path = tmp_path / "sample"
     path.write_bytes(gzip.compress((samples / "finefoods.txt").read_bytes()))
-    assert replace(KNOWN["AMZ"], rows=None).read(path, "sample").rows == 154
+    assert len(replace(KNOWN["AMZ"], rows=None).read(path, "sample").ratings) == 154
     member = "user_ratedmovies.dat"
     path.write_bytes(zipped({member: (samples / member).read_bytes()}))
     assert len(replace(KNOWN["ML"], rows=None).read(path, "sample").ratings) == 2000

@@ -34,7 +34,7 @@ def load(tmp_path):
 )
 def test_the_latest_rating_counts_and_then_the_last(load, rows, kept):
     dataset = load(path=rows)
-    assert dataset.ratings.values.tolist() == [kept]
+    assert dataset.ratings.merged().values.tolist() == [kept]
     assert [note[:9] for note in dataset.notes] == ["1 dropped"]
 
 
@@ -42,7 +42,7 @@ def test_many_repeats_resolve_as_in_pandas():
     columns = ["user", "item", "rating", "time"]
     frame = pd.DataFrame(np.random.default_rng(0).integers(0, 9, (3000, 4)), columns=columns)
     expected = frame.sort_values("time", kind="stable").groupby(["user", "item"]).rating.last()
-    assert dataset_from_frame(frame).ratings.values.tolist() == expected.tolist()
+    assert dataset_from_frame(frame).ratings.merged().values.tolist() == expected.tolist()
 
 
 def test_condensing_is_one_pass_with_items_first_after_repeats(load):

@@ -17,17 +17,35 @@ def _in_random_order(table, seed, purpose):
     return sorted(_pairs(table), key=lambda pair: _key(seed, purpose, *pair))
 
 
-def _latest(pairs, times, fraction):
-    pairs = sorted(pairs, key=lambda p: (-times[p[0]][p[1]], _key(0, "equal times", *p)))
-    return pairs[: int(fraction * len(pairs))]
+def latest(rows, time_of, fraction):
+    rows = sorted(rows, key=time_of)
+    usual = cut = len(rows) - int(Fraction(str(fraction)) * len(rows))
+
+    def within_equal_times(at):
+        return 0 < at < len(rows) and time_of(rows[at - 1]) == time_of(rows[at])
+
+    while within_equal_times(cut):
+        cut -= 1
+    if cut == 0:
+        cut = usual
+        while within_equal_times(cut):
+            cut += 1
+    return rows[cut:]
 
 
 def _held_out(table, times, spec, fraction, seed, purpose):
-    fraction, pairs = Fraction(str(fraction)), _pairs(table)
-    if spec.get("kind") != "temporal":
-        return _in_random_order(table, seed, purpose)[: round(fraction * len(pairs))]
-    groups = [pairs] if spec.get("by") == "global" else [_pairs({u: table[u]}) for u in table]
-    return [pair for group in groups for pair in _latest(group, times, fraction)]
+    share, temporal = Fraction(str(fraction)), spec.get("kind") == "temporal"
+    by_user = spec.get("by", "user" if temporal else "global") == "user"
+    if not temporal and not by_user:
+        return _in_random_order(table, seed, purpose)[: round(share * len(_pairs(table)))]
+    held_out = []
+    for group in [{user: table[user]} for user in table] if by_user else [table]:
+        if temporal:
+            held_out += latest(_pairs(group), lambda pair: times[pair[0]][pair[1]], fraction)
+        else:
+            order = _in_random_order(group, seed, purpose)[::-1]
+            held_out += order[: int(share * len(order))]
+    return held_out
 
 
 def _parts(table, held_out):

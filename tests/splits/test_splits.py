@@ -13,7 +13,7 @@ from scipy import stats
 from kpn_cli import api
 from kpn_cli.config.experiment import SplitSpec
 from kpn_cli.data.ratings import Dataset
-from kpn_cli.data.splits import numbered, train_and_test, train_and_validation
+from kpn_cli.data.splits import check_times, numbered, train_and_test, train_and_validation
 from kpn_cli.errors import KpnError
 
 TABLE = examples.ratings(0, 40, 30, 25)
@@ -21,6 +21,7 @@ TIMES = examples.times(TABLE, 0, distinct=8)
 SPECS = [
     {},
     {"test_fraction": 0.63},
+    {"by": "user", "test_fraction": 0.3},
     {"kind": "temporal"},
     {"kind": "temporal", "by": "global", "test_fraction": 0.3},
     {"kind": "kfold", "folds": 3},
@@ -86,7 +87,7 @@ def test_a_temporal_split_is_the_same_for_every_seed(by):
 
 def test_a_temporal_split_needs_times():
     with pytest.raises(KpnError, match="time column"):
-        parts({"kind": "temporal"}, times=None)
+        check_times(Dataset("d", as_ratings(TABLE)), SplitSpec(kind="temporal"))
 
 
 def test_unusable_test_ratings_are_dropped_and_counted():
