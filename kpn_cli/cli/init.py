@@ -8,6 +8,6 @@ def init(builtin: str) -> None:
 
     BUILTIN is quick (the default), demo, paper, like-for-like or literal.
     """
-    from kpn_cli.config.load import builtin_text
+    from kpn_cli.config.builtin import builtin_text
 
     click.echo(builtin_text(builtin), nl=False)

@@ -1,13 +1,13 @@
 """From a file, a built-in's name or a mapping to a checked config, or to a short message."""
 
 from collections.abc import Mapping, Sequence
-from importlib import resources
 from pathlib import Path
 from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from kpn_cli.config.builtin import builtin_names, builtin_text
 from kpn_cli.config.datasets import KNOWN_NAMES, DatasetSpec
 from kpn_cli.config.distributions import DISTRIBUTIONS
 from kpn_cli.config.document import Document, Location, parse_yaml
@@ -18,19 +18,7 @@ from kpn_cli.files import expanded, utf8_of
 
 ConfigSource = str | Path | Mapping[str, Any]
 
-_BUILTINS = resources.files("kpn_cli") / "configs"
 _LARGEST_FILE = 1_000_000
-
-
-def builtin_names() -> list[str]:
-    names = (file.name for file in _BUILTINS.iterdir())
-    return sorted(name.removesuffix(".yaml") for name in names if name.endswith(".yaml"))
-
-
-def builtin_text(name: str) -> str:
-    if name not in builtin_names():
-        raise KpnError(f"{quoted(name)} is no built-in config. {suggestion(name, builtin_names())}")
-    return (_BUILTINS / f"{name}.yaml").read_text(encoding="utf-8")
 
 
 def load_config(
