@@ -87,7 +87,7 @@ def _write(ratings: Ratings, path: Path) -> None:
         "user": named(ratings.users, ratings.user_ids),
         "item": named(ratings.items, ratings.item_ids),
         "rating": ratings.values,
-        "timestamp": ratings.times.astype("int64"),
+        "timestamp": ratings.times.astype("M8[s]").astype("int64"),
     }
     with path.open("wb") as file:
         write_csv(columns, file)

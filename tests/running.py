@@ -32,7 +32,8 @@ ALL_KINDS = METHODS | {
 def synthetic_rows(users=200, items=120, ratings=2400, seed=1):
     """Rows of user, item, rating and time. 200 users make four blocks."""
     made = synthetic_ratings(users, items, ratings, seed)
-    columns = (made.users, made.items, made.values.astype(int), made.times.astype(int))
+    seconds = made.times.astype("M8[s]").astype(int)
+    columns = (made.users, made.items, made.values.astype(int), seconds)
     return [(f"u{u}", f"i{i}", r, t) for u, i, r, t in zip(*map(list, columns), strict=True)]
 
 

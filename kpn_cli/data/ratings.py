@@ -3,7 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,8 @@ from kpn_cli.data.rows import pair_keys
 class Ratings:
     """Rows sorted by user and item. A pair's repeats follow by time, and then in the file's order.
 
-    `users` and `items` index `user_ids` and `item_ids`, which are sorted and all in use.
+    `users` and `items` index `user_ids` and `item_ids`, which are sorted and all in use. `times`
+    are in microseconds, or in nanoseconds where the data has them.
     """
 
     user_ids: list[str]
@@ -23,7 +24,7 @@ class Ratings:
     users: NDArray[np.int32]
     items: NDArray[np.int32]
     values: NDArray[np.float64]
-    times: NDArray[np.float64] | None = None
+    times: NDArray[np.datetime64] | None = None
 
     @classmethod
     def of_rows(
@@ -33,7 +34,7 @@ class Ratings:
         users: NDArray[np.int32],
         items: NDArray[np.int32],
         values: NDArray[np.float64],
-        times: NDArray[Any] | None,
+        times: NDArray[np.datetime64] | None,
     ) -> Self:
         """From rows in any order."""
         pairs = pair_keys(users, items)
@@ -74,9 +75,14 @@ class Ratings:
     def digest(self, with_times: bool) -> str:
         """A hash of the content, equal for every form and row order of the same ratings."""
         digest = hashlib.sha256(json.dumps([self.user_ids, self.item_ids]).encode())
-        for column in (self.users, self.items, self.values, self.times if with_times else None):
-            if column is not None:
-                digest.update(np.ascontiguousarray(column).data)
+        columns: list[np.ndarray] = [self.users, self.items, self.values]
+        if with_times and self.times is not None:
+            # Whole seconds and the rest are the same in either unit.
+            seconds = self.times.astype("M8[s]")
+            rest = (self.times - seconds).astype("m8[ns]").view(np.int64)
+            columns += [seconds.astype(np.float64), *([rest] if rest.any() else [])]
+        for column in columns:
+            digest.update(np.ascontiguousarray(column).data)
         return digest.hexdigest()
 
 

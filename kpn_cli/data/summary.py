@@ -1,14 +1,11 @@
 """A dataset in a few lines, for a person who wants to see that it was read as meant."""
 
-from datetime import UTC, datetime, timedelta
-
 import numpy as np
 from numpy.typing import NDArray
 
 from kpn_cli.data.ratings import Ratings
+from kpn_cli.data.reading.times import gives_only_an_order, times_as_text
 from kpn_cli.errors import quoted
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def summary(ratings: Ratings) -> dict[str, str]:
@@ -43,9 +40,8 @@ def _scale(values: NDArray[np.float64]) -> str:
     return f"{span}, {len(levels):,} distinct values, mean {values.mean():.3g}"
 
 
-def _span(times: NDArray[np.float64]) -> str:
-    ends = float(times.min()), float(times.max())
-    # Small numbers, such as a spreadsheet's days, give an order but no date.
-    if abs(ends[1]) < 1e7 or not -6e10 < ends[0] <= ends[1] < 2e11:
-        return f"{ends[0]:g} to {ends[1]:g}"
-    return " to ".join(str((_EPOCH + timedelta(seconds=end)).date()) for end in ends)
+def _span(times: NDArray[np.datetime64]) -> str:
+    ends = np.array([times.min(), times.max()])
+    if gives_only_an_order(ends):
+        return " to ".join(f"{float(end):g}" for end in times_as_text(ends).to_pylist())
+    return " to ".join(map(str, ends.astype("M8[D]")))

@@ -12,7 +12,7 @@ from kpn_cli.data.ratings import Ratings
 
 GENRES = 8
 SHARE_IN_FAVOURITE_GENRE = 0.55
-FIRST_TIME = 1_577_836_800  # The start of 2020.
+FIRST_TIME = np.datetime64("2020-01-01", "us")
 TIME_SPAN = 3 * 365 * 86_400
 
 
@@ -37,7 +37,7 @@ def synthetic_ratings(users: int, items: int, ratings: int, seed: int) -> Rating
     values += 1.5 * draws(items)[item_of]
     values += draws(ratings) + draws(ratings) + 1
     values = np.clip(np.rint(values), 1, 5)
-    times = FIRST_TIME + np.floor(draws(ratings) * TIME_SPAN)
+    times = FIRST_TIME + (draws(ratings) * TIME_SPAN).astype("m8[s]")
     everything = Ratings(_ids("u", users), _ids("i", items), user_of, item_of, values, times)
     return everything.subset(np.ones(ratings, np.bool_))
 

@@ -10,6 +10,7 @@ import sys
 import zipfile
 from datetime import UTC, datetime, timedelta, timezone
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
@@ -32,7 +33,9 @@ ROWS = [
 
 
 def rows_of(ratings):
-    times = [None] * len(ratings) if ratings.times is None else ratings.times.tolist()
+    times = [None] * len(ratings)
+    if ratings.times is not None:
+        times = ((ratings.times - np.datetime64(0, "s")) / np.timedelta64(1, "s")).tolist()
     users = [ratings.user_ids[user] for user in ratings.users]
     items = [ratings.item_ids[item] for item in ratings.items]
     return list(zip(users, items, ratings.values.tolist(), times, strict=True))

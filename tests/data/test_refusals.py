@@ -139,7 +139,7 @@ def test_day_and_month(load):
     assert "line 3: the time '01/02/2024'" in message and "time_format: '%d/%m/%Y'" in message
     for pattern, days in (("%d/%m/%Y", 31), ("%m/%d/%Y", 1)):
         first, second = load(content, f"time_format={pattern}").ratings.times
-        assert second - first == days * 86400
+        assert second - first == pd.Timedelta(days=days)
 
 
 def test_a_given_separator_and_encoding_are_used(load):

@@ -32,7 +32,7 @@ def as_ratings(table, times=None):
     user_ids, users = np.unique(users, return_inverse=True)
     item_ids, items = np.unique(items, return_inverse=True)
     numbers = users.astype(np.int32), items.astype(np.int32), np.array(values, float)
-    when = np.array([t for *_, t in rows_of(times)], float) if times else None
+    when = np.array([t for *_, t in rows_of(times)], "M8[s]").astype("M8[us]") if times else None
     return Ratings(user_ids.tolist(), item_ids.tolist(), *numbers, when)
 
 

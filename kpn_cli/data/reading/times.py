@@ -1,10 +1,10 @@
-"""A column of times as seconds since 1970, in one format for the whole column."""
+"""A column of times, read exactly, in one format for the whole column, and back to text."""
 
-import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -12,7 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from kpn_cli.data.reading.table import Table, UnsettledError, per_row, to_numpy
+from kpn_cli.data.reading.table import Table, UnsettledError, per_row, text_array, to_numpy
+
+Times = NDArray[np.datetime64]
 
 _DATES = [
     *(f"%Y{mark}%m{mark}%d" for mark in "-/."),
@@ -38,14 +40,20 @@ _CLOCKS = [""] + [
     for zone in ("", "%z", " %z", " UTC", " GMT")
 ]
 _CLOCK_START = re.compile(r"(?:,? +|T)\d\d?:")
+_PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"\d{1,3}([.,\s]\d{3}){2,}")
 # Seconds reach 1e11 in the year 5138, and milliseconds passed it in 1973.
 _LARGEST_SECONDS = 1e11
+_YEAR_1 = -62_135_596_800
 _YEAR_1000 = -30_610_224_000
+# 64 bits of nanoseconds reach from 1678 to 2261.
+_NANOSECOND_REACH = np.timedelta64(9_220_000_000, "s")
+_START = np.datetime64(0, "us")
+_NO_TIME = np.datetime64("NaT", "us")
 
 
-def read_times(table: Table, time_format: str | None) -> NDArray[np.float64]:
-    """Text without a time zone is taken as UTC."""
+def read_times(table: Table, time_format: str | None) -> Times:
+    """In microseconds, or in nanoseconds where a time needs them. Text without a zone is UTC."""
     column = table.columns["time"]
     first = column[0].as_py().strip()
     readings = {time_format: [time_format]} if time_format else _readings(first)
@@ -54,8 +62,26 @@ def read_times(table: Table, time_format: str | None) -> NDArray[np.float64]:
         for name, formats in readings.items()
     }
     if not time_format and (not results or (first.isdigit() and _all_fail(results))):
-        results = {"": _in_seconds(per_row(column, map(_as_numbers, _entries(column))))}
-    return _only_reading(table, results)
+        return _only_reading(table, {"": _of_numbers(column)})
+    times = _only_reading(table, results)
+    rest = per_row(column, map(_below_microseconds, _entries(column)))
+    return times + rest.astype("m8[ns]") if rest.any() and _within_reach(times) else times
+
+
+def gives_only_an_order(times: Times) -> bool:
+    """Small numbers, such as positions or a spreadsheet's days, are seconds but name no date."""
+    return bool((np.abs(times.astype("M8[s]").view(np.int64)) < 10**7).all())
+
+
+def times_as_text(times: Times) -> pa.Array:
+    """Text that `read_times` reads as the same times: ISO 8601 in UTC, or the small numbers."""
+    unit = next(u for u in ("s", "ms", "us", "ns") if (times.astype(f"M8[{u}]") == times).all())
+    counts = pa.py_buffer(times.astype(f"M8[{unit}]").view(np.int64))
+    moments = pa.Array.from_buffers(pa.timestamp(unit), len(times), [None, counts])
+    if gives_only_an_order(times):
+        decimals = {"s": 0, "ms": 3, "us": 6, "ns": 9}[unit]
+        moments = moments.view(pa.int64()).cast(pa.decimal128(19)).view(pa.decimal128(19, decimals))
+    return moments.cast(pa.string())
 
 
 def _entries(column: pa.ChunkedArray) -> Iterator[pa.Array]:
@@ -65,124 +91,156 @@ def _entries(column: pa.ChunkedArray) -> Iterator[pa.Array]:
 def _readings(first: str) -> dict[str, list[str]]:
     """Each format that fits the first time, and that date format with every form of clock."""
     if first.isdigit():
-        is_date = re.fullmatch(r"(19|20)\d{6}", first) and not np.isnan(_strictly(first, "%Y%m%d"))
+        is_date = re.fullmatch(r"(19|20)\d{6}", first) and not np.isnat(_strictly(first, "%Y%m%d"))
         return {"%Y%m%d": ["%Y%m%d"]} if is_date else {}
     day = _CLOCK_START.split(first, maxsplit=1)[0]
     readings = {}
     for date in _DATES:
-        if not np.isnan(_strictly(day, date)):
+        if not np.isnat(_strictly(day, date)):
             formats = [date + clock for clock in _CLOCKS]
-            if fitting := next((f for f in formats if not np.isnan(_strictly(first, f))), None):
+            if fitting := next((f for f in formats if not np.isnat(_strictly(first, f))), None):
                 readings[fitting] = [fitting, *formats]
     return readings
 
 
-def _all_fail(results: dict[str, NDArray[np.float64]]) -> bool:
-    return all(np.isnan(seconds).any() for seconds in results.values())
+def _all_fail(results: dict[str, Times]) -> bool:
+    return all(np.isnat(times).any() for times in results.values())
 
 
-def _only_reading(table: Table, results: dict[str, NDArray[np.float64]]) -> NDArray[np.float64]:
+def _only_reading(table: Table, results: dict[str, Times]) -> Times:
     if _all_fail(results):
-        row = max(int(np.isnan(seconds).argmax()) for seconds in results.values())
+        row = max(int(np.isnat(times).argmax()) for times in results.values())
         raise UnsettledError(
             f"{table.describe('time', row)} is not a time in "
             f"{'the format of the rows above it' if row else 'a format that kpn expects'}.",
             "Correct it, or use --read time=null to ignore the times. To give their format",
             time_format="%d/%m/%Y %H:%M",
         )
-    (name, seconds), *others = [pair for pair in results.items() if not np.isnan(pair[1]).any()]
+    (name, times), *others = [pair for pair in results.items() if not np.isnat(pair[1]).any()]
     for other_name, other in others:
-        if (seconds != other).any():
+        if (times != other).any():
             raise UnsettledError(
-                f"{table.describe('time', int((seconds != other).argmax()))} could have the day "
+                f"{table.describe('time', int((times != other).argmax()))} could have the day "
                 "or the month first, and no other row settles it.",
                 f"For the month first, use --read time_format='{other_name}'. For the day first",
                 time_format=name,
             )
-    return seconds
+    return times
 
 
-def _as_numbers(texts: pa.Array) -> NDArray[np.float64]:
+def _within_reach(times: Times) -> bool:
+    return bool(max(times.max() - _START, _START - times.min()) < _NANOSECOND_REACH)
+
+
+def _below_microseconds(texts: pa.Array) -> NDArray[np.int16]:
+    if b"." not in texts.buffers()[2].to_pybytes():
+        return np.zeros(len(texts), np.int16)
+    digits = pc.replace_substring_regex(texts, r"^(?:.*:\d\d\.\d{6}(\d{1,3}))?.*", r"\1")
+    return to_numpy(pc.ascii_rpad(digits, 3, "0").cast(pa.int16()))
+
+
+def _of_numbers(column: pa.ChunkedArray) -> Times:
+    """From seconds, milliseconds, microseconds or nanoseconds. NaT for one in another unit."""
+    entries = [_plain_numbers(texts) for texts in _entries(column)]
+    seconds = per_row(column, (to_numpy(e.cast(pa.float64(), safe=False)) for e in entries))
+    sizes = np.abs(seconds[np.isfinite(seconds) & (seconds != 0)])
+    typical = min(np.median(sizes, overwrite_input=True), 9e19) if len(sizes) else 0
+    decimals = next(d for d in (0, 3, 6, 9) if typical / 10**d < _LARGEST_SECONDS)
+    seconds /= 10**decimals
+    sound = (seconds >= _YEAR_1) & (seconds < _LARGEST_SECONDS)
+    if decimals:
+        sound &= (seconds <= 1e5) | (seconds >= 1e7)
+    if not sound.all():
+        return np.where(sound, _START, _NO_TIME)
+    if not _within_reach(np.array([seconds.min(), seconds.max()], np.int64).view("M8[s]")):
+        return per_row(column, map(partial(_scaled, 6 - decimals), entries)).view("M8[us]")
+    del seconds, sizes
+    counts = per_row(column, map(partial(_scaled, 9 - decimals), entries))
+    return counts.view("M8[ns]") if (counts % 1000).any() else (counts // 1000).view("M8[us]")
+
+
+def _plain_numbers(texts: pa.Array) -> pa.Array:
+    """Integers, or else text without thousands marks or decimal commas. `nan` for other text."""
     with suppress(pa.ArrowInvalid):
-        return to_numpy(texts.cast(pa.float64()))
-    numbers = np.full(len(texts), np.nan)
-    for index, text in enumerate(texts.to_pylist()):
-        with suppress(ValueError):
-            digits = re.sub(r"\D", "", text) if _GROUPED.fullmatch(text) else text
-            numbers[index] = float(digits.replace(",", "."))
-    return numbers
+        return texts.cast(pa.int64())
+    with suppress(pa.ArrowInvalid):
+        texts.cast(pa.float64())
+        return texts
+    plain = (
+        re.sub(r"\D", "", text) if _GROUPED.fullmatch(text) else text.replace(",", ".")
+        for text in texts.to_pylist()
+    )
+    return text_array([text if _PLAIN.fullmatch(text) else "nan" for text in plain])
 
 
-def _in_seconds(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
-    """From seconds, milliseconds, microseconds or nanoseconds. NaN for one in another unit."""
-    sizes = np.nan_to_num(np.abs(numbers), copy=False, nan=0, posinf=0)
-    typical, unit = min(np.median(sizes, overwrite_input=True), 1e20), 1
-    while typical / unit >= _LARGEST_SECONDS:
-        unit *= 1000
-    numbers /= unit
-    numbers += 0.0
-    np.abs(numbers, out=sizes)
-    numbers[sizes >= (_LARGEST_SECONDS if typical >= 1e8 else np.inf)] = np.nan
-    if unit > 1:
-        numbers[(sizes > 1e5) & (sizes < 1e7)] = np.nan
-    return numbers
+def _scaled(power: int, numbers: pa.Array) -> NDArray[np.int64]:
+    """Times 10 to this power, without the rounding of a float."""
+    if pa.types.is_integer(numbers.type):
+        return to_numpy(numbers) * 10**power if power >= 0 else to_numpy(numbers) // 10**-power
+    # Arrow overflows silently past 38 digits, so decimals that cannot count give way to one 0.
+    numbers = pc.replace_substring_regex(numbers, r"(\.\d{18})\d+|^.*[eE]-0*[1-9]\d+", r"\10")
+    exact = numbers.cast(pa.decimal128(38, power), safe=False)
+    return to_numpy(exact.view(pa.decimal128(38)).cast(pa.int64()))
 
 
-def _by_formats(entries: Iterator[pa.Array], formats: list[str]) -> Iterator[NDArray[np.float64]]:
-    """Seconds for each chunk's entries. All are NaN from the first entry that no format fits."""
+def _by_formats(entries: Iterator[pa.Array], formats: list[str]) -> Iterator[Times]:
+    """Times for each chunk's entries. All are NaT from the first entry that no format fits."""
     failed = False
     for texts in entries:
-        seconds = np.full(len(texts), np.nan)
-        failed = failed or not _fill(texts, formats, seconds)
-        yield seconds
+        times = np.full(len(texts), _NO_TIME)
+        failed = failed or not _fill(texts, formats, times)
+        yield times
 
 
-def _fill(texts: pa.Array, formats: list[str], seconds: NDArray[np.float64]) -> bool:
+def _fill(texts: pa.Array, formats: list[str], times: Times) -> bool:
     """Python finds an entry's format, and Arrow then reads all the entries in that format."""
     if len(formats) > 1 and formats[0].startswith("%Y-%m-%d"):
-        _fill_iso(texts, seconds)
+        _fill_iso(texts, times)
     found: list[str] = []
-    for index in np.flatnonzero(np.isnan(seconds)).tolist():
-        if not math.isnan(seconds[index]):
+    for index in np.flatnonzero(np.isnat(times)).tolist():
+        if not np.isnat(times[index]):
             continue
         text = texts[index].as_py()
         tried = ((pattern, _strictly(text, pattern)) for pattern in chain(found, formats))
-        pattern, value = next((pair for pair in tried if not math.isnan(pair[1])), ("", np.nan))
+        pattern, value = next((pair for pair in tried if not np.isnat(pair[1])), ("", _NO_TIME))
         if not pattern:
             return False
         if pattern not in found:
             found.append(pattern)
-            _fill_by_format(texts, pattern, seconds)
-        seconds[index] = value
+            _fill_by_format(texts, pattern, times)
+        times[index] = value
     return True
 
 
-def _fill_iso(texts: pa.Array, seconds: NDArray[np.float64]) -> None:
+def _fill_iso(texts: pa.Array, times: Times) -> None:
     for zone in (None, "UTC"):
         with suppress(pa.ArrowInvalid):
             nanoseconds = to_numpy(texts.cast(pa.timestamp("ns", zone)).cast(pa.int64()))
-            seconds[:] = nanoseconds // 1000 / 1e6
+            times[:] = nanoseconds // 1000
             return
 
 
-def _fill_by_format(texts: pa.Array, pattern: str, seconds: NDArray[np.float64]) -> None:
+def _fill_by_format(texts: pa.Array, pattern: str, times: Times) -> None:
     parsed = pc.strptime(texts, pattern, "s", error_is_null=True)
     rows = to_numpy(pc.indices_nonzero(parsed.is_valid()))
-    moments = parsed.drop_null()
+    # Arrow would look up even UTC in the system's time zone data, which may be missing.
+    moments = parsed.drop_null().view(pa.timestamp("s"))
     values = to_numpy(moments.cast(pa.int64()))
     # Arrow reads 31 February as 3 March, and 24 as the year 24: such entries are left to Python.
     has_late_day = pc.match_substring_regex(texts, r"(^|[^:\d]|^\d{6})(29|30|31)([^:\d]|$)")
     overflowed = (to_numpy(has_late_day.cast(pa.int8()))[rows] > 0) & (
-        to_numpy(pc.day(moments)) <= 3
+        (to_numpy(pc.day(moments)) <= 3) | ("%z" in pattern)
     )
     sound = ~overflowed & (values > _YEAR_1000)
-    seconds[rows[sound]] = values[sound]
+    times[rows[sound]] = values[sound].view("M8[s]")
 
 
-def _strictly(text: str, pattern: str) -> float:
+def _strictly(text: str, pattern: str) -> np.datetime64:
     try:
         # Python takes six decimals of a second at most.
         moment = datetime.strptime(re.sub(r"(:\d\d\.\d{6})\d+", r"\1", text), pattern)
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        if moment.tzinfo:
+            moment = moment.astimezone(UTC).replace(tzinfo=None)
+        return np.datetime64(moment, "us")
     except (ValueError, OverflowError):
-        return np.nan
+        return _NO_TIME

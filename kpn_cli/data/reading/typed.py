@@ -122,7 +122,7 @@ def _as_text(column: pa.ChunkedArray) -> pa.Array:
         values = values.cast(pa.int8())
     elif pa.types.is_timestamp(values.type):
         # Without its zone, a time is in UTC.
-        values = values.cast(pa.timestamp("us"), safe=False)
+        values = values.view(pa.timestamp(values.type.unit))
     elif pa.types.is_floating(values.type):
         values = values.cast(pa.float32()) if pa.types.is_float16(values.type) else values
         values = pc.if_else(pc.is_nan(values), None, values)
