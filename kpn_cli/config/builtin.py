@@ -1,15 +1,16 @@
 """The configs that come with kpn."""
 
-from importlib import resources
+from pathlib import Path
 
 from kpn_cli.errors import KpnError, quoted, suggestion
 
-_BUILTINS = resources.files("kpn_cli") / "configs"
+_PACKAGE = Path(__file__).parents[1]
+# A wheel has configs/ inside the package. A checkout has it beside the package.
+_BUILTINS = (_PACKAGE if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent) / "configs"
 
 
 def builtin_names() -> list[str]:
-    names = (file.name for file in _BUILTINS.iterdir())
-    return sorted(name.removesuffix(".yaml") for name in names if name.endswith(".yaml"))
+    return sorted(file.stem for file in _BUILTINS.glob("*.yaml"))
 
 
 def builtin_text(name: str) -> str:

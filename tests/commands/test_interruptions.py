@@ -17,7 +17,7 @@ RUN = ["run", "small.yaml", "--out", "out"]
 # kpn, except that it stalls with the third split's lists half-written.
 STALLING = """
 import signal, time
-from kpn_cli.cli import main
+from kpn_cli.__main__ import main
 from kpn_cli.experiment import listing
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -80,6 +80,46 @@ def test_ctrl_c_does_not_wait_for_the_block_at_work(kpn, expected, jobs):
     assert "Reusing 2 finished" in kpn(*RUN).stderr
     assert metric_bytes("out") == expected
     assert not leftovers("out")
+
+
+# kpn, with a Ctrl-C at the import of a module.
+STARTING = """
+import runpy, signal, sys
+
+class Interrupting:
+    def find_spec(self, name, *_):
+        if name == {module!r}:
+            try:
+                signal.raise_signal(signal.SIGINT)
+            except KeyboardInterrupt as error:
+                raise ImportError("as compiled libraries do") from error
+
+signal.signal(signal.SIGINT, signal.{handler})
+sys.meta_path.insert(0, Interrupting())
+runpy.run_module("kpn_cli", run_name="__main__")
+"""
+
+
+@pytest.mark.parametrize("module", ["kpn_cli.cli", "click", "kpn_cli.cli.run", "numpy"])
+def test_ctrl_c_during_start_up(kpn, module):
+    script = STARTING.format(module=module, handler="default_int_handler")
+    result = finished([sys.executable, "-c", script, "run", "demo", "--dry-run"], fails=True)
+    assert result.returncode == -signal.SIGINT
+
+
+def test_a_background_job_still_ignores_ctrl_c():
+    script = STARTING.format(module="click", handler="SIG_IGN")
+    assert "methods:" in finished([sys.executable, "-c", script, "init"]).stdout
+
+
+def test_ctrl_c_in_a_finalizer_is_not_lost():
+    script = (
+        "import signal, weakref; from kpn_cli import __main__, cli\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "cli.main = lambda **_: weakref.finalize(set(), signal.raise_signal, signal.SIGINT)\n"
+        "__main__.main()"
+    )
+    assert finished([sys.executable, "-c", script], fails=True).returncode == -signal.SIGINT
 
 
 @contextlib.contextmanager
