@@ -1,44 +1,32 @@
 """How Numba kernels are compiled and cached."""
 
+import contextlib
 import functools
 import hashlib
 import logging
 import os
-import tempfile
+import pickle
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 import platformdirs
-from numba.core import event
-from numba.core.caching import FunctionCache
+from numba.core import caching, compiler, serialize
+
+from kpn_cli.files import write_file
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parent
 _SOURCES = ("kernels.py", "data/randomness.py", "data/rows.py", "neighbors/*.py", "metrics/*.py")
+# A kernel holds the code of those that it calls, so an edit to any of them outdates it.
+_FILES = sorted(file for pattern in _SOURCES for file in _PACKAGE.glob(pattern))
+_VERSION = hashlib.sha256(b"".join(file.read_bytes() for file in _FILES)).hexdigest()[:16]
 
 log = logging.getLogger(__name__)
-
-
-@functools.cache
-def cache_folder() -> Path:
-    """A folder named after all the kernels' source.
-
-    Numba checks only a kernel's own file, so it would miss an edit to a kernel that it calls.
-    """
-    sources = sorted(file for pattern in _SOURCES for file in _PACKAGE.glob(pattern))
-    digest = hashlib.sha256(b"".join(file.read_bytes() for file in sources)).hexdigest()[:16]
-    base = Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("kpn"))
-    folder = base / f"kernels-{digest}"
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError:
-        log.warning(f"Cannot keep compiled kernels in {base}. Set NUMBA_CACHE_DIR to keep them.")
-        return Path(tempfile.mkdtemp(prefix="kpn-kernels-"))
-    return folder
+_say_once = functools.cache(log.log)
 
 
 def _compiled(function: Callable[..., Any], **options: Any) -> Any:
@@ -47,21 +35,53 @@ def _compiled(function: Callable[..., Any], **options: Any) -> Any:
     return numba.njit(**options)(function)
 
 
-class _KernelCache(FunctionCache):
-    """Numba's disk cache, in `cache_folder`, and without its start-up cost."""
+class _KernelCache(caching.NullCache):
+    """A file for each compiled form of a kernel: a SHA-256 checksum, then the code.
+
+    Numba's own cache runs damaged code, makes its folder on import, and loads the whole compiler,
+    which takes longer than a small run. This one uses Numba's internals, hence the bound on its
+    version in pyproject.toml.
+    """
 
     def __init__(self, function: Callable[..., Any]) -> None:
+        self._name = f"{function.__module__}.{function.__qualname__}"
+
+    def _path(self, signature: Any, codegen: Any) -> Path:
         config: Any = numba.config
-        usual_folder, config.CACHE_DIR = config.CACHE_DIR, str(cache_folder())
-        try:
-            super().__init__(function)
-        finally:
-            config.CACHE_DIR = usual_folder
+        # Debug information also switches bounds checks on.
+        checks = bool(config.BOUNDSCHECK), config.DEBUGINFO_DEFAULT
+        key = signature, checks, codegen.magic_tuple(), numba.__version__, sys.version
+        base = Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("kpn"))
+        digest = hashlib.sha256(repr(key).encode()).hexdigest()[:16]
+        return base / f"kernels-{_VERSION}" / f"{self._name}-{digest}"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        # Numba would first import its whole compiler and scipy.linalg, which takes longer than
-        # a small run. Only code that allocates needs anything from them.
-        return self._load_overload(signature, context)
+        path = self._path(signature, context.codegen())
+        # Whatever is wrong with the file, compiling mends it.
+        with contextlib.suppress(Exception):
+            stored = path.read_bytes()
+            if stored[:32] == _checksum(path, stored[32:]):
+                return compiler.CompileResult._rebuild(context, *pickle.loads(stored[32:]))
+        _say_once(
+            logging.INFO, "Compiling kernels. This takes up to half a minute, and happens once."
+        )
+        return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        # Such code holds addresses that are valid in this process only.
+        if result.library.has_dynamic_globals:
+            return
+        path, code = self._path(signature, result.codegen), serialize.dumps(result._reduce())
+        try:
+            write_file(path, _checksum(path, code) + code)
+        except OSError as error:
+            problem = f"Cannot keep compiled kernels in {path.parents[1]}: {error.strerror}."
+            _say_once(logging.WARNING, f"{problem} Set NUMBA_CACHE_DIR to keep them.")
+
+
+def _checksum(path: Path, code: bytes) -> bytes:
+    """It covers the file's place too, so that one kernel's sound code cannot pass for another's."""
+    return hashlib.sha256(f"{path.parent.name}/{path.name}".encode() + code).digest()
 
 
 def kernel(function: Function) -> Function:
@@ -79,18 +99,3 @@ def subkernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A subkernel that is small enough, and called often enough, to be copied into its callers."""
     return _compiled(function, no_cpython_wrapper=True, forceinline=True)
-
-
-class _SayOnce(event.Listener):
-    said = False
-
-    def on_start(self, started: event.Event) -> None:
-        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("kpn_cli"):
-            self.said = True
-            log.info("Compiling kernels. This takes up to half a minute, and happens once.")
-
-    def on_end(self, ended: event.Event) -> None:
-        pass
-
-
-event.register("numba:compile", _SayOnce())

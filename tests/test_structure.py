@@ -1,12 +1,10 @@
-"""What is imported, by whom and when; and what is compiled, and when."""
+"""What is imported, by whom and when."""
 
 import ast
 import os
-import shutil
 import sys
 
-import pytest
-from running import ALL_KINDS, KPN, PROJECT, finished, write_config
+from running import PROJECT, finished
 
 from kpn_cli import kernels
 from kpn_cli.cli import main
@@ -39,7 +37,8 @@ def test_imports_follow_the_data():
 
 def imported_by(*commands):
     script = (
-        "import sys; before = set(sys.modules); from kpn_cli.cli import main\n"
+        "import sys; before = set(sys.modules); import kpn_cli.__main__\n"
+        "from kpn_cli.cli import main\n"
         f"for command in {commands}: main(command, standalone_mode=False)\n"
         "print(*set(sys.modules) - before)"
     )
@@ -59,18 +58,20 @@ def test_run_and_recommend_import_no_heavy_library_that_they_do_not_use(shop):
     assert not modules & (NOT_FOR_A_RUN | {"scipy.stats", "scipy.special"})
 
 
-def test_a_second_process_compiles_nothing(shop):
-    write_config(methods=ALL_KINDS, error_decomposition=True)
-    finished([*KPN, "run", "small.yaml"])
-    command = [*KPN, "run", "small.yaml", "--overwrite"]
-    second = finished(command, env=os.environ | {"NUMBA_DEBUG_CACHE": "1"})
-    assert "data loaded" in second.stdout
-    assert "data saved" not in second.stdout
-    assert "Compiling" not in second.stderr
+def test_an_import_writes_nothing(tmp_path):
+    files = (file.relative_to(PROJECT).with_suffix("") for file in PACKAGE.rglob("*.py"))
+    modules = ", ".join(".".join(file.parts).removesuffix(".__init__") for file in files)
+    home = tmp_path / "home"
+    home.mkdir()
+    places = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR", "TMPDIR"], str(home))
+    # Matplotlib keeps a list of fonts of its own.
+    places["MPLCONFIGDIR"] = str(tmp_path / "matplotlib")
+    finished([sys.executable, "-B", "-c", f"import {modules}"], cwd=home, env=os.environ | places)
+    assert list(home.iterdir()) == []
 
 
 def test_the_cache_is_keyed_by_every_file_with_a_kernel():
-    hashed = {file for pattern in kernels._SOURCES for file in PACKAGE.glob(pattern)}
+    hashed = set(kernels._FILES)
     with_kernels = {
         file
         for file in PACKAGE.rglob("*.py")
@@ -78,37 +79,3 @@ def test_the_cache_is_keyed_by_every_file_with_a_kernel():
     }
     assert with_kernels
     assert with_kernels <= hashed
-
-
-@pytest.fixture
-def two_kernels(tmp_path):
-    """A copy of the package with a kernel that calls one in another file, and a way to call it."""
-    shutil.copytree(PACKAGE, tmp_path / "kpn_cli", ignore=shutil.ignore_patterns("__pycache__"))
-    folder, head = tmp_path / "kpn_cli/neighbors", "from kpn_cli.kernels import kernel, subkernel\n"
-    (folder / "caller.py").write_text(
-        f"{head}from kpn_cli.neighbors.callee import inner\n@kernel\ndef outer(): return inner()"
-    )
-    script = (
-        "import logging; logging.basicConfig(level='INFO'); "
-        "from kpn_cli.neighbors.caller import outer; print(outer())"
-    )
-
-    def call(value, cache):
-        (folder / "callee.py").write_text(f"{head}@subkernel\ndef inner(): return {value}")
-        environment = os.environ | {"NUMBA_CACHE_DIR": str(cache), "TMPDIR": str(tmp_path)}
-        result = finished([sys.executable, "-B", "-c", script], cwd=tmp_path, env=environment)
-        assert int(result.stdout) == value
-        return result.stderr
-
-    return call
-
-
-def test_an_edited_callee_takes_effect(two_kernels, tmp_path):
-    assert "Compiling kernels" in two_kernels(1, tmp_path / "cache")
-    assert "Compiling kernels" not in two_kernels(1, tmp_path / "cache")
-    assert "Compiling kernels" in two_kernels(2, tmp_path / "cache")
-
-
-def test_kernels_work_without_a_place_for_their_cache(two_kernels, tmp_path):
-    (tmp_path / "file").touch()
-    assert "Set NUMBA_CACHE_DIR" in two_kernels(1, tmp_path / "file" / "cache")
