@@ -1,7 +1,10 @@
 """The one exception for a user's mistake, and the words that such messages share."""
 
 import difflib
+import os
+import re
 import shlex
+import sys
 from collections.abc import Iterable
 from pathlib import PurePath
 
@@ -25,7 +28,19 @@ def suggestion(wrong: object, choices: Iterable[str]) -> str:
     return f"Choose from: {', '.join(by_lower_case.values())}."
 
 
-def pasteable(path: PurePath) -> str:
-    """A path as one argument of a command that a message invites the user to paste."""
-    text = str(path)
-    return shlex.quote(f"./{text}" if text.startswith("-") else text)
+def pasteable(argument: str | PurePath) -> str:
+    """One argument of a command that a message invites the user to paste into their shell."""
+    text = str(argument)
+    if isinstance(argument, PurePath) and text.startswith("-"):
+        text = f"./{text}"
+    if sys.platform != "win32":
+        return shlex.quote(text)
+    # PowerShell would cut -a.b in two.
+    if re.fullmatch(r"[\w./\\][\w./\\:=+-]*|-[\w-]+", text):
+        return text
+    # Double quotes serve cmd and PowerShell alike, except for what only one of them expands there.
+    # Of the two, only cmd sets PROMPT.
+    if "PROMPT" not in os.environ and re.search(r'[$`"\u201c-\u201e]|%\w\w+%|\\$', text):
+        return "'" + re.sub(r"['\u2018-\u201b]", r"\g<0>\g<0>", text) + "'"
+    text = re.sub(r'\\+(?="|$)', r"\g<0>\g<0>", text).replace('"', '""')
+    return '"' + re.sub(r"(?<=%)\w\w+(?=%)", r'"\g<0>"', text) + '"'

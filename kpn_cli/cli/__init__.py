@@ -1,8 +1,10 @@
 """The `kpn` command. Each subcommand parses, calls and prints; heavy imports wait until then."""
 
 import atexit
+import codecs
 import errno
 import gc
+import io
 import logging
 import os
 import signal
@@ -32,7 +34,22 @@ class _StandardError(logging.Handler):
         tqdm.write(record.getMessage(), file=sys.stderr)
 
 
+def _unprintable(error: Any) -> tuple[str | bytes, int]:
+    """A file name's own bytes where they could not be decoded, and otherwise an escape."""
+    try:
+        return codecs.lookup_error("surrogateescape")(error)
+    except UnicodeError:
+        return codecs.backslashreplace_errors(error)
+
+
 class _Commands(click.Group):
+    def main(self, *arguments: Any, **keys: Any) -> Any:
+        codecs.register_error("kpn", _unprintable)
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(errors="kpn")
+        return super().main(*arguments, **keys)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -40,6 +57,10 @@ class _Commands(click.Group):
             raise click.ClickException(str(error)) from error
         except MemoryError as error:
             raise click.ClickException(f"Out of memory. {error}") from error
+        except UnicodeEncodeError as error:
+            line = error.object[: error.end].rpartition("\n")[2].strip()
+            problem = f"a name is not {error.encoding} text, at the end of {line[-60:]!a}."
+            raise click.ClickException(f"{problem} Rename it.") from error
         except KeyboardInterrupt:
             click.echo("\nStopped. Finished work is kept.", err=True)
             # Ending by the signal waits for no thread, and stops a shell's loop too.

@@ -10,4 +10,5 @@ def init(builtin: str) -> None:
     """
     from kpn_cli.config.builtin import builtin_text
 
-    click.echo(builtin_text(builtin), nl=False)
+    # A config is UTF-8, whatever the terminal's encoding is.
+    click.echo(builtin_text(builtin).encode(), nl=False)
