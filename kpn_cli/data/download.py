@@ -1,7 +1,10 @@
 """Fetching a known dataset. Its file appears in the data folder only once it is verified."""
 
 import logging
+import os
+import re
 import shutil
+import socket
 import time
 from pathlib import Path
 from typing import BinaryIO
@@ -65,7 +68,7 @@ def fetch(known: KnownDataset, data_dir: Path, origin: str | None = None) -> Rea
             if not (isinstance(error, _TransferError) and pauses):
                 raise KpnError(
                     f"Could not download {known.name}. {error} Fetch {known.url} some other way, "
-                    f"then run: {_command(known, data_dir)} --from {known.file_name}"
+                    f"then run: {_command(known, data_dir)} --from {pasteable(known.file_name)}"
                 ) from None
             log.info("%s Trying again.", error)
             time.sleep(pauses.pop(0))
@@ -92,10 +95,11 @@ def _transfer(url: str, file: BinaryIO, name: str) -> None:
             url, stream=True, timeout=TIMEOUT_SECONDS, headers={"Accept-Encoding": "identity"}
         ) as response:
             if not response.ok:
-                passing = response.status_code >= 500 or response.status_code in (408, 429)
-                raise (_TransferError if passing else KpnError)(
-                    f"The server answered {response.status_code} {response.reason}."
-                )
+                status, who = response.status_code, "server"
+                # A proxy can answer in the server's place only where there is no TLS.
+                if response.url.startswith("http:") and response.connection.proxy_manager:
+                    who = "proxy" if status == 407 else "server or the proxy"
+                raise _refusal(who, status, response.reason)
             total = response.raw.length_remaining
             with tqdm(
                 desc=name, total=total, unit="B", unit_scale=True, leave=False, disable=None
@@ -103,13 +107,55 @@ def _transfer(url: str, file: BinaryIO, name: str) -> None:
                 for block in response.raw.stream(1 << 16, decode_content=False):
                     progress.update(file.write(block))
                     check_size(file.tell(), "The download")
-    except requests.exceptions.SSLError:
-        raise KpnError("The server's TLS certificate could not be verified.") from None
-    except ValueError:
-        raise KpnError(f"{url} is not a valid address.") from None
-    except (requests.Timeout, urllib3.exceptions.TimeoutError):
-        raise _TransferError(f"The server was silent for {TIMEOUT_SECONDS} seconds.") from None
-    except requests.RequestException:
-        raise _TransferError("The server could not be reached.") from None
-    except urllib3.exceptions.HTTPError:
-        raise _TransferError("The connection broke before the end of the file.") from None
+    except (OSError, ValueError, urllib3.exceptions.HTTPError) as error:
+        # Only a failure to write the file comes with a number of its own.
+        if getattr(error, "errno", None):
+            raise
+        raise _failure(error, url) from None
+
+
+def _refusal(who: str, status: int, reason: str) -> KpnError:
+    passing = status in (408, 429, 500, 502, 503, 504) or status > 511
+    return (_TransferError if passing else KpnError)(f"The {who} answered {status} {reason}.")
+
+
+def _failure(error: BaseException, url: str) -> KpnError:
+    """Names the cause, which requests and urllib3 wrap in several errors of their own."""
+    import ssl
+
+    from requests import exceptions
+    from urllib3.exceptions import ProxySchemeUnknown
+
+    who = "proxy" if isinstance(error, exceptions.ProxyError) else "server"
+    cause = error
+    while not getattr(cause, "errno", None) and (inner := cause.__cause__ or cause.__context__):
+        cause = inner
+    if tunnel := re.match(r"Tunnel connection failed: (\d+) ?(.*)", str(cause)):
+        return _refusal("proxy", int(tunnel[1]), tunnel[2])
+    if "CA certificate bundle" in str(error) or getattr(cause, "library", None) == "X509":
+        bundle = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE")
+        return KpnError(
+            f"The CA bundle {bundle or 'of certifi'} is missing or holds no certificates. "
+            "Set REQUESTS_CA_BUNDLE to a sound one."
+        )
+    if isinstance(cause, ssl.SSLCertVerificationError):
+        return KpnError(f"The {who}'s TLS certificate is not trusted: {cause.verify_message}.")
+    if isinstance(cause, exceptions.InvalidProxyURL | ProxySchemeUnknown) or "SOCKS" in str(error):
+        return KpnError("The proxy's address is not a valid http:// or https:// one.")
+    if isinstance(error, ValueError):
+        return KpnError(f"{url} is not a valid address, or leads to one that is not.")
+    if isinstance(error, exceptions.TooManyRedirects):
+        return KpnError("The server redirects too many times.")
+    if isinstance(cause, socket.gaierror):
+        kind = _TransferError if cause.errno == socket.EAI_AGAIN else KpnError
+        return kind(f"The {who}'s name could not be looked up: {cause.strerror}.")
+    if isinstance(cause, TimeoutError):
+        return _TransferError(f"The {who} was silent for {TIMEOUT_SECONDS} seconds.")
+    if not isinstance(error, exceptions.RequestException):
+        return _TransferError("The connection broke before the end of the file.")
+    if isinstance(cause, ssl.SSLEOFError | ssl.SSLZeroReturnError | ConnectionResetError):
+        return _TransferError(f"The {who} dropped the connection.")
+    if isinstance(cause, ssl.SSLError):
+        return KpnError(f"No TLS connection to the {who} could be agreed: {cause.reason}.")
+    reason = getattr(cause, "strerror", None) or "its answer is not HTTP"
+    return _TransferError(f"The {who} could not be reached: {reason}.")
