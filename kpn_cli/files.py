@@ -1,9 +1,7 @@
 """Writing files whole or not at all, under names that are safe anywhere; and decoding them."""
 
-import codecs
 import glob
 import hashlib
-import math
 import os
 import re
 import secrets
@@ -15,6 +13,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 PARTIAL_SUFFIX = ".kpn-partial"
+
+_ENCODINGS = "ascii utf-8 utf-8-sig utf-16 cp1252 cp1251 cp1253 cp932 cp949 gb18030 big5"
 
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9_.-]{0,58}[A-Za-z0-9])?")
 # `appendix` is taken inside tables/; Windows reserves the others.
@@ -85,13 +85,15 @@ def file_name(name: str, hashed: bool = False) -> str:
 
 def utf8_of(data: bytes, encoding: str | None = None) -> tuple[bytes, str] | None:
     """Text as UTF-8 without a byte-order mark, and the encoding that it had. None if not text."""
-    import charset_normalizer
+    import chardet
 
-    encodings = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
-    # Ids are not prose. A finite threshold or `best()` would garble valid UTF-8 such as ½.
-    matches = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=math.inf)
-    match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
-    if match is None or str(match).count("\0", 0, 1000) > 1:
+    encoding = encoding or chardet.detect(
+        data, include_encodings=_ENCODINGS.split(), max_bytes=len(data) or 1, compat_names=False
+    ).get("encoding")
+    if encoding is None:
         return None
-    text = data if match.encoding == "utf_8" else str(match).encode()
-    return text.removeprefix(codecs.BOM_UTF8), match.encoding.replace("_", "-")
+    try:
+        text = data.decode(encoding).removeprefix("\ufeff").encode()
+    except UnicodeError:
+        return None
+    return text, "utf-8" if text == data else encoding.removesuffix("-sig")

@@ -3,6 +3,7 @@
 PyYAML's own loaders accept repeated keys, and read `no` as false and `007` as 7.
 """
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +15,8 @@ Location = tuple[str | int, ...]
 
 # Aliases can make a small file describe an endless or enormous value.
 _MOST_VALUES, _DEEPEST = 100_000, 20
+_UNUSUAL_SPACE = re.compile("[\xa0\u2000-\u200a\u202f\u3000]")
+_HINTS = {"'\\t'": " Indent with spaces, not tabs.", "'`'": " Remove any ``` around the config."}
 
 
 @dataclass
@@ -32,16 +35,26 @@ class Document:
 def parse_yaml(text: str, origin: str) -> Document:
     document = Document(origin)
     try:
-        root = yaml.compose(text, yaml.SafeLoader)
+        root = yaml.compose(_with_usual_spaces(text), yaml.SafeLoader)
     except (yaml.YAMLError, RecursionError) as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
         place = f"{origin}, line {mark.line + 1}" if mark else origin
-        hint = " Indent with spaces, not tabs." if "'\\t'" in str(problem) else ""
+        hint = "".join(advice for sign, advice in _HINTS.items() if sign in str(problem))
         raise KpnError(f"{place}: not valid YAML: {str(problem).splitlines()[0]}.{hint}") from None
     if root is None:
         raise KpnError(f"{origin} is empty. `kpn init` prints a config to start from.")
     document.content = _plain(root, (), document)
     return document
+
+
+def _with_usual_spaces(text: str) -> str:
+    """Text from a web page has no-break spaces, which YAML takes for letters. Values keep them."""
+    spaced = list(_UNUSUAL_SPACE.sub(" ", text))
+    for token in yaml.scan("".join(spaced), yaml.SafeLoader):
+        start, end = token.start_mark, token.end_mark
+        if isinstance(token, yaml.ScalarToken) and start and end and start.line == end.line:
+            spaced[start.index : end.index] = text[start.index : end.index]
+    return "".join(spaced)
 
 
 def _plain(node: yaml.Node, location: Location, document: Document) -> Any:

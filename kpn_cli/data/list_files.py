@@ -13,7 +13,7 @@ from kpn_cli.config.datasets import ReadOptions
 from kpn_cli.data.reading.archives import check_file
 from kpn_cli.data.reading.columns import EXCLUSIONS, LISTS, Schema
 from kpn_cli.data.reading.layout import find_layout
-from kpn_cli.data.reading.opening import complete_rows, open_file, releasing_memory
+from kpn_cli.data.reading.opening import complete_rows, encoding_notes, open_file, releasing_memory
 from kpn_cli.data.reading.table import Table, UnsettledError
 from kpn_cli.data.reading.values import read_ids, read_numbers
 from kpn_cli.data.rows import pair_keys
@@ -88,7 +88,13 @@ def _read_table(path: Path, schema: Schema) -> Table | None:
         return None
     layout = find_layout(source, schema, options)
     table, dropped = complete_rows(source.read(layout), layout, options.incomplete)
-    for note in (*layout.notes, *dropped):
+    notes = [*source.notes, *layout.notes, *dropped]
+    if len(table) and source.encoding != "utf-8":
+        ids = [
+            text for role in table.columns if role != "rank" for text in read_ids(table, role)[0]
+        ]
+        notes += encoding_notes(source.encoding, ids, "If that is garbled, save it as UTF-8.")
+    for note in notes:
         log.info("%s: %s", path, note)
     if layout.width > 1 and "user" not in layout.positions:
         log.info("%s: No column is named as the user, so its items apply to everyone.", path)

@@ -1,16 +1,20 @@
 """Ratings from a table, in their canonical form."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from kpn_cli.config.datasets import ReadOptions
+from kpn_cli.config.datasets import DatasetSpec, ReadOptions
 from kpn_cli.data.ratings import Ratings
-from kpn_cli.data.reading.columns import RATINGS
+from kpn_cli.data.reading.columns import RATINGS, cells_of, mostly
+from kpn_cli.data.reading.keys import refuse_keys, unused_keys
 from kpn_cli.data.reading.layout import find_layout
-from kpn_cli.data.reading.opening import complete_rows, open_file, releasing_memory
-from kpn_cli.data.reading.table import NAMES_LINE, Source, Table
+from kpn_cli.data.reading.names import is_day_number
+from kpn_cli.data.reading.opening import complete_rows, encoding_notes, open_file, releasing_memory
+from kpn_cli.data.reading.table import NAMES_LINE, Source, Table, key_advice
 from kpn_cli.data.reading.values import read_ids, read_numbers
 from kpn_cli.errors import KpnError
 
@@ -24,14 +28,26 @@ class Reading(NamedTuple):
 
 
 def read_ratings(path: Path, options: ReadOptions, label: str | None = None) -> Reading:
+    other = None
+    if isinstance(options, DatasetSpec) and options.train and options.test:
+        part = options.test if path == options.train else options.train
+        other = partial(open_file, part, str(part), RATINGS, options)
     with releasing_memory():
-        return ratings_of_source(open_file(path, label or str(path), RATINGS, options), options)
+        return ratings_of_source(
+            open_file(path, label or str(path), RATINGS, options), options, other
+        )
 
 
-def ratings_of_source(source: Source, options: ReadOptions) -> Reading:
+def ratings_of_source(
+    source: Source, options: ReadOptions, other: Callable[[], Source] | None = None
+) -> Reading:
+    """`other` opens the other part of a given split, which may use a key that this one does not."""
     if not source.head:
         raise KpnError(f"{source.label} is empty. Give it one row for each rating.")
     layout = find_layout(source, RATINGS, options)
+    if unused := unused_keys(source, layout, options):
+        refuse_keys(unused, source, other and other(), options)
+        options = options.model_copy(update={key: getattr(ReadOptions(), key) for key in unused})
     how = {
         "form": source.form,
         "header": f"{source.unit} {layout.header.line}" if layout.header else "none",
@@ -39,7 +55,7 @@ def ratings_of_source(source: Source, options: ReadOptions) -> Reading:
     if layout.header and layout.header.line == NAMES_LINE:
         del how["header"]
     table = source.read(layout)
-    european = source.european
+    european, encoding, head, notes = source.european, source.encoding, source.head, [*source.notes]
     # The source holds the whole file.
     del source
     table, dropped = complete_rows(table, layout, options.incomplete)
@@ -48,12 +64,20 @@ def ratings_of_source(source: Source, options: ReadOptions) -> Reading:
     used = {role: layout.positions[role] for role in table.columns}
     for role in RATINGS.roles:
         how[f"{role} column"] = layout.column_name(used[role]) if role in used else "none"
-    if ignored := [layout.column_name(p) for p in range(layout.width) if p not in used.values()]:
-        how["ignored"] = ", ".join(ignored)
-    notes = [*layout.notes, *dropped]
+    ignored = [p for p in range(layout.width) if p not in used.values() and cells_of(head, p)]
+    if ignored:
+        how["ignored"] = ", ".join(map(layout.column_name, ignored))
+    notes += [*layout.notes, *dropped]
     if "rating" not in used:
         notes.append("No rating column: every row counts as a rating of 1.")
-    return Reading(ratings_of_table(table, options, european), how, tuple(notes))
+    if "time" in used and mostly(is_day_number, head, used["time"]):
+        notes.append("The times look like a spreadsheet's day numbers: they give only an order.")
+    elif "time" not in used and (options.time_format or options.columns.given().get("time")):
+        notes.append("The time column is empty, so there are no times.")
+    ratings = ratings_of_table(table, options, european)
+    advice = key_advice("If that is garbled", encoding="NAME")
+    notes += encoding_notes(encoding, ratings.user_ids + ratings.item_ids, advice)
+    return Reading(ratings, how, tuple(notes))
 
 
 def ratings_of_table(table: Table, options: ReadOptions, european: bool = False) -> Ratings:

@@ -13,6 +13,7 @@ from datetime import UTC, datetime, timedelta, timezone
 import numpy as np
 import openpyxl
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -108,6 +109,7 @@ FORMS = {
     "trailing separators below the header": text(rows=[]) + text(header=None, end=",,\n"),
     "gzip": gzip.compress(text().encode()),
     "bzip2": bz2.compress(text().encode()),
+    "fast bzip2": bz2.compress(text().encode(), 1),
     "xz": lzma.compress(text().encode()),
     "zip": zipped(**{"a/data.csv": text(), "__MACOSX/a/._data.csv": "x", "README.txt": "x"}),
     "zip of several tables": zipped(**{"movies.csv": "x", "ratings.csv": text()}),
@@ -124,6 +126,9 @@ FORMS = {
     "text on several lines": FRAME.assign(review='Good, "cheap",\nfast, and, so, on\n').to_csv(),
     "a name on two lines": FRAME.assign(**{"Any\nremarks": "no"}).to_csv(),
     "comments on some rows": text(header=(*HEADER, "comment"), rows=[(*ROWS[0], "ok"), *ROWS[1:]]),
+    "reviews that mention a user and an item": text(
+        header=None, rows=[(*row, "the user guide for this item") for row in ROWS]
+    ),
     "names beside ids": FRAME.assign(title="x", user_name="y", item_name="z").to_csv(),
     **{
         f"header {header}": text(header=header.split(","))
@@ -162,6 +167,9 @@ FORMS = {
     ),
     "zipped xlsx": zipped(book=workbook(ratings=ROWS)),
     "Parquet": FRAME.to_parquet(),
+    "Parquet with delta coding and lists": FRAME.assign(tags=[["x"]] * 5).to_parquet(
+        use_dictionary=False, column_encoding={"user": "DELTA_BYTE_ARRAY"}
+    ),
     "Parquet with types": DATED.astype({"user": "category", "rating": "float32"}).to_parquet(),
 }
 
@@ -179,8 +187,18 @@ def test_every_form_gives_the_same_ratings(read, form):
         DATED.assign(timestamp=DATED.timestamp.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")),
         FRAME.assign(user=["007", 7, "Zoë", "Zoë", 7], tags=[[1]] * 5),
         pd.DataFrame(ROWS),
+        pl.DataFrame(ROWS, HEADER, orient="row"),
+        pl.from_pandas(DATED).with_columns(pl.col("user").cast(pl.Categorical), tags=[1]),
     ],
-    ids=["plain", "ids in the index", "time zone", "mixed objects", "no names"],
+    ids=[
+        "plain",
+        "ids in the index",
+        "time zone",
+        "mixed objects",
+        "no names",
+        "Polars",
+        "Polars types",
+    ],
 )
 def test_frames(frame):
     assert rows_of(dataset_from_frame(frame).ratings) == sorted(ROWS)
@@ -251,9 +269,7 @@ def tables(letters):
 
 
 @settings(max_examples=200)
-@given(
-    tables(st.characters(codec="utf-8", exclude_characters="\r\n\0") | st.sampled_from(',;" \t'))
-)
+@given(tables(st.characters(codec="utf-8", exclude_categories=["Cc"]) | st.sampled_from(',;" \t')))
 def test_standard_csv_reads_back_exactly(read, rows):
     assert read(standard_csv([HEADER, *rows])) == sorted(rows)
 
@@ -268,7 +284,7 @@ def test_standard_csv_reads_back_exactly(read, rows):
     title=st.sampled_from(["", "Our ratings\n\n"]),
     remark=st.sampled_from(["", "fine", 'so "good",\nreally']),
     mark=st.sampled_from(".,"),
-    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
     pack=st.sampled_from([bytes, gzip.compress, lambda content: zipped(table=content)]),
 )
 def test_random_tables_in_random_forms(

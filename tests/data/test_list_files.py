@@ -58,6 +58,9 @@ def test_bad_lists(file, content, message):
         ("Item ID\nStar Wars\nBig, Fish\n", ["Star Wars", "Big, Fish"]),
         ("Star Wars\nBig Fish\n", ["Star Wars", "Big Fish"]),
         ('Up\nBook\n"Big, Fish"\n', ["Up", "Book", "Big, Fish"]),
+        ("Book Club\nStar Wars\n", ["Book Club", "Star Wars"]),
+        ("item\n12.0\n7.0\n", ["12", "7"]),
+        ("user item\na x\n", [("a", "x")]),
         ("item,\n007,\n7,\n", ["007", "7"]),
         ("sku,reason\n7,sold out\n", ["7"]),
         ("item;user\nx;a\ny;b\n", [("a", "x"), ("b", "y")]),
@@ -78,3 +81,10 @@ def test_exclusions(file, content, expected):
 def test_unclear_exclusions_name_the_line(file, content):
     with pytest.raises(KpnError, match=r"f\.csv, line \d"):
         read_exclusions(file(content))
+
+
+def test_lists_have_whole_ids_and_a_note_on_their_encoding(tmp_path, caplog):
+    caplog.set_level("INFO", "kpn_cli")
+    (tmp_path / "f").write_text("user,rank,item\n12.0,1,Чайник электрический\n", "cp1251")
+    assert read_lists(tmp_path / "f")[:2] == (["12"], ["Чайник электрический"])
+    assert "cp1251, which gives ids such as 'Чайник электрический'" in caplog.text

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from kpn_cli.cli.reading import file_spec
@@ -88,6 +90,17 @@ def short(value):
         (DATED + "a,1,25/01/2024\nb,1,31/02/2024\n", "line 3: the time '31/02/2024'"),
         (DATED + "a,1,1706140800\nb,1,1706140800000\nc,1,1706140800\n", "line 3: the time"),
         (DATED + "a,1,1706140800000\nb,1,1706140800\nc,1,1706140800000\n", "line 3: the time"),
+        (
+            "1:\n101,3,2005-09-06\n102,5,2005-05-13\n2:\n101,4,2005-10-19\n",
+            "grouped under lines such as '1:'",
+        ),
+        ("ann\nx,3\ny,5\nbob\nx,4\ny,1\n", "grouped under lines such as 'ann'"),
+        ("%%MatrixMarket matrix coordinate real general\n3 3 1\n1 1 5\n", "Matrix Market"),
+        ("% Ratings\n\n@RELATION r\n@attribute user numeric\n@data\n1,2,3\n", "ARFF"),
+        ("product/productId: B1\nreview/userId: A1\nreview/score: 5.0\n", "`key: value` records"),
+        ("user,Alien,Brazil,Casino,Dune\nann,5,3,,\nbob,4,,2,\ncy,,1,5,4\n", "a matrix"),
+        (",1,2,3,4\nann,5,3,0,0\nbob,4,0,2,0\n", "a matrix"),
+        ("0 75 37 59 12\n1 31 34\n2 15 13 16\n3 4 5\n", "adjacency list"),
         (gzip.compress(b"a,1,4\n")[:-4], "damaged"),
         (two_members()[:-30], "damaged"),
         (b"PAR1\x15 and no more", "damaged"),
@@ -111,7 +124,7 @@ def test_bad_files(load, content, message):
         ("user,item,ratng\na,1,4\n", "rating=ratng", ["rating=ratng"], [4]),
         ("user,item,ratng\na,1,4\n", "rating=null", ["rating=null"], [1]),
         (RATED + "a,1,1706140800\n", "look like times", ["rating=null", "time=3"], [1]),
-        ("a,1,45316\n", "which column", ["user=1", "item=2", "rating=3"], [45316]),
+        ("a,1,45316\n", "ratings or times", ["rating=3"], [45316]),
         ("0,7,8,4\n1,7,9,5\n", "user=NUMBER", ["user=2", "item=3", "rating=4"], [4, 5]),
         ("user;item;rating\na;1;1,250\n", "1250 or 1.25", ["decimal=comma"], [1.25]),
         ("user;item;rating\na;1;1.250\n", "1.25 or 1250", ["decimal=point"], [1.25]),
@@ -149,11 +162,82 @@ def test_a_given_separator_and_encoding_are_used(load):
         assert load(content, f"encoding={encoding}").ratings.user_ids == [name]
 
 
-def test_a_stray_far_cell_is_refused_before_the_sheet_is_loaded(load):
+@pytest.mark.parametrize("read", ["incomplete=drop", "header=false", "rating=null"])
+def test_no_key_makes_grouped_rows_pass(load, read):
+    assert "grouped" in refusal(load, "1:\n101,3,2005-09-06\n102,5,2005-05-13\n", read)
+
+
+def test_only_values_on_the_sheet_that_is_read_count_towards_its_limit(load):
+    def saved():
+        book.save(out := io.BytesIO())
+        return out.getvalue()
+
+    book = openpyxl.Workbook()
+    book.active.append(["user", "item", "rating"])
+    book.active.append(["a", "x", 4])
+    book.active["XFD9000"].fill = openpyxl.styles.PatternFill("solid", fgColor="FFFF00")
+    book.create_sheet("far")["BA1000000"] = "x"
+    assert load(saved()).notes == ("Sheet 'far' is too large to look at.",)
+    assert load(saved(), "sheet=Sheet").ratings.values.tolist() == [4]
+    assert "reaches cell BA1000000" in refusal(load, saved(), "sheet=far")
+    book.active["XFD9000"] = 1
+    book.remove(book["far"])
+    assert "reaches cell XFD9000" in refusal(load, saved())
+
+
+def test_a_sheets_columns_are_numbered_from_a(load):
     book, out = openpyxl.Workbook(), io.BytesIO()
-    book.active["A1"] = book.active["BA1000000"] = "x"
+    book.active.append([None, None, "a", "x", 4, 9, 8])
     book.save(out)
-    assert "reaches cell BA1000000" in refusal(load, out.getvalue())
+    ratings = load(out.getvalue(), "user=3", "item=4", "rating=5").ratings
+    assert (ratings.user_ids, ratings.item_ids, ratings.values.tolist()) == (["a"], ["x"], [4])
+
+
+def test_the_note_on_a_file_without_a_header_says_how_to_swap(load):
+    content = "B01,A7,5.0,1706140800\n"
+    note = load(content).notes[0]
+    assert "'B01' is a user, and 'A7' an item" in note and "--read user=2 --read item=1" in note
+    assert load(content, "user=2", "item=1").ratings.user_ids == ["A7"]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "user", "item"),
+    [
+        ("cp1251", "Борис", "Чайник электрический"),
+        ("cp1253", "Γιώργος", "Ηλεκτρικός βραστήρας"),
+        ("cp932", "田中さん", "電気ケトルとコーヒー"),
+        ("cp1252", "Zoë", "Café crème"),
+        ("utf-16", "Zoë", "x"),
+    ],
+)
+def test_another_encoding_is_read_and_noted_with_an_id(load, encoding, user, item):
+    dataset = load(f"{RATED}a,1,2\n{user},{item},4\n".encode(encoding))
+    assert user in dataset.ratings.user_ids and item in dataset.ratings.item_ids
+    assert dataset.notes[0].startswith(f"Read as {encoding}, which gives ids such as {user!r}.")
+
+
+def parquet(column, **options):
+    out = io.BytesIO()
+    pq.write_table(pa.table({"user": column, "item": column}), out, compression="zstd", **options)
+    return out.getvalue()
+
+
+def test_small_files_that_unpack_to_much_are_refused(load, monkeypatch):
+    monkeypatch.setattr(archives, "HARMLESS_BYTES", 10**6)
+    long_ids = pa.array(["x" * 900] * 5000)
+    for content in (
+        gzip.compress(b"a,1,4\n" * 200_000),
+        parquet(pa.repeat(7, 500_000)),
+        parquet(long_ids),
+        parquet(long_ids, use_dictionary=False),
+        parquet(long_ids, use_dictionary=False, column_encoding="DELTA_BYTE_ARRAY"),
+    ):
+        assert "more than 200 times its size" in refusal(load, content)
+
+
+@pytest.mark.parametrize("line", ["\n", ",,\r\n"])
+def test_millions_of_empty_lines_are_refused(load, line):
+    assert "empty lines" in refusal(load, RATED + "a,1,4\n" + line * 2_100_000)
 
 
 def test_numbered_columns_leave_a_usual_header_a_header(load):
@@ -204,7 +288,7 @@ def test_the_size_limit_counts_unpacked_bytes(load, monkeypatch, pack):
         (pd.DataFrame(), {}, "empty"),
         (pd.DataFrame({"who": ["a"], "what": ["b"]}), {}, "columns: {user: NAME, item: NAME}"),
         (pd.DataFrame({"user": [1], "item": [1]}), {"colums": {}}, "Did you mean 'columns'?"),
-        ([(1, 2)], {}, "Give a pandas DataFrame"),
+        ([(1, 2)], {}, "Give a pandas or Polars DataFrame"),
     ],
 )
 def test_bad_frames(frame, keys, message):

@@ -14,14 +14,16 @@ from kpn_cli.data.reading.table import UnsettledError
 from kpn_cli.errors import KpnError, quoted, suggestion
 
 MAX_BYTES = 2 * 1024**3
+# Real ratings pack to about a fifth. Any packing is fine for a size that does no harm.
+MAX_PACKING, HARMLESS_BYTES = 200, 128 * 1024**2
 
 GZIP_START = b"\x1f\x8b"
 ZIP_START = b"PK\x03\x04"
 DAMAGE = (OSError, EOFError, ValueError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
-_STREAMS: dict[str, tuple[bytes, Callable[[io.BytesIO], Any]]] = {
+_STREAMS: dict[str, tuple[bytes | tuple[bytes, ...], Callable[[io.BytesIO], Any]]] = {
     "gzip": (GZIP_START, gzip.open),
-    "bzip2": (b"BZh91AY&SY", bz2.open),
+    "bzip2": (tuple(b"BZh%d1AY&SY" % level for level in range(1, 10)), bz2.open),
     "xz": (b"\xfd7zXZ\x00", lzma.open),
 }
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
@@ -43,7 +45,12 @@ def check_file(path: Path, may_be_empty: bool = False) -> None:
     check_size(size, str(path))
 
 
-def check_size(size: int, label: str) -> None:
+def check_size(size: int, label: str, packed: int | None = None) -> None:
+    if packed and size > max(HARMLESS_BYTES, MAX_PACKING * packed):
+        raise KpnError(
+            f"{label} unpacks to more than {MAX_PACKING} times its size, which real ratings do "
+            "not. If you trust it, save it as plain CSV."
+        )
     if size > MAX_BYTES:
         raise KpnError(
             f"{label} holds more than the limit of {MAX_BYTES / 1024**3:g} GiB, unpacked. "
@@ -58,19 +65,20 @@ def unpack(path: Path, label: str, member: str | None) -> tuple[bytes, list[str]
             data = file.read() if path.is_file() else _read_within_limit(file, label)
     except OSError as error:
         raise KpnError(f"{label} cannot be read: {error.strerror}.") from None
-    wrappings = []
+    wrappings, packed = [], len(data)
     try:
         for name, (start, opener) in _STREAMS.items():
             if data.startswith(start):
-                data = _read_within_limit(opener(io.BytesIO(data)), label)
+                data = _read_within_limit(opener(io.BytesIO(data)), label, packed)
                 wrappings.append(name)
         if data.startswith(ZIP_START):
             archive = zipfile.ZipFile(io.BytesIO(data))
             if _WORKBOOK_PARTS.intersection(archive.namelist()):
-                check_size(sum(entry.file_size for entry in archive.infolist()), label)
+                parts = [e for e in archive.infolist() if "worksheets/" not in e.filename]
+                check_size(sum(entry.file_size for entry in parts), label, packed)
             else:
                 member = _choose_member(archive.namelist(), label, member)
-                check_size(archive.getinfo(member).file_size, label)
+                check_size(archive.getinfo(member).file_size, label, packed)
                 data = archive.read(member)
                 wrappings.append(f"zip, member {quoted(member)}")
     # zipfile raises RuntimeError for a password, and for a compression that it lacks.
@@ -84,11 +92,11 @@ def damaged(label: str, error: Exception) -> KpnError:
     return KpnError(f"{label} is damaged, cut short or locked ({reason}). Get a fresh copy of it.")
 
 
-def _read_within_limit(stream: io.BufferedIOBase, label: str) -> bytes:
+def _read_within_limit(stream: io.BufferedIOBase, label: str, packed: int | None = None) -> bytes:
     content = io.BytesIO()
     while block := stream.read(1 << 20):
         content.write(block)
-        check_size(content.tell(), label)
+        check_size(content.tell(), label, packed)
     return content.getvalue()
 
 

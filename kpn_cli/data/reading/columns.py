@@ -66,6 +66,15 @@ def unknown_columns(
     )
 
 
+def ratings_or_times(where: str, name: str, cell: str, position: int, doubt: str) -> UnsettledError:
+    return UnsettledError(
+        f"{where}: {name} holds values such as {quoted(cell)}, which {doubt}.",
+        f"If they are ratings, use --read rating={position + 1}. If they are times",
+        rating="null",
+        time=str(position + 1),
+    )
+
+
 def cells_of(records: list[Record], position: int) -> list[str]:
     cells = (row.cells[position].strip() for row in records if position < len(row.cells))
     return [cell for cell in cells if cell]
@@ -74,6 +83,13 @@ def cells_of(records: list[Record], position: int) -> list[str]:
 def mostly(test: Callable[[str], bool], records: list[Record], position: int) -> bool:
     cells = cells_of(records, position)
     return 2 * sum(map(test, cells)) > len(cells)
+
+
+def holds_times(records: list[Record], position: int) -> bool:
+    """Three in four, since a part of the ratings in a large unit may pass for timestamps."""
+    cells = cells_of(records, position)
+    is_dated = mostly(names.is_date, records, position)
+    return is_dated or 4 * sum(map(names.is_timestamp, cells)) >= 3 * len(cells) > 0
 
 
 def counts_rows(records: list[Record], position: int) -> bool:

@@ -11,11 +11,14 @@ from kpn_cli.data.reading.columns import (
     cells_of,
     counts_rows,
     given_positions,
+    holds_times,
     mostly,
+    ratings_or_times,
     shown,
     unknown_columns,
 )
-from kpn_cli.data.reading.table import Layout, Record, Source, UnsettledError
+from kpn_cli.data.reading.table import Layout, Record, Source, UnsettledError, key_advice
+from kpn_cli.errors import quoted
 
 
 def layout_without_header(source: Source, schema: Schema, options: ReadOptions) -> Layout:
@@ -28,7 +31,7 @@ def layout_without_header(source: Source, schema: Schema, options: ReadOptions) 
     free = [p for p in filled if p not in positions.values()]
     open_roles = [role for role in schema.roles if role not in given]
     if schema is RATINGS:
-        found = _rating_columns(head, free, open_roles, settled=bool(given))
+        found = _rating_columns(where, head, free, open_roles, positions.get("rating"))
     else:
         roles = schema.required if len(free) == len(schema.required) else schema.roles
         found = dict(zip(roles, free, strict=True)) if len(roles) == len(free) else None
@@ -46,32 +49,47 @@ def layout_without_header(source: Source, schema: Schema, options: ReadOptions) 
     order = ", ".join(
         role_at.get(position, "(ignored)") for position in sorted({*filled, *role_at})
     )
-    return Layout(None, head[0].line, width, positions, (f"No header: read as {order}.",))
+    note = f"No header: read as {order}."
+    user, item = (cells_of(head, positions[r]) if r in positions else [] for r in ("user", "item"))
+    if user and item:
+        note += f" So {quoted(user[0])} is a user, and {quoted(item[0])} an item."
+        if schema is RATINGS and "user" in found and "item" in found:
+            swapped = {"user": str(found["item"] + 1), "item": str(found["user"] + 1)}
+            note += f" {key_advice('To swap them', **swapped)}"
+    return Layout(None, head[0].line, width, positions, (note,))
 
 
 def _rating_columns(
-    head: list[Record], free: list[int], roles: list[str], settled: bool
+    where: str, head: list[Record], free: list[int], roles: list[str], rating: int | None
 ) -> dict[str, int] | None:
     """The user and the item come first; a time and a rating are told by their values."""
     ids = [role for role in roles if role in RATINGS.required]
-    if len(free) < len(ids):
+    if len(free) < len(ids) or any(mostly(names.is_date, head, p) for p in free[: len(ids)]):
         return None
     found = dict(zip(ids, free, strict=False))
     rest = free[len(ids) :]
-    times = [p for p in rest if mostly(names.is_time, head, p)]
+    times = [p for p in rest if holds_times(head, p)]
     others = [p for p in rest if p not in times]
-    numbers = [p for p in others if mostly(names.is_number, head, p)]
+    large = [p for p in others if mostly(names.is_time, head, p)]
+    doubtful = []
+    if "rating" in roles and others:
+        rating = found["rating"] = others[0]
+        doubtful += [rating] if mostly(names.is_day_number, head, rating) else []
+    if "time" in roles and not times:
+        # Only a rating before them tells that large numbers are not the ratings.
+        times = large
+        doubtful += [p for p in large if rating is None or p <= rating]
+    for p in doubtful:
+        cell = cells_of(head, p)[0]
+        raise ratings_or_times(where, f"column {p + 1}", cell, p, "could be ratings or times")
     if "time" in roles and times:
         found["time"] = times[0]
-    if "rating" in roles and others:
-        found["rating"] = others[0]
+    numbers = [p for p in others[1:] if p not in large and mostly(names.is_number, head, p)]
     unsure = (
         ("time" in roles and len(times) > 1)
-        or ("rating" in roles and numbers not in ([], others[:1]))
-        or (not settled and any(mostly(names.is_day_number, head, p) for p in others[:1]))
-        # With a column of row numbers in front, the items would pass for ratings.
-        or (not settled and len(others) > 1 and counts_rows(head, free[0]))
-        or (not settled and mostly(names.is_date, head, free[0]))
+        or ("rating" in roles and numbers)
+        # With a column of row numbers in front, the users would pass for items.
+        or (ids and len(others) > ("rating" in roles) and counts_rows(head, free[0]))
     )
     return None if unsure else found
 

@@ -8,12 +8,15 @@ from kpn_cli.data.reading.columns import (
     cells_of,
     counts_rows,
     given_positions,
+    holds_times,
     mostly,
     named_columns,
+    ratings_or_times,
     shown,
     unknown_columns,
 )
 from kpn_cli.data.reading.headerless import layout_without_header
+from kpn_cli.data.reading.other_layouts import refuse_matrix, refuse_nested_rows
 from kpn_cli.data.reading.table import NAMES_LINE, Layout, Record, Source, UnsettledError
 from kpn_cli.errors import KpnError, quoted
 
@@ -35,8 +38,9 @@ def is_header(record: Record, schema: Schema, options: ReadOptions) -> bool:
         for role in [role for role in needed if role not in numbered] or needed
     ]
     # Short names such as `u` and `i` are likely ids too, but not next to a number.
-    unsure = not given and not all(
-        any(names.strength(cell, role) > 1 for cell in cells) for role in schema.required
+    unsure = not all(
+        role in given or any(names.strength(cell, role) > 1 for cell in cells)
+        for role in schema.required
     )
     if unsure and any(names.is_number(cell.strip()) for cell in record.cells):
         return False
@@ -44,39 +48,56 @@ def is_header(record: Record, schema: Schema, options: ReadOptions) -> bool:
 
 
 def find_layout(source: Source, schema: Schema, options: ReadOptions) -> Layout:
+    try:
+        return _layout(source, schema, options)
+    except UnsettledError:
+        # Naming the columns of a matrix would only misread it.
+        refuse_matrix(source, schema)
+        raise
+
+
+def _layout(source: Source, schema: Schema, options: ReadOptions) -> Layout:
     head = source.head
     if len(head[0].cells) > MAX_COLUMNS:
+        refuse_nested_rows(source, schema)
         raise KpnError(
             f"{source.label} has more than the limit of {MAX_COLUMNS} columns. "
-            f"Give it one row for each {' and '.join(schema.required)}."
+            f"If it is a matrix, give it one row for each {' and '.join(schema.required)}."
         )
     if head[0].line == NAMES_LINE:
         return _under_header(source, 0, schema, options)
     for index, record in enumerate(head):
         if is_header(record, schema, options):
             return _under_header(source, index, schema, options)
-    given = options.columns.given().values()
-    if options.header or (options.header is None and any(c and not c.isdecimal() for c in given)):
+    refuse_nested_rows(source, schema)
+    given = options.columns.given()
+    if options.header or (
+        options.header is None
+        and (
+            any(column and not column.isdecimal() for column in given.values())
+            or _has_partial_header(source, schema, given)
+        )
+    ):
         return _under_header(source, _first_full_record(head), schema, options)
-    if options.header is None and not given:
-        _refuse_partial_header(source, schema)
     return layout_without_header(source, schema, options)
 
 
-def _refuse_partial_header(source: Source, schema: Schema) -> None:
+def _has_partial_header(source: Source, schema: Schema, given: dict[str, str | None]) -> bool:
+    """Whether the first row names some roles. It is refused unless `given` has the others."""
     record = source.head[_first_full_record(source.head)]
     cells = [cell.strip() for cell in record.cells]
     if any(names.is_number(cell) or names.is_time(cell) for cell in cells):
-        return
+        return False
     plain = [names.plain(cell) for cell in cells]
     named = {role for role in schema.roles if any(names.strength(n, role) > 1 for n in plain)}
-    if named and (missing := [role for role in schema.required if role not in named]):
+    if named and (missing := [role for role in schema.required if role not in {*named, *given}]):
         raise UnsettledError(
             f"{source.label}, {source.unit} {record.line}: the header {shown(record)} does not "
             f"name the {' or the '.join(missing)}. Add or rename that column.",
             "If this is no header, use --read header=false. To say which column it is",
             **dict.fromkeys(missing, "NAME"),
         )
+    return bool(named and given)
 
 
 def _under_header(source: Source, index: int, schema: Schema, options: ReadOptions) -> Layout:
@@ -97,7 +118,9 @@ def _under_header(source: Source, index: int, schema: Schema, options: ReadOptio
         raise unknown_columns(where, header, missing)
     for record in above:
         cells = [cell.strip() for cell in record.cells]
-        is_full = len(cells) == len(header.cells) and all(cells)
+        is_full = len(cells) == len(header.cells) and all(
+            cell or not name for cell, name in zip(cells, header.cells, strict=True)
+        )
         if is_full and (len(above) > 10 or any(map(names.is_number, cells))):
             raise KpnError(
                 f"{source.label}, {source.unit} {record.line}: {shown(record)} looks like data, "
@@ -132,20 +155,16 @@ def _check_rating_column(where: str, layout: Layout, header: Record, body: list[
     """Refuses to take times for ratings, or to pass over ratings under an unknown name."""
     if "rating" in layout.positions:
         position = layout.positions["rating"]
-        if "time" not in layout.positions and mostly(names.is_time, body, position):
-            raise UnsettledError(
-                f"{where}: the column {layout.column_name(position)} holds values such as "
-                f"{quoted(cells_of(body, position)[0])}, which look like times, not ratings.",
-                f"If they are ratings, use --read rating={position + 1}. If they are times",
-                rating="null",
-                time=str(position + 1),
-            )
+        if "time" not in layout.positions and holds_times(body, position):
+            name, cell = f"the column {layout.column_name(position)}", cells_of(body, position)[0]
+            raise ratings_or_times(where, name, cell, position, "look like times, not ratings")
         return
     for position, name in enumerate(header.cells):
         if (
             position not in layout.positions.values()
             and not names.is_never_a_rating(names.plain(name))
-            and mostly(_is_small_number, body, position)
+            and mostly(names.is_number, body, position)
+            and not holds_times(body, position)
             and not counts_rows(body, position)
         ):
             raise UnsettledError(
@@ -157,7 +176,3 @@ def _check_rating_column(where: str, layout: Layout, header: Record, body: list[
 
 def _first_full_record(head: list[Record]) -> int:
     return next((i for i, row in enumerate(head) if sum(map(bool, row.cells)) > 1), 0)
-
-
-def _is_small_number(cell: str) -> bool:
-    return names.is_number(cell) and not names.is_time(cell)

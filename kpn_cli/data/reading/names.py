@@ -1,5 +1,6 @@
 """What a column's name, or one of its cells, suggests that the column holds."""
 
+import math
 import re
 import unicodedata
 
@@ -81,6 +82,19 @@ def is_number(cell: str) -> bool:
 
 def is_time(cell: str) -> bool:
     return bool(_EPOCH.fullmatch(cell) or _DATE.match(cell))
+
+
+def is_timestamp(cell: str) -> bool:
+    """A time that is unlike a rating in a large unit: a date, or a moment from 1989 to 2039.
+
+    Ratings times a power of ten are round, or else spread beyond these years.
+    """
+    if not _EPOCH.fullmatch(cell):
+        return is_time(cell)
+    is_grouped = len(re.findall(r"[.,\s]", cell)) > 1
+    number = float(re.sub(r"\D", "", cell) if is_grouped else cell.replace(",", "."))
+    is_round = math.isclose(number, float(f"{number:.4g}"), rel_tol=1e-12)
+    return not is_round and any(6e8 < number / unit < 2.2e9 for unit in (1, 1e3, 1e6, 1e9))
 
 
 def is_day_number(cell: str) -> bool:

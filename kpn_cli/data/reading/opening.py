@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 from kpn_cli.config.datasets import ReadOptions
 from kpn_cli.data.reading.archives import ZIP_START, unpack
 from kpn_cli.data.reading.columns import Schema
-from kpn_cli.data.reading.encoding import as_utf8
+from kpn_cli.data.reading.other_layouts import refuse_other_formats
 from kpn_cli.data.reading.table import Layout, Source, Table, UnsettledError, to_numpy
 from kpn_cli.data.reading.text import TextSource
 from kpn_cli.data.reading.values import marked
-from kpn_cli.errors import KpnError, quoted
+from kpn_cli.errors import quoted
+from kpn_cli.files import utf8_of
 
 _OLD_EXCEL_START = b"\xd0\xcf\x11\xe0"
 _NO_VALUE = {"na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "-", "?"}
@@ -35,13 +36,30 @@ def open_file(path: Path, label: str, schema: Schema, options: ReadOptions) -> S
 
         source = SheetSource(data, label, schema, options)
     else:
-        data, encoding = as_utf8(data, label, options.encoding)
-        if data[:100].lstrip().startswith((b'{"', b"[{", b"{\n", b"[\n", b"<!", b"<?", b"<html")):
-            raise KpnError(f"{label} is JSON, XML or a web page, not a table. Save it as CSV.")
+        if not (decoded := utf8_of(data, options.encoding)):
+            raise UnsettledError(
+                f"{label} is not a table in a form that kpn reads, or not text in "
+                f"{options.encoding or 'an encoding that it detects'}. Save it as CSV in UTF-8.",
+                "For another encoding",
+                encoding="NAME",
+            )
+        data, encoding = decoded
+        refuse_other_formats(data, label, schema)
         source = TextSource(data, label, schema, options)
+        source.encoding = encoding
         wrappings.insert(0, encoding)
+    if any(wrapping.startswith("zip") for wrapping in wrappings):
+        source.keys += ("member",)
     source.form = ", ".join([source.form, *wrappings])
     return source
+
+
+def encoding_notes(encoding: str, ids: list[str], advice: str) -> list[str]:
+    """An encoding other than UTF-8 is a guess, which an id lets the user check."""
+    if encoding == "utf-8":
+        return []
+    example = next((text for text in ids if not text.isascii()), ids[0])
+    return [f"Read as {encoding}, which gives ids such as {quoted(example)}. {advice}"]
 
 
 def complete_rows(table: Table, layout: Layout, incomplete: str) -> tuple[Table, list[str]]:

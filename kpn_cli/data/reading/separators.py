@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
@@ -20,15 +21,24 @@ _HEAD_BYTES = 2 * MAX_CELL_CHARACTERS
 
 
 def find_separator(data: bytes, schema: Schema, options: ReadOptions) -> tuple[str, list[Record]]:
-    """The separator that reveals a header, or else the likeliest, and the first records."""
+    """The likeliest separator, and the first records.
+
+    A line that one separator makes a regular row is settled: no later separator may find a header
+    among the words of its cells.
+    """
     start = data[:_HEAD_BYTES]
     names = [options.separator] if options.separator else list(SEPARATORS)
     heads = {name: head_of(_head_records(start, name, options.quotes)) for name in names}
-    recognise = partial(is_header, schema=schema, options=options)
-    merits = {name: _merit(head, recognise) for name, head in heads.items()}
-    # Where one column is enough, "Star Wars" is an item, not a user and an item.
-    if len(schema.required) == 1 and merits.get("space", 3) < 3 and _has_words(heads["space"]):
-        merits["space"] = 0
+    merits: dict[str, float] = {}
+    rows: set[int] = set()
+    for name, head in heads.items():
+        # Where one column is enough, "Book Club" is an item: not a header, nor a user and an item.
+        is_doubtful = name == "space" and len(schema.required) == 1
+        needed = schema._replace(required=schema.roles) if is_doubtful else schema
+        merits[name] = _merit(head, rows, partial(is_header, schema=needed, options=options))
+        if is_doubtful and merits[name] < 3 and _has_words(head):
+            merits[name] = 0
+        rows |= _regular_lines(head)
     best = max(merits, key=merits.__getitem__)
     separator = best if options.separator or merits[best] else ","
     return separator, heads[separator]
@@ -65,11 +75,16 @@ def _head_records(data: bytes, separator: str, quotes: bool) -> Iterator[Record]
         yield Record(line, ["..."])
 
 
-def _merit(head: list[Record], is_header: Callable[[Record], bool]) -> float:
+def _regular_lines(head: list[Record]) -> set[int]:
+    widths = Counter(len(record.cells) for record in head if len(record.cells) > 1)
+    return {record.line for record in head if 2 * widths[len(record.cells)] > len(head)}
+
+
+def _merit(head: list[Record], settled: set[int], is_header: Callable[[Record], bool]) -> float:
     """How well a separator explains the first records, from 0 for not at all to 4."""
     for index, record in enumerate(head):
         is_unsplit = len(record.cells) == 1 and not set(record.cells[0]).isdisjoint(",;|\t")
-        if not is_unsplit and is_header(record):
+        if not is_unsplit and record.line not in settled and is_header(record):
             # A title may read like a header when split at spaces, but the rows below do not fit.
             fits = [(len(row.cells) > 1) == (len(record.cells) > 1) for row in head[index + 1 :]]
             if 2 * sum(fits) >= len(fits):

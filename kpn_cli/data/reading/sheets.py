@@ -5,84 +5,145 @@ import re
 import zipfile
 from collections.abc import Iterator
 from datetime import date
+from functools import lru_cache, partial
+from pathlib import PurePosixPath
+from typing import Any
+from xml.etree import ElementTree
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from kpn_cli.config.datasets import ReadOptions
-from kpn_cli.data.reading.archives import DAMAGE, ZIP_START, damaged
+from kpn_cli.data.reading.archives import DAMAGE, ZIP_START, check_size, damaged
 from kpn_cli.data.reading.columns import Schema
 from kpn_cli.data.reading.layout import is_header
-from kpn_cli.data.reading.table import Layout, Record, Table, UnsettledError, collect, head_of
+from kpn_cli.data.reading.table import (
+    Layout,
+    Record,
+    Source,
+    Table,
+    UnsettledError,
+    collect,
+    head_of,
+)
+from kpn_cli.data.reading.values import cell_text
 from kpn_cli.errors import KpnError, quoted, suggestion
 
 MAX_CELLS = 50_000_000
 
-_LAST_CELL = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,9})"')
+_DIMENSION = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,9})"')
+_CELL_WITH_VALUE = re.compile(rb'[<:]c (?:[^<>]* )?r="([A-Z]{1,3})(\d{1,9})"[^<>]*(?<!/)>\s*<(?!/)')
 
 
-class SheetSource:
+class SheetSource(Source):
     """The sheet that is asked for, or the only one with a header, or the only one with rows."""
 
-    unit = "row"
-    european = False
+    keys = ("header", "sheet")
 
     def __init__(self, data: bytes, label: str, schema: Schema, options: ReadOptions) -> None:
         wanted = options.sheet
-        self.label = label
+        self.label, self._decimal = label, options.decimal
         try:
-            _check_extent(data, label)
             book = CalamineWorkbook.from_filelike(io.BytesIO(data))
             if wanted is not None and wanted not in book.sheet_names:
                 advice = suggestion(wanted, book.sheet_names)
                 raise KpnError(f"{label} has no sheet {quoted(wanted)}. {advice}")
             names = book.sheet_names if wanted is None else [wanted]
-            sheets = {n: book.get_sheet_by_name(n, load_merged_cells=False) for n in names}
-        except (CalamineError, *DAMAGE, RuntimeError) as error:
+            too_large = dict(_too_large(data, label, names))
+            load = lru_cache(1)(partial(book.get_sheet_by_name, load_merged_cells=False))
+            heads = {n: head_of(_records(load(n))) for n in names if n not in too_large}
+        except (CalamineError, *DAMAGE, RuntimeError, KeyError, ElementTree.ParseError) as error:
             raise damaged(label, error) from None
-        heads = {name: head_of(_records(sheet)) for name, sheet in sheets.items()}
-        filled = [name for name in names if heads[name]]
+        filled = [name for name in heads if heads[name]]
         choices = [n for n in filled if any(is_header(r, schema, options) for r in heads[n])]
-        choices = choices or filled
+        choices = choices or [*filled, *too_large]
         if len(choices) > 1:
             listed = ", ".join(map(quoted, choices[:10]))
             raise UnsettledError(
                 f"{label} has several sheets: {listed}.", "To choose", sheet="NAME"
             )
+        if choices and choices[0] in too_large:
+            raise too_large[choices[0]]
+        self.notes = tuple(f"Sheet {quoted(n)} is too large to look at." for n in too_large)
         self.head = heads[choices[0]] if choices else []
         self.form = "spreadsheet" + "".join(f", sheet {quoted(name)}" for name in choices)
-        self._sheet = sheets[choices[0]] if choices else None
+        self._sheet = load(choices[0]) if choices else None
 
     def read(self, layout: Layout) -> Table:
-        body = (record for record in _records(self._sheet) if record.line >= layout.first_line)
+        # Numbers must be spelt like the text in their column.
+        comma_at = layout.positions.get("rating") if self._decimal == "comma" else None
+        if comma_at is not None and not self.holds_text(layout, "rating"):
+            comma_at = None
+        body = (r for r in _records(self._sheet, comma_at) if r.line >= layout.first_line)
         return collect(self.label, self.unit, body, layout.positions)
 
+    def holds_text(self, layout: Layout, role: str) -> bool:
+        position = layout.positions[role]
+        cells = (row[position] for line, row in _rows(self._sheet) if line >= layout.first_line)
+        # A number such as 20240125 may still need a time format.
+        spelt = (str, float, int) if role == "time" else str
+        return any(isinstance(cell, spelt) and cell for cell in cells)
 
-def _check_extent(data: bytes, label: str) -> None:
-    """The library holds a sheet as a full grid, so one stray far cell would exhaust memory."""
+
+def _too_large(data: bytes, label: str, names: list[str]) -> Iterator[tuple[str, KpnError]]:
+    """The library holds a sheet as a full grid, so one stray far value would exhaust memory."""
     if not data.startswith(ZIP_START):
         return
     archive = zipfile.ZipFile(io.BytesIO(data))
-    for name in archive.namelist():
-        if name.startswith("xl/worksheets/") and (
-            last := _LAST_CELL.search(archive.open(name).read(4096))
-        ):
-            letters = enumerate(reversed(last[1]))
-            width = sum((letter - ord("A") + 1) * 26**place for place, letter in letters)
-            if width * int(last[2]) > MAX_CELLS:
+    for name, part in _sheet_parts(archive):
+        if name not in names:
+            continue
+        sheet = f"{label}, sheet {quoted(name)},"
+        try:
+            check_size(part.file_size, sheet, len(data))
+            # The declared extent is quick to read, but includes cells with only a colour.
+            declared = _DIMENSION.findall(archive.open(part).read(4096))
+            if declared and _extent(iter(declared))[1] <= MAX_CELLS:
+                continue
+            corner, cells = _extent(
+                m.groups() for m in _CELL_WITH_VALUE.finditer(archive.read(part))
+            )
+            if cells > MAX_CELLS:
                 raise KpnError(
-                    f"{label} has a sheet that reaches cell {(last[1] + last[2]).decode()}, past "
-                    f"the limit of {MAX_CELLS:,} cells. Delete stray cells, or save it as CSV."
+                    f"{sheet} reaches cell {corner}, past the limit of {MAX_CELLS:,} cells. "
+                    "Delete stray values, or save it as CSV."
                 )
+        except KpnError as error:
+            yield name, error
 
 
-def _records(sheet: CalamineSheet | None) -> Iterator[Record]:
+def _sheet_parts(archive: zipfile.ZipFile) -> Iterator[tuple[str, zipfile.ZipInfo]]:
+    if "xl/workbook.xml" not in archive.namelist():
+        return
+    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    files = {link.get("Id"): PurePosixPath(link.get("Target", "")).name.lower() for link in links}
+    parts = {p.filename.lower().rpartition("worksheets/")[2]: p for p in archive.infolist()}
+    for sheet in ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet"):
+        link = next((value for key, value in sheet.items() if key.endswith("}id")), None)
+        if part := parts.get(files.get(link, "")):
+            yield sheet.attrib["name"], part
+
+
+def _extent(cells: Iterator[tuple[bytes, ...]]) -> tuple[str, int]:
+    """The far corner of the rectangle from A1 that holds these cells, and its size."""
+    column, height = b"A", 1
+    for letters, row in cells:
+        height = max(height, int(row))
+        column = letters if (len(letters), letters) > (len(column), column) else column
+    width = sum((letter - ord("A") + 1) * 26**at for at, letter in enumerate(reversed(column)))
+    return f"{column.decode()}{height}", width * height
+
+
+def _rows(sheet: CalamineSheet | None) -> Iterator[tuple[int, list[Any]]]:
+    """From column A, which the library leaves out if it is empty."""
     if sheet is not None and sheet.start is not None:
+        margin: list[Any] = [""] * sheet.start[1]
         for line, row in enumerate(sheet.iter_rows(), 1):
-            yield Record(line, [_as_text(cell) for cell in row])
+            yield line, margin + row
 
 
-def _as_text(cell: object) -> str:
-    # A spreadsheet keeps the id 7 as the number 7.0.
-    if isinstance(cell, bool) or (isinstance(cell, float) and cell.is_integer()):
-        return str(int(cell))
-    return cell.isoformat() if isinstance(cell, date) else str(cell)
+def _records(sheet: CalamineSheet | None, comma_at: int | None = None) -> Iterator[Record]:
+    for line, row in _rows(sheet):
+        cells = [cell.isoformat() if isinstance(cell, date) else cell_text(cell) for cell in row]
+        if comma_at is not None and isinstance(row[comma_at], float):
+            cells[comma_at] = cells[comma_at].replace(".", ",")
+        yield Record(line, cells)

@@ -1,10 +1,11 @@
 """What every form of file is turned into: columns of text that know their line numbers."""
 
+from abc import ABC, abstractmethod
 from array import array
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -24,16 +25,20 @@ class UnsettledError(KpnError):
 
     def __init__(self, problem: str, purpose: str = "", **keys: str) -> None:
         self.problem = problem
-        roles = [f"{key}: {value}" for key, value in keys.items() if key in Columns.model_fields]
-        entries = [f"columns: {{{', '.join(roles)}}}"] if roles else []
-        options = []
-        for key, value in keys.items():
-            text = value if value.isalnum() else f"'{value}'"
-            options.append(f"--read {key}={text}")
-            if key not in Columns.model_fields:
-                entries.append(f"{key}: {text}")
-        advice = f"{purpose}, use {' '.join(options)} (in a config: `{', '.join(entries)}`)."
-        super().__init__(f"{problem} {advice}" if keys else problem)
+        super().__init__(f"{problem} {key_advice(purpose, **keys)}" if keys else problem)
+
+
+def key_advice(purpose: str, **keys: str) -> str:
+    """A sentence that gives reading keys both as options and as a config has them."""
+    roles = [f"{key}: {value}" for key, value in keys.items() if key in Columns.model_fields]
+    entries = [f"columns: {{{', '.join(roles)}}}"] if roles else []
+    options = []
+    for key, value in keys.items():
+        text = value if value.isalnum() else f"'{value}'"
+        options.append(f"--read {key}={text}")
+        if key not in Columns.model_fields:
+            entries.append(f"{key}: {text}")
+    return f"{purpose}, use {' '.join(options)} (in a config: `{', '.join(entries)}`)."
 
 
 class Record(NamedTuple):
@@ -79,19 +84,28 @@ class Table:
         return replace(self, columns=columns, lines=self.lines[keep])
 
 
-class Source(Protocol):
+class Source(ABC):
     """An opened file. `head` holds its first records that are not empty.
 
-    `european` says that the file's form makes 1.234 as likely a thousand as a decimal.
+    `european` says that the file's form makes 1.234 as likely a thousand as a decimal. `keys` are
+    the reading keys that only some forms have, and this one does.
     """
 
     label: str
-    unit: str
     form: str
-    european: bool
     head: list[Record]
+    unit = "row"
+    european = False
+    encoding = "utf-8"
+    keys: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
+    @abstractmethod
     def read(self, layout: Layout) -> Table: ...
+
+    def holds_text(self, layout: Layout, role: str) -> bool:
+        """False for a column that is stored as numbers or dates, which have no spelling."""
+        return True
 
 
 def to_numpy(numbers: pa.Array) -> NDArray[Any]:

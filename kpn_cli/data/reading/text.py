@@ -23,6 +23,7 @@ from kpn_cli.data.reading.separators import (
 from kpn_cli.data.reading.table import (
     CODED_TEXT,
     Layout,
+    Source,
     Table,
     UnsettledError,
     arrow_reader,
@@ -32,16 +33,21 @@ from kpn_cli.errors import KpnError, quoted
 
 # Arrow reads a regular block, and Python any other, so one odd line slows only its own block.
 BLOCK_BYTES = 1 << 23
+# A spreadsheet may save its million empty rows.
+MAX_EMPTY_LINES = 2_000_000
 
 _SEPARATOR_LINE = re.compile(rb'"?sep=([\t;|, ])"?[\t;|, ]*(?=[\r\n]|$)', re.IGNORECASE)
+_INVISIBLE = b' \t\r\n,;|:"'
 _LINE_END = re.compile(rb"\r\n?|\n")
 
 
-class TextSource:
+class TextSource(Source):
     unit = "line"
+    keys = ("header", "encoding", "separator", "quotes")
 
     def __init__(self, data: bytes, label: str, schema: Schema, options: ReadOptions) -> None:
         """`data` is UTF-8."""
+        _refuse_empty_lines(data, label)
         if declared := _SEPARATOR_LINE.match(data):
             data = data[declared.end() :]
             separator = options.separator or ReadOptions(separator=declared[1].decode()).separator
@@ -201,6 +207,14 @@ class TextSource:
             "If quotes are ordinary characters in this file",
             quotes="false",
         )
+
+
+def _refuse_empty_lines(data: bytes, label: str) -> None:
+    """An empty line takes a byte of the file, but as much time and memory as a rating."""
+    lines = _count_lines(data) if len(data) > MAX_EMPTY_LINES else 0
+    # A line that is not empty has a visible character. Long lines are too few to do harm.
+    if len(data) < 16 * lines and lines - len(data.translate(None, _INVISIBLE)) > MAX_EMPTY_LINES:
+        raise KpnError(f"{label} has more than {MAX_EMPTY_LINES:,} empty lines. Remove them.")
 
 
 def _count_lines(block: bytes) -> int:

@@ -3,27 +3,28 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from itertools import islice
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kpn_cli.data.reading.archives import damaged
+from kpn_cli.data.reading.archives import check_size, damaged
 from kpn_cli.data.reading.table import (
     HEAD_RECORDS,
     NAMES_LINE,
     Layout,
     Record,
+    Source,
     Table,
     arrow_reader,
     coded,
     head_of,
+    to_numpy,
 )
+from kpn_cli.data.reading.values import LOST_DIGITS, cell_text, is_exact
 from kpn_cli.errors import KpnError
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 MAX_ROWS = 200_000_000
 
@@ -31,11 +32,8 @@ _CHUNK_ROWS = 1 << 16
 _MADE_UP_NAME = re.compile(r"(f|_c|column_?)?\d+")
 
 
-class TypedSource:
+class TypedSource(Source):
     """Columns are turned into text, so that they pass the same checks as a text file's."""
-
-    unit = "row"
-    european = False
 
     def __init__(
         self,
@@ -48,15 +46,31 @@ class TypedSource:
         self.label, self.form, self._column = label, form, column
         starts = [_shown(column(p, False)[:HEAD_RECORDS]) for p in range(len(names))]
         records = [Record(n, list(cells)) for n, cells in enumerate(zip(*starts, strict=True), 1)]
-        if not all(map(_MADE_UP_NAME.fullmatch, names)):
+        if all(map(_MADE_UP_NAME.fullmatch, names)):
+            self.keys = ("header",)
+        else:
             records.insert(0, Record(NAMES_LINE, names))
         self.head = head_of(records)
+
+    def type_of(self, position: int) -> pa.DataType:
+        return _decoded(self._column(position, False)[:0]).type
+
+    def holds_text(self, layout: Layout, role: str) -> bool:
+        kind = self.type_of(layout.positions[role])
+        # A number such as 20240125 may still need a time format.
+        is_number = pa.types.is_primitive(kind) or pa.types.is_decimal(kind)
+        return not (pa.types.is_temporal(kind) if role == "time" else is_number)
 
     def read(self, layout: Layout) -> Table:
         skipped = max(layout.first_line - 1, 0)
         columns = {}
         for role, position in layout.positions.items():
             column = self._column(position, True)[skipped:]
+            if role in ("user", "item") and pa.types.is_floating(_decoded(column[:0]).type):
+                floats = to_numpy(_decoded(column).fill_null(0))
+                for row in np.flatnonzero(~is_exact(floats) & ~np.isnan(floats)):
+                    where = f"{self.label}, row {row + skipped + 1}"
+                    raise KpnError(f"{where}: the {role} {floats[row]} {LOST_DIGITS}")
             starts = range(0, len(column), _CHUNK_ROWS)
             try:
                 columns[role] = coded(_as_text(column[at : at + _CHUNK_ROWS]) for at in starts)
@@ -73,29 +87,63 @@ def open_parquet(data: bytes, label: str) -> TypedSource:
     import pyarrow.parquet
 
     try:
-        file = pyarrow.parquet.ParquetFile(arrow_reader(data))
-        if file.metadata.num_rows > MAX_ROWS:
+        content = arrow_reader(data)
+        stored = pyarrow.parquet.read_metadata(content)
+        if stored.num_rows > MAX_ROWS:
             raise KpnError(f"{label} has more than the limit of {MAX_ROWS:,} rows. Take a sample.")
-        names = file.schema_arrow.names
-        first = next(file.iter_batches(HEAD_RECORDS), None)
-        start = pa.Table.from_batches([first] if first else [], file.schema_arrow)
+        groups = map(stored.row_group, range(stored.num_row_groups))
+        parts = [group.column(at) for group in groups for at in range(group.num_columns)]
+        check_size(sum(part.total_uncompressed_size for part in parts), label, len(data))
+        # Text stays coded until its size is known. What Arrow cannot keep so comes in small steps.
+        stepwise = {
+            part.path_in_schema
+            for part in parts
+            if "FIXED" in part.physical_type or "BYTE_ARRAY" in "".join(part.encodings)
+        }
+        texts = {part.path_in_schema for part in parts if part.physical_type == "BYTE_ARRAY"}
+        file = pyarrow.parquet.ParquetFile(content, read_dictionary=list(texts - stepwise))
+        fields = list(file.schema_arrow)
     except (pa.ArrowException, OSError, ValueError) as error:
         raise damaged(label, error) from None
+    unpacked = 0
 
     def column(position: int, whole: bool) -> pa.ChunkedArray:
+        nonlocal unpacked
+        name, kind, chunks = fields[position].name, fields[position].type, []
+        if pa.types.is_nested(kind):
+            return pa.chunked_array([pa.nulls(min(stored.num_rows, HEAD_RECORDS), kind)])
+        step = 16 * _CHUNK_ROWS if whole and name not in stepwise else HEAD_RECORDS
         try:
-            return file.read([names[position]]).column(0) if whole else start.column(position)
+            for batch in islice(file.iter_batches(step, columns=[name]), None if whole else 1):
+                chunks.append(batch.column(0))
+                unpacked += _unpacked_bytes(chunks[-1])
+                check_size(unpacked, label, len(data))
+            return pa.chunked_array(chunks, kind)
         except (pa.ArrowException, OSError, ValueError) as error:
             raise damaged(label, error) from None
 
-    return TypedSource(label, "Parquet", names, column)
+    return TypedSource(label, "Parquet", [field.name for field in fields], column)
 
 
-def open_frame(frame: "pd.DataFrame", label: str) -> TypedSource:
+def _unpacked_bytes(values: pa.Array) -> int:
+    size = values.nbytes
+    if pa.types.is_dictionary(values.type) and not pa.types.is_primitive(values.type.value_type):
+        size = pc.sum(pc.binary_length(values.dictionary).take(values.indices)).as_py() or 0
+    # Each cell is given a code of four bytes.
+    return max(size, 4 * len(values))
+
+
+def open_frame(frame: Any, label: str) -> TypedSource:
+    """From pandas, or from any table with Arrow's C stream interface, such as Polars'."""
     import pandas as pd
 
     if not isinstance(frame, pd.DataFrame):
-        raise KpnError(f"{label} is a {type(frame).__name__}. Give a pandas DataFrame.")
+        try:
+            table = pa.RecordBatchReader.from_stream(frame).read_all()
+        except (pa.ArrowException, TypeError):
+            kind = type(frame).__name__
+            raise KpnError(f"{label} is a {kind}. Give a pandas or Polars DataFrame.") from None
+        return TypedSource(label, "DataFrame", table.column_names, lambda at, _: table.column(at))
     if named := [name for name in frame.index.names if name is not None and name not in frame]:
         frame = frame.reset_index(named)
 
@@ -105,17 +153,25 @@ def open_frame(frame: "pd.DataFrame", label: str) -> TypedSource:
             values = pa.array(series, from_pandas=True)
         except (pa.ArrowException, OverflowError, TypeError, ValueError):
             # Text mixed with numbers, or integers beyond 64 bits.
-            texts = [str(value).encode(errors="backslashreplace") for value in series]
+            texts = [cell_text(value).encode(errors="backslashreplace") for value in series]
             values = pa.array(texts, pa.string(), mask=series.isna().to_numpy())
         return pa.chunked_array(values if isinstance(values, pa.ChunkedArray) else [values])
 
     return TypedSource(label, "DataFrame", [str(name) for name in frame.columns], column)
 
 
+def _decoded(column: pa.ChunkedArray) -> pa.Array:
+    if not pa.types.is_dictionary(column.type):
+        return column.combine_chunks()
+    kind = column.type.value_type
+    # Arrow cannot index the string views that Polars has.
+    kind = pa.large_string() if pa.types.is_string_view(kind) else kind
+    chunks = [chunk.dictionary.cast(kind).take(chunk.indices) for chunk in column.chunks]
+    return pa.chunked_array(chunks, kind).combine_chunks()
+
+
 def _as_text(column: pa.ChunkedArray) -> pa.Array:
-    values = column.combine_chunks()
-    if pa.types.is_dictionary(values.type):
-        values = values.dictionary_decode()
+    values = _decoded(column)
     if isinstance(values.type, pa.UuidType):
         values = pa.array([value and str(value) for value in values.to_pylist()], pa.string())
     elif pa.types.is_boolean(values.type):
@@ -126,6 +182,7 @@ def _as_text(column: pa.ChunkedArray) -> pa.Array:
     elif pa.types.is_floating(values.type):
         values = values.cast(pa.float32()) if pa.types.is_float16(values.type) else values
         values = pc.if_else(pc.is_nan(values), None, values)
+    if pa.types.is_floating(values.type) or pa.types.is_decimal(values.type):
         # One gap turns a column of integer ids into floats, which print as 1e+10.
         with suppress(pa.ArrowInvalid):
             values = values.cast(pa.int64())

@@ -1,18 +1,24 @@
 """A table's text as ids and numbers."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from kpn_cli.data.reading.table import Table, UnsettledError, per_row
-from kpn_cli.errors import KpnError
+from kpn_cli.errors import KpnError, quoted
 
 MAX_ID_CHARACTERS = 1000
 MAX_MAGNITUDE = 1e12
+LOST_DIGITS = "is a float that may have lost digits. Export the ids again, as text or integers."
+
+_WHOLE_FLOAT = re.compile(r"-?\d+[.,]0", re.ASCII)
+# Only with its plus sign, since 12e3 may be part of a hash.
+_SCIENTIFIC = re.compile(r"-?\d(?:[.,](\d+))?([eE])\+(\d{1,3})", re.ASCII)
 
 # Spaces and apostrophes group thousands under either convention.
 _SPELLINGS = {
@@ -32,10 +38,14 @@ def read_ids(table: Table, role: str) -> tuple[list[str], NDArray[np.int32]]:
     """The sorted distinct ids, without spaces around them, and each row's index among them."""
     column = table.columns[role].unify_dictionaries()
     texts = [text.strip() for text in column.chunk(0).dictionary.to_pylist()]
+    are_floats = all(_WHOLE_FLOAT.fullmatch(t) or _SCIENTIFIC.fullmatch(t) for t in texts)
+    texts = [_whole_number(t) if are_floats or _SCIENTIFIC.fullmatch(t) else t for t in texts]
     ids = sorted(set(texts))
     code_of = {text: code for code, text in enumerate(ids)}
     recoded = np.array([code_of[text] for text in texts], np.int32)
     codes = per_row(column, [recoded] * column.num_chunks)
+    if not ids[0]:
+        raise KpnError(f"{table.describe(role, int(codes.argmin()))} {LOST_DIGITS}")
     bad = [
         code
         for code, text in enumerate(ids)
@@ -47,6 +57,45 @@ def read_ids(table: Table, role: str) -> tuple[list[str], NDArray[np.int32]]:
             f"of at most {MAX_ID_CHARACTERS} characters. Look for a stray quote or NUL."
         )
     return ids, codes
+
+
+def _whole_number(text: str) -> str:
+    """The id that a float's text stands for, or nothing if other ids give the same text."""
+    number = float(text.replace(",", "."))
+    if abs(number) >= 2**53:
+        return ""
+    if not (parts := _SCIENTIFIC.fullmatch(text)):
+        return text[:-2]
+    # R writes 1.2e+07 for exactly that number. A spreadsheet rounds, and writes a capital E.
+    decimals = len(parts[1] or "")
+    is_complete = decimals >= int(parts[3]) or (parts[2] == "e" and decimals < 3)
+    return cell_text(number) if is_complete else ""
+
+
+def is_exact(numbers: Any) -> Any:
+    """Whether floats tell whole numbers apart: below 2^53, or 2^24 in single precision."""
+    return np.abs(numbers) < 2.0 ** (np.finfo(np.asarray(numbers).dtype).nmant + 1)
+
+
+def cell_text(value: object) -> str:
+    """A spreadsheet, or a gap in a column of integers, turns the id 7 into 7.0."""
+    if isinstance(value, float | np.floating) and value.is_integer() and is_exact(value):
+        return str(int(value))
+    if isinstance(value, float) and value.is_integer():
+        return np.format_float_scientific(value, trim="-")
+    return str(int(value) if isinstance(value, bool | np.bool_) else value)
+
+
+def typed_ids(values: Iterable[Any], what: str) -> list[str]:
+    """Python values as the ids that a table's column of them would give. Text is only stripped."""
+    ids = []
+    for value in values:
+        if not isinstance(value, str) and str(value) in ("None", "nan", "NaN", "<NA>", "NaT"):
+            raise KpnError(f"{what} holds {value}, which is no id. Leave it out.")
+        if isinstance(value, float | np.floating) and not is_exact(value):
+            raise KpnError(f"{what}: the id {quoted(float(value))} {LOST_DIGITS}")
+        ids.append(cell_text(value).strip())
+    return ids
 
 
 def read_numbers(
