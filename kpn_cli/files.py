@@ -92,6 +92,8 @@ def utf8_of(data: bytes, encoding: str | None = None) -> tuple[bytes, str] | Non
     ).get("encoding")
     if encoding is None:
         return None
+    if encoding == "ascii" and data.isascii():
+        return data, "utf-8"
     try:
         text = data.decode(encoding).removeprefix("\ufeff").encode()
     except UnicodeError:

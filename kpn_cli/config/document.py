@@ -48,12 +48,16 @@ def parse_yaml(text: str, origin: str) -> Document:
 
 
 def _with_usual_spaces(text: str) -> str:
-    """Text from a web page has no-break spaces, which YAML takes for letters. Values keep them."""
+    """Text from a web page has no-break spaces, which YAML takes for letters.
+
+    Quoted values keep them. Others keep the rarer spaces that a file's name may have.
+    """
     spaced = list(_UNUSUAL_SPACE.sub(" ", text))
     for token in yaml.scan("".join(spaced), yaml.SafeLoader):
         start, end = token.start_mark, token.end_mark
         if isinstance(token, yaml.ScalarToken) and start and end and start.line == end.line:
-            spaced[start.index : end.index] = text[start.index : end.index]
+            value = text[start.index : end.index]
+            spaced[start.index : end.index] = value.replace("\xa0", " ") if token.plain else value
     return "".join(spaced)
 
 

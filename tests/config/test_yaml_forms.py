@@ -17,9 +17,9 @@ def test_encodings(encoding):
 
 
 @pytest.mark.parametrize("space", ["\xa0", "\u202f", "\u3000"])
-def test_unusual_spaces_are_spaces_except_within_a_value(space):
+def test_unusual_spaces_are_spaces_except_within_quotes_or_a_file_name(space):
     text = TEXT.replace(" ", space).replace("\n", f"{space}\n") + f"path: '{space}a'"
-    expected = CONTENT | {"name": f"Café{space}crème", "path": f"{space}a"}
+    expected = CONTENT | {"name": f"Café{space}crème".replace("\xa0", " "), "path": f"{space}a"}
     assert parse_yaml(text, "f").content == expected
 
 

@@ -288,7 +288,7 @@ def test_the_size_limit_counts_unpacked_bytes(load, monkeypatch, pack):
         (pd.DataFrame(), {}, "empty"),
         (pd.DataFrame({"who": ["a"], "what": ["b"]}), {}, "columns: {user: NAME, item: NAME}"),
         (pd.DataFrame({"user": [1], "item": [1]}), {"colums": {}}, "Did you mean 'columns'?"),
-        ([(1, 2)], {}, "Give a pandas or Polars DataFrame"),
+        ([(1, 2)], {}, "Give a pandas DataFrame"),
     ],
 )
 def test_bad_frames(frame, keys, message):

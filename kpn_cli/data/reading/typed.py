@@ -142,7 +142,9 @@ def open_frame(frame: Any, label: str) -> TypedSource:
             table = pa.RecordBatchReader.from_stream(frame).read_all()
         except (pa.ArrowException, TypeError):
             kind = type(frame).__name__
-            raise KpnError(f"{label} is a {kind}. Give a pandas or Polars DataFrame.") from None
+            raise KpnError(
+                f"{label} is a {kind}. Give a pandas DataFrame or a Polars one."
+            ) from None
         return TypedSource(label, "DataFrame", table.column_names, lambda at, _: table.column(at))
     if named := [name for name in frame.index.names if name is not None and name not in frame]:
         frame = frame.reset_index(named)
