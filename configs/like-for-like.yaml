@@ -6,6 +6,7 @@ seeds: [0]
 k: [20, 30, 40, 50, 60, 70, 80]
 list_lengths: [1, 3, 5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 100]
 evaluate_users: more_than_k_candidates
+relevant: all               # the paper counts every test rating, 0 too
 baseline: k-NN
 model:                      # a method can override each key
   similarity: pearson

@@ -11,8 +11,7 @@ import pyarrow
 import pyarrow.csv
 
 from kpn_cli.config.datasets import DatasetSpec
-from kpn_cli.config.experiment import Setting
-from kpn_cli.config.load import ConfigSource, load_config
+from kpn_cli.config.load import DATAFRAME, ConfigSource, load_config
 from kpn_cli.data.list_files import Exclusions, read_exclusions
 from kpn_cli.errors import KpnError, quoted
 from kpn_cli.experiment.cluster import Scheduler
@@ -49,9 +48,11 @@ def run(
     its datasets, and is the training part if `test` is given. `dataset` holds further keys for
     them, such as `name` and `columns`. With `out`, the run's folder is kept there.
     """
+    if overwrite and not out:
+        raise KpnError("`overwrite` replaces the run in `out`, so give that too.")
     threads = use_cores(jobs)
-    inputs = _inputs(config, ratings, test, dataset, _listed("seeds", seeds), Path(data_dir))
     cluster = None if scheduler is None else Scheduler(scheduler)
+    inputs = _inputs(config, ratings, test, dataset, _listed("seeds", seeds), Path(data_dir))
     with contextlib.ExitStack() as stack:
         folder = expanded(out or stack.enter_context(tempfile.TemporaryDirectory()))
         # Without `out`, the other datasets' results would be lost with the error.
@@ -69,7 +70,7 @@ def recommend(
     ratings: "pd.DataFrame | None" = None,
     *,
     method: str,
-    k: int,
+    k: int | None = None,
     l: int,
     users: Iterable[Any] | None = None,
     exclude: "Iterable[Any] | pd.DataFrame | str | Path | None" = None,
@@ -91,10 +92,10 @@ def recommend(
 
     threads = use_cores(jobs)
     wanted = None if users is None else _as_ids("users", users)
-    request = Request(Setting(method, k), l, wanted, _exclusions(exclude), fallback)
+    request = Request(method, k, l, wanted, _exclusions(exclude), fallback)
     inputs = _inputs(config, ratings, None, dataset, [] if seed is None else [seed], Path(data_dir))
     table = as_table(recommendations(inputs, request, threads))
-    whole = set() if ratings is None else _integer_roles(ratings, dataset)
+    whole = set() if ratings is None else _integer_roles(ratings, inputs.config.datasets[0])
     for at, name in enumerate(table.column_names):
         if pyarrow.types.is_dictionary(table[name].type):
             table = table.set_column(at, name, _plain_ids(table[name], name in whole))
@@ -141,12 +142,14 @@ def _inputs(
         return read_inputs(load_config(source, (), seeds), data_dir)
     if not isinstance(keys, Mapping | None):
         raise KpnError(f"dataset must hold keys, such as {{'name': 'shop'}}, not {quoted(keys)}.")
-    dataset = dataset_from_frame(ratings, keys, test)
-    parts = dict.fromkeys(("path",) if test is None else ("train", "test"), "DataFrame")
-    spec = DatasetSpec.checked(dict(keys or {}) | {"name": dataset.name} | parts)
+    for key in sorted({"path", "train", "test"} & set(keys or ())):
+        raise KpnError(f"dataset cannot have `{key}`: the DataFrames take the place of its files.")
+    parts = dict.fromkeys(("path",) if test is None else ("train", "test"), DATAFRAME)
+    spec = DatasetSpec.checked({"name": "ratings"} | dict(keys or {}) | parts)
     config = load_config(source, [spec], seeds)
     check_config(config)
-    return Inputs(config, [with_notes_logged(dataset)])
+    keys = config.datasets[0].model_dump(exclude={*parts}, exclude_unset=True)
+    return Inputs(config, [with_notes_logged(dataset_from_frame(ratings, keys, test))])
 
 
 def _listed(what: str, values: Iterable[Any]) -> list[Any]:
@@ -156,38 +159,37 @@ def _listed(what: str, values: Iterable[Any]) -> list[Any]:
 
 
 def _as_ids(what: str, values: Iterable[Any]) -> list[str]:
-    """As a DataFrame's ids are read: one gap in a column of integers turns 7 into 7.0."""
     return [
         str(int(one) if isinstance(one, float | np.floating) and one % 1 == 0 else one).strip()
         for one in _listed(what, values)
     ]
 
 
-def _exclusions(exclude: Any) -> Exclusions | None:
+def _exclusions(exclude: Any) -> list[Exclusions]:
     import pandas as pd
 
     if exclude is None:
-        return None
+        return []
     if isinstance(exclude, str | Path):
-        return read_exclusions(expanded(exclude))
+        return [read_exclusions(expanded(exclude))]
     frame = exclude if isinstance(exclude, pd.DataFrame) else {"item": exclude}
     if "item" not in frame or not set(frame) <= {"user", "item", "rank", "score", "source"}:
         raise KpnError(f"exclude must have the columns user and item, not {quoted(list(frame))}.")
     items = _as_ids("exclude", frame["item"])
     rows = np.arange(len(items), dtype=np.int32)
     if "user" not in frame:
-        return Exclusions([], items, None, rows)
-    return Exclusions(_as_ids("exclude", frame["user"]), items, rows, rows)
+        return [Exclusions([], items, None, rows)]
+    return [Exclusions(_as_ids("exclude", frame["user"]), items, rows, rows)]
 
 
-def _integer_roles(ratings: "pd.DataFrame", keys: Mapping[str, Any] | None) -> set[str]:
+def _integer_roles(ratings: "pd.DataFrame", spec: DatasetSpec) -> set[str]:
     """Which of the columns that are read as `user` and `item` hold integers."""
     from kpn_cli.data.reading.columns import RATINGS
     from kpn_cli.data.reading.layout import find_layout
     from kpn_cli.data.reading.typed import open_frame
 
     source = open_frame(ratings, "The DataFrame")
-    layout = find_layout(source, RATINGS, DatasetSpec.of_file(Path("DataFrame"), **keys or {}))
+    layout = find_layout(source, RATINGS, spec)
     # A named index is read as the first columns.
     named = [name for name in ratings.index.names if name is not None and name not in ratings]
     types = list((ratings[:0].reset_index(named) if named else ratings).dtypes)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -52,7 +53,10 @@ def test_a_temporal_split_of_movielens_without_ratings(movielens):
     }
     methods = {name: keys for name, (keys, *_) in cases.items()}
     split = {"kind": "temporal", "by": "user"}
-    values = at_10(movielens.drop(columns="rating"), methods, split=split, seeds=[0, 1, 2])
+    # The other implementation cuts between equal times too, so they are made to differ here.
+    apart = movielens["timestamp"] * 10**6 + np.random.default_rng(0).permutation(len(movielens))
+    log = movielens.drop(columns="rating").assign(timestamp=apart)
+    values = at_10(log, methods, split=split, seeds=[0, 1, 2])
     # The other implementation has its own draws and tie orders, so 5% is as near as it can be.
     for name, (_, ndcg, diversity) in cases.items():
         assert values[name, "ndcg"] == pytest.approx(ndcg, rel=0.05)

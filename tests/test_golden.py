@@ -23,6 +23,12 @@ DIGESTS = {
         "temporal": "5671ba8af74651b1",
         "tuned folds": "dd9384c9daca4b08",
     },
+    2: {
+        "paper": "f5f8ddf1f7fcd3ef",
+        "options": "dae7a1fddf96cdd1",
+        "temporal": "5f06251d3f776ea9",
+        "tuned folds": "2091890fdd8e304e",
+    },
 }
 
 OPTIONS = {

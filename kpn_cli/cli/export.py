@@ -7,7 +7,7 @@ from kpn_cli.errors import KpnError
 from kpn_cli.files import file_name, replacing
 
 
-@click.command()
+@click.command(cls=options.Command)
 @click.argument("run_dir", type=options.FOLDER)
 @click.argument("what", type=click.Choice(["splits", "lists", "users"]))
 @click.option("--out", type=options.FOLDER, required=True, help="Gets DATASET/seed-N/ folders.")

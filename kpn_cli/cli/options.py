@@ -1,5 +1,6 @@
 """Options that several commands take."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
 FILE = click.Path(dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
-data = click.option("--data", type=FILE, help="Use this ratings file, not the config's datasets.")
 read = reading.read
 data_dir = click.option(
     "--data-dir", type=FOLDER, default="data", show_default=True, help="Where downloads are kept."
@@ -25,13 +25,29 @@ jobs = click.option(
 )
 
 
+class Command(click.Command):
+    """Refuses an option that is given twice, of which click would keep the last in silence."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option, times in Counter(given).items():
+            single = isinstance(option, click.Option) and not (option.multiple or option.is_flag)
+            if single and times > 1:
+                raise click.UsageError(f"{option.opts[0]} is given {times} times. Keep one.", ctx)
+        return super().parse_args(ctx, args)
+
+
 def config_from(
-    source: str, names: Sequence[str], data: Path | None, read: Sequence[str], seeds: Sequence[int]
+    source: str,
+    names: Sequence[str],
+    data: Sequence[Path],
+    read: Sequence[str],
+    seeds: Sequence[int],
 ) -> "Config":
     """The config, with what `--dataset`, `--data`, `--read` and `--seed` replace."""
     from kpn_cli.config.load import load_config
 
     if read and not data:
         raise KpnError("--read describes the file after --data. In a config, use a dataset's keys.")
-    files = [reading.file_spec(data, read)] if data else []
+    files = [reading.file_spec(path, read) for path in data]
     return load_config(source, [*names, *files], seeds)

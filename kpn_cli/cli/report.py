@@ -6,7 +6,7 @@ from kpn_cli.cli import options
 from kpn_cli.errors import KpnError
 
 
-@click.command()
+@click.command(cls=options.Command)
 @click.argument("run_dir", type=options.FOLDER, required=False)
 def report(run_dir: Path | None) -> None:
     """Write a run's report.html, figures and tables, and print its findings.

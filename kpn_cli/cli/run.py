@@ -7,11 +7,11 @@ from kpn_cli.errors import KpnError, pasteable
 from kpn_cli.files import file_name
 
 
-@click.command()
+@click.command(cls=options.Command)
 @click.argument("config_name", metavar="CONFIG")
 @click.option("--out", type=options.FOLDER, help="The run's folder.  [default: results/NAME]")
 @click.option("--dataset", multiple=True, help="Run only this dataset. Can be repeated.")
-@options.data
+@click.option("--data", type=options.FILE, multiple=True, help="Run on this file. Can be repeated.")
 @options.read
 @click.option("--seed", type=int, multiple=True, help="Replace the seeds. Can be repeated.")
 @options.data_dir
@@ -20,10 +20,8 @@ from kpn_cli.files import file_name
 @click.option(
     "--wait",
     type=click.IntRange(1),
-    default=30,
-    show_default=True,
     metavar="SECONDS",
-    help="How long to wait for the cluster, or for a worker.",
+    help="How long to wait for the cluster, or for a worker.  [default: 30]",
 )
 @click.option("--dry-run", is_flag=True, help="Print what is done and what is to compute.")
 @click.option("--overwrite", is_flag=True, help="Replace the run that the folder holds.")
@@ -31,13 +29,13 @@ def run(
     config_name: str,
     out: Path | None,
     dataset: tuple[str, ...],
-    data: Path | None,
+    data: tuple[Path, ...],
     read: tuple[str, ...],
     seed: tuple[int, ...],
     data_dir: Path,
     jobs: int | None,
     scheduler: str | None,
-    wait: int,
+    wait: int | None,
     dry_run: bool,
     overwrite: bool,
 ) -> None:
@@ -45,6 +43,8 @@ def run(
 
     CONFIG is a YAML file, or a built-in: demo, quick, paper, like-for-like or literal.
     """
+    if wait and scheduler is None:
+        raise KpnError("--wait is the time to wait for a cluster. Give --scheduler too.")
     config = options.config_from(config_name, dataset, data, read, seed)
 
     from kpn_cli import api
@@ -56,6 +56,7 @@ def run(
 
     out = out or Path("results", file_name(config.name))
     threads = api.use_cores(jobs)
+    cluster = None if scheduler is None else Scheduler(scheduler, wait or Scheduler.wait)
     inputs = read_inputs(config, data_dir, download=not dry_run)
     if dry_run:
         plan = plan_run(inputs, RunFolder(out), overwrite, threads.jobs)
@@ -66,8 +67,9 @@ def run(
         for state, splits in (("Already done", plan.done), ("To compute", plan.to_do)):
             which = f" ({describe_splits(splits)})" if splits else ""
             click.echo(f"{state}: {per_split * len(splits):,} settings{which}")
+        if plan.to_remove:
+            click.echo(f"To remove, with the report: {describe_splits(plan.to_remove)}")
     else:
-        cluster = None if scheduler is None else Scheduler(scheduler, wait)
         click.echo(summary(api.run_in_folder(inputs, out, threads, cluster, overwrite)))
         click.echo(f"\nmetrics.csv and tables/ are in {out}")
         click.echo(f"For the report: kpn report {pasteable(out)}")

@@ -15,7 +15,7 @@ Length = Annotated[int, Field(ge=1, le=10_000)]
 Seed = Annotated[int, Field(ge=0, lt=2**53)]
 
 
-_UNUSED = {"holdout": {"folds"}, "temporal": {"folds"}, "kfold": {"by", "test_fraction"}}
+UNUSED_SPLIT_KEYS = {"holdout": {"folds"}, "temporal": {"folds"}, "kfold": {"by", "test_fraction"}}
 
 
 class SplitSpec(Section):
@@ -33,13 +33,17 @@ class SplitSpec(Section):
 
     @model_validator(mode="after")
     def _keys_fit_the_kind(self) -> Self:
-        for key in sorted(_UNUSED[self.kind] & self.model_fields_set):
+        for key in sorted(UNUSED_SPLIT_KEYS[self.kind] & self.model_fields_set):
             raise ValueError(f"`{key}` has no meaning with `kind: {self.kind}`: remove it")
         return self
 
-    @model_serializer(mode="wrap")
+    @model_serializer(mode="wrap", when_used="json")
     def _only_used_keys(self, usual: Any) -> dict[str, Any]:
-        return {key: value for key, value in usual(self).items() if key not in _UNUSED[self.kind]}
+        return {
+            key: value
+            for key, value in usual(self).items()
+            if key not in UNUSED_SPLIT_KEYS[self.kind]
+        }
 
 
 class Tuning(Section):
@@ -64,7 +68,7 @@ class Config(Section):
     k: Ascending[Count]
     list_lengths: Ascending[Length]
     evaluate_users: Literal["all", "more_than_k_candidates"] = "all"
-    relevant: Literal["all", "above_mean"] | float = "all"
+    relevant: Literal["positive", "all", "above_mean"] | float = "positive"
     metrics: Several[str] | None = None
     tune: Tuning | None = None
     error_decomposition: bool = False

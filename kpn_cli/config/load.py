@@ -1,5 +1,6 @@
 """From a file, a built-in's name or a mapping to a checked config, or to a short message."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, get_args
@@ -13,18 +14,27 @@ from kpn_cli.config.distributions import DISTRIBUTIONS
 from kpn_cli.config.document import Document, Location, parse_yaml
 from kpn_cli.config.experiment import Config
 from kpn_cli.config.methods import Method
+from kpn_cli.config.unused import check_keys_are_used
 from kpn_cli.errors import KpnError, quoted, suggestion
 from kpn_cli.files import expanded, utf8_of
 
 ConfigSource = str | Path | Mapping[str, Any]
 
+log = logging.getLogger(__name__)
+
+# The path of a dataset that is handed over in memory.
+DATAFRAME = Path("DataFrame")
+_FILE_KEYS = ("header", "separator", "quotes", "decimal", "encoding", "sheet", "member")
 _LARGEST_FILE = 1_000_000
 
 
 def load_config(
     source: ConfigSource, datasets: Sequence[str | DatasetSpec] = (), seeds: Sequence[int] = ()
 ) -> Config:
-    """`datasets` and `seeds` replace the config's. A name means its own dataset, or a known one."""
+    """`datasets` and `seeds` replace the config's. A name means its own dataset, or a known one.
+
+    A file that replaces the config's one dataset keeps those of its keys that it does not set.
+    """
     document, folder = _document(source)
     if not isinstance(document.content, dict):
         raise KpnError(
@@ -40,11 +50,15 @@ def load_config(
             keys[key] = values
             document.lines = {at: line for at, line in document.lines.items() if key not in at[:1]}
     try:
-        return Config.model_validate(keys, context={"folder": folder})
+        config = Config.model_validate(keys, context={"folder": folder})
+        check_keys_are_used(config, own_datasets=not datasets)
+        return config
     except ValidationError as error:
         # A misspelt key also shows as a missing one; the misspelling is the cause.
         problems = sorted(error.errors(), key=lambda problem: problem["type"] == "missing")
         raise KpnError(_describe(problems[0], keys, document)) from None
+    except ValueError as error:
+        raise KpnError(f"{document.origin}: {error}.") from None
 
 
 def _document(source: ConfigSource) -> tuple[Document, Path]:
@@ -73,7 +87,7 @@ def _own_dataset(keys: dict[str, Any], wanted: str | DatasetSpec) -> Any:
     entries = listed if isinstance(listed, list) else [listed]
     own = {str(entry.get("name")): entry for entry in entries if isinstance(entry, dict)}
     if isinstance(wanted, DatasetSpec):
-        return wanted
+        return _with_keys_of(entries, wanted)
     if wanted not in (names := [*own, *KNOWN_NAMES]):
         raise KpnError(
             f"{quoted(wanted)} is neither one of the config's datasets nor a known one. "
@@ -82,10 +96,33 @@ def _own_dataset(keys: dict[str, Any], wanted: str | DatasetSpec) -> Any:
     return own.get(wanted, wanted)
 
 
+def _with_keys_of(entries: list[Any], spec: DatasetSpec) -> DatasetSpec:
+    is_frame = (spec.path or spec.train) == DATAFRAME
+    own = spec.model_dump(exclude_unset=True)
+    kept: dict[str, Any] = {}
+    for entry in filter(lambda entry: isinstance(entry, dict), entries):
+        left_out = {"name", "path", "train", "test", *(_FILE_KEYS if is_frame else ())}
+        kept |= {key: value for key, value in entry.items() if key not in left_out}
+    if isinstance(columns := kept.get("columns"), dict) and "columns" in own:
+        kept["columns"] = {role: columns[role] for role in columns if role not in own["columns"]}
+        own["columns"] |= kept["columns"]
+    names = [key for key in kept if key not in own or (key == "columns" and kept[key])]
+    listed = ", ".join(f"`{key}`" for key in names)
+    if names and len(entries) > 1:
+        log.warning(f"{spec.name}: Read without the {listed} of the config's several datasets.")
+        return spec
+    if names:
+        log.warning(f"{spec.name}: Read with the {listed} of the config's dataset.")
+    return DatasetSpec.checked(kept | own) if names else spec
+
+
 def _describe(problem: ErrorDetails, keys: dict[str, Any], document: Document) -> str:
     location, kind, value = problem["loc"], problem["type"], problem["input"]
     if location[:1] == ("relevant",):
-        location, text = location[:1], f"{quoted(value)} should be all, above_mean or a number"
+        location, text = (
+            location[:1],
+            f"{quoted(value)} should be positive, all, above_mean or a number",
+        )
     elif kind == "extra_forbidden":
         text = f"unknown key. {suggestion(location[-1], _valid_keys(location[:-1], keys))}"
     elif kind == "missing":

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_serializer, model_validator
 
 from kpn_cli.config.base import Ascending, ConfigPath, Count, Section
 from kpn_cli.config.distributions import DISTRIBUTIONS
@@ -31,6 +31,18 @@ class Model(Section):
     popularity_discount: Annotated[float, Field(ge=0, le=5)] = 0.0
 
 
+def unused_keys(select: str | None) -> list[str]:
+    """The keys, as typed, that mean nothing to a method with this `select`."""
+    if select is None or select in _WITHOUT_NEIGHBORS:
+        return [*_MODEL_KEYS, "recommend", "parameters"]
+    if select in _TAKEN_IN_ORDER:
+        return ["from", "discretize", "parameters"]
+    return [] if select in DISTRIBUTIONS else ["discretize", "parameters"]
+
+
+_MODEL_KEYS = {field.alias or name: name for name, field in Model.model_fields.items()}
+
+
 class Method(Model):
     select: str | None = None
     parameters: tuple[tuple[str, str], ...] = ()
@@ -46,6 +58,8 @@ class Method(Model):
             return keys
         names = DISTRIBUTIONS[keys["select"]].parameters
         given = [(name, str(keys[name]).strip()) for name in names if name in keys]
+        if given and "parameters" in keys:
+            raise ValueError(f"`{given[0][0]}` and `parameters` say the same: keep one")
         return {"parameters": given} | {key: keys[key] for key in keys if key not in names}
 
     @field_validator("select")
@@ -59,17 +73,18 @@ class Method(Model):
     def _makes_sense(self) -> Self:
         if (self.select is None) == (self.lists is None):
             raise ValueError("give either `select`, such as `select: nearest`, or `lists`")
-        for key in self._unused_keys():
-            field = Method.model_fields[key]
-            if getattr(self, key) != field.default:
+        for key in unused_keys(self.select):
+            if _MODEL_KEYS.get(key, key) in self.model_fields_set:
                 what = f"select: {self.select}" if self.select else "lists"
-                raise ValueError(f"`{field.alias or key}` has no meaning with `{what}`: remove it")
+                raise ValueError(f"`{key}` has no meaning with `{what}`: remove it")
         if self.by_rank:
             self._check_parameters()
         return self
 
     def _check_parameters(self) -> None:
         distribution, given = DISTRIBUTIONS[str(self.select)], dict(self.parameters)
+        for name in sorted(given.keys() - distribution.parameters):
+            raise ValueError(f"`select: {self.select}` has no parameter {quoted(name)}")
         for name in distribution.parameters:
             if name not in given:
                 raise ValueError(f"`select: {self.select}` needs `{name}`")
@@ -80,16 +95,15 @@ class Method(Model):
             if factor <= 0 and name not in distribution.may_be_negative_or_zero:
                 raise ValueError(f"{name}: {quoted(given[name])} must be above 0")
 
-    def _unused_keys(self) -> list[str]:
-        if not self.has_neighbors:
-            return [*Model.model_fields, "recommend", "parameters"]
-        if self.select in _TAKEN_IN_ORDER:
-            return ["rank_from", "discretize", "parameters"]
-        return [] if self.by_rank else ["discretize", "parameters"]
+    @model_serializer(mode="wrap", when_used="json")
+    def _only_used_keys(self, usual: Any) -> dict[str, Any]:
+        unused = unused_keys(self.select)
+        return {key: value for key, value in usual(self).items() if key not in unused}
 
     def under(self, model: Model) -> Self:
         """This method, with the model's value for each key that it uses and does not set."""
-        inherited = set(Model.model_fields) - self.model_fields_set - set(self._unused_keys())
+        used = {name for key, name in _MODEL_KEYS.items() if key not in unused_keys(self.select)}
+        inherited = used - self.model_fields_set
         method = self.model_copy(update={key: getattr(model, key) for key in inherited})
         if method.neighborhood == "per_prediction" and method.orientation == "item":
             raise ValueError("`orientation: item` needs `neighborhood: fixed`")

@@ -1,6 +1,6 @@
 """Training and test parts, numbered the way that the kernels read them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from kpn_cli.config.experiment import SplitSpec
 from kpn_cli.data.randomness import hashes, mix, streams
 from kpn_cli.data.ratings import Dataset, Ratings
-from kpn_cli.data.rows import Rows, rows_of, starts_of
+from kpn_cli.data.rows import Rows, blank_rows, rows_of, starts_of
+from kpn_cli.data.units import in_own_unit
 from kpn_cli.errors import KpnError
 
 
@@ -19,7 +20,8 @@ class Split:
     """Users are numbered in their tie order; items by falling popularity, then in tie order.
 
     `item_ties` is each item's place in the tie order: the lower wins. `train` and `test` have a
-    row per training user. `unusable` counts the test ratings that were dropped.
+    row per training user. `unusable` counts the test ratings that were dropped. `times` has one for
+    each entry of the parts that have them, by the part's name.
     """
 
     seed: int
@@ -29,20 +31,27 @@ class Split:
     train: Rows
     test: Rows
     unusable: int = 0
+    times: dict[str, NDArray[Any]] = field(default_factory=dict)
 
     @cached_property
     def popularity(self) -> NDArray[np.int64]:
         return np.bincount(self.train.columns, minlength=len(self.item_ids))
 
-    def counts(self) -> dict[str, int]:
-        return {
-            "users": len(self.user_ids),
-            "items": len(self.item_ids),
-            "train_ratings": len(self.train.values),
-            "test_ratings": len(self.test.values),
-            "test_users": int(np.count_nonzero(self.test.sizes)),
-            "test_ratings_dropped": self.unusable,
-        }
+    @cached_property
+    def likes(self) -> NDArray[np.int64]:
+        """Each item's number of ratings above 0."""
+        return np.bincount(self.train.columns[self.train.values > 0], minlength=len(self.item_ids))
+
+    @cached_property
+    def most_liked(self) -> NDArray[np.int64]:
+        """The items that someone likes, by falling `likes` and then in tie order."""
+        return np.lexsort((self.item_ties, -self.likes))[: np.count_nonzero(self.likes)]
+
+    @cached_property
+    def scaled(self) -> tuple[Rows, float]:
+        """The training part in its own unit, and that unit."""
+        values, unit = in_own_unit(self.train.values)
+        return self.train.with_values(values), unit
 
 
 def train_and_test(
@@ -141,21 +150,30 @@ def numbered(train: Ratings, test: Ratings | None, seed: int) -> Split:
     user_ids = [train.user_ids[user] for user in user_order.tolist()]
     item_ids = [train.item_ids[item] for item in tie_order[item_ties].tolist()]
 
-    def known_rows(part: Ratings) -> Rows:
+    times = {}
+
+    def usable(name: str, part: Ratings, seen: Rows | None) -> tuple[Rows, int]:
+        """The rows of known users and items, less those already `seen`, which it counts."""
         users = numbers_in(user_ids, part.user_ids)[part.users]
         items = numbers_in(item_ids, part.item_ids)[part.items]
-        known = (users >= 0) & (items >= 0)
-        return rows_of(users[known], items[known], part.values[known], len(user_ids))
+        known = np.flatnonzero((users >= 0) & (items >= 0))
+        rows = rows_of(users[known], items[known], known, len(user_ids))
+        if seen:
+            rows = rows.only(seen.find(rows) < 0)
+        kept = rows.values.astype(np.int64)
+        if part.times is not None:
+            times[name] = part.times[kept]
+        return rows.with_values(part.values[kept]), len(known) - len(kept)
 
-    train_rows = known_rows(train)
-    test_rows = known_rows(train.subset(np.zeros(len(train), np.bool_)) if test is None else test)
-    repeated = train_rows.find(test_rows) >= 0
-    test_rows = test_rows.only(~repeated)
-    if test is not None and not len(test_rows.values):
-        raise KpnError(_why_nothing_to_test(len(test), int(repeated.sum())))
-    unusable = 0 if test is None else len(test) - len(test_rows.values)
+    train_rows, _ = usable("train", train, None)
+    test_rows, unusable = blank_rows(np.zeros(len(user_ids), np.int64)), 0
+    if test is not None:
+        test_rows, repeated = usable("test", test, train_rows)
+        if not len(test_rows.values):
+            raise KpnError(_why_nothing_to_test(len(test), repeated))
+        unusable = len(test) - len(test_rows.values)
     ties = item_ties.astype(np.uint32)
-    return Split(seed, user_ids, item_ids, ties, train_rows, test_rows, unusable)
+    return Split(seed, user_ids, item_ids, ties, train_rows, test_rows, unusable, times)
 
 
 def numbers_in(ids: list[str], wanted: list[str]) -> NDArray[np.int32]:

@@ -9,7 +9,8 @@ import pickle
 import time
 import uuid
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, NoReturn
+from dataclasses import dataclass
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -23,11 +24,18 @@ _RESUME = "Finished splits are kept, and the same command resumes."
 _BLOCKS_PER_THREAD = 3
 
 
-class Scheduler(NamedTuple):
+@dataclass(frozen=True)
+class Scheduler:
     """`wait` is how many seconds the scheduler may be silent, or without a worker."""
 
     address: str
     wait: float = 30
+
+    def __post_init__(self) -> None:
+        # Without a whole address, Dask would guess one, or start a cluster of its own.
+        if not str(self.address).rpartition(":")[2].isdigit():
+            address = quoted(self.address, 200)
+            raise KpnError(f"{address} is no scheduler's address. Give one as tcp://HOST:PORT.")
 
 
 @contextlib.contextmanager
@@ -40,9 +48,6 @@ def connected(scheduler: Scheduler) -> Iterator[Workers]:
             "--scheduler needs Dask. In kpn's source folder, run: pip install '.[cluster]'"
         ) from None
     address = quoted(scheduler.address, 200)
-    # Without a whole address, Dask would guess one, or start a cluster of its own.
-    if not scheduler.address.rpartition(":")[2].isdigit():
-        raise KpnError(f"{address} is no scheduler's address. Give one as tcp://HOST:PORT.")
 
     # The ratings travel in the graph on purpose: the scheduler can then give them out again.
     large_graphs = {"distributed.admin.large-graph-warning-threshold": "1 PB"}

@@ -46,10 +46,10 @@ def _sum_block(engine: Engine, users: NDArray[np.int64]) -> NDArray[np.float64]:
     parts = {}
     for slot in _predicting(engine):
         combiner = engine.combiner(engine.methods[settings[slot].method])
-        targets = test.values - combiner.baselines[users][test.owners()]
+        targets = test.values / combiner.unit - combiner.baselines[users][test.owners()]
         if len(combiner.formula.offsets):
             targets -= combiner.formula.offsets[test.columns]
-        parts[slot] = np.array(error_parts(moments[:, slot], targets))
+        parts[slot] = np.array(error_parts(moments[:, slot], targets)) * combiner.unit**2
 
     predicted = {slot: ~np.isnan(errors[0]) for slot, errors in parts.items()}
     sums, groups = np.zeros((len(settings), 5)), comparison_groups(settings)

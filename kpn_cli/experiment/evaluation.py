@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,7 +34,10 @@ class Evaluation:
         self.metrics, self._candidates = chosen_metrics(config.metrics), candidates
         self.truth = Truth(split, config.relevant, config.list_lengths)
         if not len(self.truth.relevant.values):
-            raise KpnError(f"no test rating is relevant under `relevant: {config.relevant}`.")
+            raise KpnError(
+                f"no test rating is relevant under `relevant: {config.relevant}`. "
+                "To count them all, use `relevant: all`."
+            )
 
     @classmethod
     def of_stored(cls, config: Config, stored: StoredSplit) -> "Evaluation":
@@ -41,6 +45,21 @@ class Evaluation:
 
     def evaluated(self, k: int) -> NDArray[np.bool_]:
         return (self._candidates > k) | (self.config.evaluate_users == "all")
+
+    def counts(self) -> dict[str, Any]:
+        """The sizes of the training part, and of what the metrics use."""
+        split, relevant = self.split, self.truth.relevant
+        ks = sorted({k for _, k in self.settings})
+        return {
+            "users": len(split.user_ids),
+            "items": len(split.item_ids),
+            "train_ratings": len(split.train.values),
+            "test_ratings": len(relevant.values),
+            "test_users": int(np.count_nonzero(relevant.sizes)),
+            "test_ratings_dropped": split.unusable,
+            "test_ratings_irrelevant": len(split.test.values) - len(relevant.values),
+            "evaluated_users": {str(k): int(self.evaluated(k).sum()) for k in ks},
+        }
 
     def values(self, slot: int) -> NDArray[np.float64]:
         """[length, metric] for one setting."""

@@ -32,17 +32,16 @@ class Selection(NamedTuple):
     ks: Sequence[int]
 
     def splits(self, folder: RunFolder) -> list[StoredSplit]:
-        stored = folder.finished_splits()
-        if not stored:
+        if not (folder.path / "splits").exists():
             raise KpnError(f"{folder.path} has no splits/. Its `kpn run` command makes them again.")
-        manifest, whole = folder.manifest(), {one.key for one in stored}
-        for split in manifest["splits"] if manifest else ():
-            name, seed = key = split["dataset"], split["seed"]
-            if key not in whole and _allows(self[:2], key):
+        for split in (folder.manifest() or {"splits": []})["splits"]:
+            key = split["dataset"], split["seed"]
+            if _allows(self[:2], key) and (damaged := folder.damage(folder.split(*key))):
                 raise KpnError(
-                    f"seed {seed} of {quoted(name)} is missing or damaged in {folder.path}. "
-                    "Its `kpn run` command makes it again."
+                    f"seed {key[1]} of {quoted(key[0])} cannot be exported: {damaged} is missing "
+                    "or damaged. Its `kpn run` command makes it again."
                 )
+        stored = folder.finished_splits()
         rows = [(*one.key, *setting) for one in stored for setting in one.settings]
         columns = zip(*rows, strict=True)
         for what, wanted, held in zip(
@@ -93,10 +92,15 @@ def write_csv(columns: Columns, file: IO[bytes]) -> None:
 
 
 def split_files(config: Config, stored: StoredSplit, selection: Selection) -> Files:
+    from kpn_cli.data.reading.times import times_as_text
+
+    if selection.methods or selection.ks:
+        raise KpnError("a split is the same for every method and k. Leave out --method and --k.")
     split = stored.split()
-    for name, part in (("train.csv", split.train), ("test.csv", split.test)):
+    for name, part in (("train", split.train), ("test", split.test)):
         users, items = named(part.owners(), split.user_ids), named(part.columns, split.item_ids)
-        yield name, {"user": users, "item": items, "rating": part.values}
+        times = {"time": times_as_text(split.times[name])} if name in split.times else {}
+        yield f"{name}.csv", {"user": users, "item": items, "rating": part.values} | times
 
 
 def list_files(config: Config, stored: StoredSplit, selection: Selection) -> Files:

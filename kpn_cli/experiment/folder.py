@@ -5,26 +5,28 @@ import json
 import re
 import shutil
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from kpn_cli.errors import KpnError
 from kpn_cli.experiment import stored
-from kpn_cli.experiment.manifest import Manifest, read_manifest
+from kpn_cli.experiment.manifest import FORMAT_VERSION, Manifest, read_manifest
 from kpn_cli.experiment.stored import StoredSplit
 from kpn_cli.files import PARTIAL_SUFFIX, file_name, remove_partials, write_file
 
 _OWN_NAMES = ("manifest.json", "metrics.csv", "report.html", "tables", "figures", "splits")
-# Each split's last file: the sizes of the others, which show a copy that was cut short.
-_SIZES = "sizes.json"
-_SPLIT_FILES = (*stored.FILES, _SIZES)
+_SPLIT_FILES = (*stored.FILES, stored.CHECKSUMS, stored.SIZES)
+_SOURCES = ("manifest.json", "metrics.csv", "splits/.gitignore")
+_PAIRS = (("tables", ".tex", ".csv"), ("figures", ".svg", ".pdf"))
 
 
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._ledger, self._unfinished = path / ".kpn-files", path / f".splits{PARTIAL_SUFFIX}"
+        self._damage: dict[Path, Path | None] = {}
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
@@ -37,6 +39,7 @@ class RunFolder:
                 f"another kpn is at work in {self.path}. Wait for it, or choose another --out."
             ) from None
         with lock:
+            self._restore_ledger()
             remove_partials(self._written_files())
             shutil.rmtree(self._unfinished, ignore_errors=True)
             try:
@@ -71,6 +74,17 @@ class RunFolder:
                 ledger.write(f"\n{name}")
         write_file(self.path / name, content)
 
+    def _restore_ledger(self) -> None:
+        """A copy of a run may lack the hidden ledger. A report's files come in pairs."""
+        if self._ledger.exists() or not (self.path / "manifest.json").exists():
+            return
+        names = ["report.html"]
+        for folder, one, other in _PAIRS:
+            for file in self.path.glob(f"{folder}/*/*{one}"):
+                if (twin := file.with_suffix(other)).exists():
+                    names += [path.relative_to(self.path).as_posix() for path in (file, twin)]
+        self._ledger.write_text("\n".join(names), "utf-8")
+
     def _written(self) -> list[str]:
         text = self._ledger.read_text("utf-8", "replace") if self._ledger.exists() else ""
         return [name for name in text.splitlines() if name]
@@ -84,16 +98,35 @@ class RunFolder:
     def split(self, dataset: str, seed: int) -> StoredSplit:
         return StoredSplit(self.path / "splits" / file_name(dataset) / f"seed-{seed}")
 
+    def _split_folders(self) -> list[Path]:
+        found = self.path.glob("splits/*/seed-*")
+        return sorted(one for one in found if re.fullmatch(r"seed-\d+", one.name) and one.is_dir())
+
+    @cached_property
+    def _format_version(self) -> int:
+        manifest = self.manifest()
+        return manifest["format_version"] if manifest else FORMAT_VERSION
+
+    def damage(self, split: StoredSplit) -> Path | None:
+        """Checks each split once. One of another format than the run's counts as damaged."""
+        if split.folder not in self._damage:
+            self._damage[split.folder] = split.damage(self._format_version)
+        return self._damage[split.folder]
+
     def finished_splits(self) -> list[StoredSplit]:
-        """By dataset name and seed, whatever order they were run in."""
-        found = {}
-        for one in map(StoredSplit, self.path.glob("splits/*/seed-*")):
-            # A damaged split, or a user's copy of one, does not count.
-            with contextlib.suppress(FileNotFoundError, NotADirectoryError, ValueError, KeyError):
-                is_whole = json.loads((one.folder / _SIZES).read_bytes()) == _sizes(one)
-                if is_whole and one.folder == self.split(*one.key).folder:
-                    found[one.key] = one
+        """The sound ones, by dataset name and seed. A user's copy of one does not count."""
+        sound = (one for one in map(StoredSplit, self._split_folders()) if not self.damage(one))
+        found = {one.key: one for one in sound if one.folder == self.split(*one.key).folder}
         return [found[key] for key in sorted(found)]
+
+    def held(self) -> list[tuple[str, int]]:
+        """Every dataset and seed that has results here, sound or not."""
+        pairs = {one: (one.parent.name, int(one.name[5:])) for one in self._split_folders()}
+        with contextlib.suppress(KpnError):
+            for one in (self.manifest() or {"splits": []})["splits"]:
+                key = one["dataset"], one["seed"]
+                pairs[self.split(*key).folder] = key
+        return sorted(pairs.values())
 
     def unfinished_split(self, number: int) -> StoredSplit:
         """A place to build a split in. It goes with the lock, unless `finish` moves it."""
@@ -105,29 +138,36 @@ class RunFolder:
         target = self.split(*built.key).folder
         if not (self.path / "splits/.gitignore").exists():
             self.write("splits/.gitignore", "*\n")
-        write_file(built.folder / _SIZES, json.dumps(_sizes(built)))
+        built.seal()
         target.mkdir(parents=True, exist_ok=True)
         # A split is finished once it has all its files, so no old one may stand in for a new one.
         for name in _SPLIT_FILES:
             (target / name).unlink(missing_ok=True)
-        for name in _SPLIT_FILES:
+        for name in (*stored.FILES, stored.CHECKSUMS):
             (built.folder / name).rename(target / name)
+        self._damage[target] = None
+
+    def remove_derived(self) -> None:
+        """Removes the report, and the tables and figures that kpn wrote."""
+        sources = [self.path.resolve() / name for name in _SOURCES]
+        self._remove([file for file in self._written_files() if file not in sources])
+        self._ledger.write_text("\n".join(_SOURCES), "utf-8")
 
     def clear(self) -> None:
-        """Removes the files that kpn wrote, and the folders that this leaves empty."""
+        """Removes all that kpn wrote. The manifest goes last, so that no split is left without."""
+        self.remove_derived()
         root = self.path.resolve()
-        splits = [one for one in root.glob("splits/*/*") if re.fullmatch(r"seed-\d+", one.name)]
-        files = [root / "metrics.csv", root / "manifest.json", *self._written_files()]
-        files += [split / name for split in splits for name in _SPLIT_FILES]
-        # The manifest goes last, so that no split is ever left without it.
-        for file in sorted(files, key=lambda file: file.name == "manifest.json"):
-            if file.is_file():
-                file.unlink()
-                with contextlib.suppress(OSError):
-                    for parent in file.relative_to(root).parents[:-1]:
-                        (root / parent).rmdir()
-        self._ledger.write_bytes(b"")
+        splits = [root / one.relative_to(self.path) for one in self._split_folders()]
+        self._remove([split / name for split in splits for name in _SPLIT_FILES])
+        self._remove([root / name for name in reversed(_SOURCES)])
+        self._damage.clear()
+        self._format_version = FORMAT_VERSION
 
-
-def _sizes(split: StoredSplit) -> dict[str, int]:
-    return {name: (split.folder / name).stat().st_size for name in stored.FILES}
+    def _remove(self, files: list[Path]) -> None:
+        """Also the folders that this leaves empty."""
+        root = self.path.resolve()
+        for file in filter(Path.is_file, files):
+            file.unlink()
+            with contextlib.suppress(OSError):
+                for parent in file.relative_to(root).parents[:-1]:
+                    (root / parent).rmdir()

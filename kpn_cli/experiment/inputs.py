@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from kpn_cli.config.datasets import DatasetSpec
 from kpn_cli.config.experiment import Config
 from kpn_cli.data.known import KNOWN
+from kpn_cli.data.list_files import RankedLists, read_lists
 from kpn_cli.data.load import check_files, load_dataset
 from kpn_cli.data.ratings import Dataset
 from kpn_cli.data.reading.archives import check_file
@@ -17,12 +19,18 @@ from kpn_cli.metrics.registry import METRICS
 log = logging.getLogger(__name__)
 
 
-class Inputs(NamedTuple):
+@dataclass(frozen=True)
+class Inputs:
     """A checked config with its datasets read. `unavailable` says why any could not be had."""
 
     config: Config
     datasets: list[Dataset]
     unavailable: Sequence[str] = ()
+
+    @cached_property
+    def lists(self) -> dict[Path, RankedLists]:
+        """Other tools' lists."""
+        return {m.lists: read_lists(m.lists) for m in self.config.methods.values() if m.lists}
 
 
 def read_inputs(config: Config, data_dir: Path, download: bool = True) -> Inputs:

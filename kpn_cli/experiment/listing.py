@@ -1,5 +1,6 @@
 """Making every user's top lists for a split, block by block."""
 
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +15,8 @@ from kpn_cli.errors import KpnError, quoted
 from kpn_cli.experiment.stored import ListsFile, list_type
 from kpn_cli.experiment.workers import Workers, blocks_of, in_order
 from kpn_cli.neighbors.engine import Engine, Exclusions
+
+log = logging.getLogger(__name__)
 
 STORED_LENGTH = 100
 
@@ -84,10 +87,33 @@ def write_lists(
         advance(len(members) / users)
 
     working = {engine.settings[slot].method for slot in np.flatnonzero(any_listed).tolist()}
-    for name, _ in engine.settings:
+    for name, k in dict(engine.settings).items():
         if name not in working:
-            raise KpnError(why_no_lists(name, config.methods[name], split))
+            check_scores_something(split, Setting(name, k), config.methods[name], workers)
+            log.warning(why_only_dislikes(name))
     return candidates
+
+
+def lists_something(split: Split, setting: Setting, method: Method, workers: Workers) -> bool:
+    """Whether anyone gets a list when nothing is excluded."""
+    engine = ready_engine(split, {setting.method: method}, [setting], workers)
+    return any((engine.lists(users, 1).items >= 0).any() for users in blocks_of(split.train.height))
+
+
+def check_scores_something(
+    split: Split, setting: Setting, method: Method, workers: Workers
+) -> None:
+    """Refuses a method that has no score for any user and item, not even one of 0 or less."""
+    anything = method.model_copy(update={"recommend": "least_liked"})
+    if not method.has_neighbors or not lists_something(split, setting, anything, workers):
+        raise KpnError(why_no_lists(setting.method, method, split))
+
+
+def why_only_dislikes(name: str) -> str:
+    return (
+        f"the method {quoted(name)} makes no list for anyone, as all its scores are 0 or less. "
+        'If 0 means "seen", read the data with `rating: null`.'
+    )
 
 
 def why_no_lists(name: str, method: Method, split: Split) -> str:
@@ -96,6 +122,8 @@ def why_no_lists(name: str, method: Method, split: Split) -> str:
         cause = f"{method.lists} holds no unrated item of this split for any of its users"
     elif len(ratings) == len(split.user_ids) * len(split.item_ids):
         cause = "every user has rated every item"
+    elif method.select == "popular":
+        cause = "no item that a user lacks has a rating above 0"
     elif ratings.min() == ratings.max() and method.similarity in ("pearson", "centered_cosine"):
         cause = (
             f"all ratings are equal, as in a file without ratings, so {method.similarity} is "

@@ -10,16 +10,17 @@ from pathlib import Path
 from typing import Any
 
 from kpn_cli import __version__
-from kpn_cli.config.experiment import Config
+from kpn_cli.config.experiment import UNUSED_SPLIT_KEYS, Config
+from kpn_cli.config.methods import unused_keys
 from kpn_cli.data.ratings import Dataset
 from kpn_cli.errors import KpnError, quoted
 
 Manifest = dict[str, Any]
 
 # The layout of a run's folder. Every later kpn must open every earlier format.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # Rises with any change to a number or a list; a golden test enforces it.
-RESULTS_VERSION = 1
+RESULTS_VERSION = 2
 
 _PARTS = {
     "results_version": int,
@@ -55,6 +56,11 @@ def new_manifest(config: Config, datasets: Sequence[Dataset]) -> Manifest:
     }
 
 
+def metrics_digest(content: bytes) -> str:
+    """Git may have changed the line ends of a run that was checked in."""
+    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
+
+
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
@@ -76,17 +82,29 @@ def read_manifest(path: Path) -> Manifest:
     try:
         manifest = json.loads(path.read_bytes())
         version = manifest["format_version"]
-        if version != FORMAT_VERSION:
+        if version == 1:
+            _from_format_1(manifest["config"])
+        elif version != FORMAT_VERSION:
             raise KpnError(f"{path} has format {quoted(version)}, from a newer kpn. Upgrade kpn.")
         Config.model_validate(manifest["config"])
         if not all(isinstance(manifest[key], kind) for key, kind in _PARTS.items()):
             raise TypeError
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, LookupError, TypeError, AttributeError):
         raise KpnError(
             f"{path} is damaged, or is not from this version of kpn. "
             "`kpn run` with --overwrite starts afresh."
         ) from None
     return manifest
+
+
+def _from_format_1(config: dict[str, Any]) -> None:
+    """It has every key, also where it had no effect: a holdout's `by: user`, for one."""
+    split = config["split"]
+    for key in UNUSED_SPLIT_KEYS[split["kind"]] | ({"by"} if split["kind"] == "holdout" else set()):
+        split.pop(key, None)
+    for method in config["methods"].values():
+        for key in unused_keys(method["select"]):
+            method.pop(key, None)
 
 
 def with_datasets(manifest: Manifest, names: Collection[str]) -> Manifest:
@@ -104,7 +122,7 @@ def merged(old: Manifest, new: Manifest) -> Manifest:
     entries = {entry["name"]: entry for entry in (*held, *new["config"]["datasets"])}
     seeds = sorted({*old["config"]["seeds"], *new["config"]["seeds"]})
     config = new["config"] | {"datasets": list(entries.values()), "seeds": seeds}
-    kept = {key: old[key] for key in ("started", "splits")}
+    kept = {key: old.get(key) for key in ("started", "splits", "metrics_sha256")}
     return new | kept | {"config": config, "datasets": old["datasets"] | new["datasets"]}
 
 

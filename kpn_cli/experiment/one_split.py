@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +45,8 @@ class SplitRunner:
 
         aligned = {path: align(lists, split, path) for path, lists in self.given_lists.items()}
         given = {path: rows for path, (rows, _) in aligned.items()}
-        engine = ready_engine(split, config.methods, settings, self.workers, given)
+        timeless = replace(split, times={})
+        engine = ready_engine(timeless, config.methods, settings, self.workers, given)
         candidates = write_lists(engine, config, stored.lists, self.workers, self.advance)
         evaluation = Evaluation(config, split, settings, stored.lists, candidates)
         values = in_order(self.threads, Evaluation.values, evaluation, range(len(settings)))
@@ -65,10 +66,7 @@ class SplitRunner:
         summary = {
             "dataset": dataset.name,
             "seed": seed,
-            **split.counts(),
-            "evaluated_users": {
-                str(k): int(evaluation.evaluated(k).sum()) for k in sorted({k for _, k in settings})
-            },
+            **evaluation.counts(),
             "notes": [note for _, note in aligned.values()],
             "seconds": round(time.perf_counter() - started, 2),
         }

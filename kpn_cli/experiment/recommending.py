@@ -15,9 +15,16 @@ from kpn_cli.data.ratings import Dataset, Ratings
 from kpn_cli.data.rows import Rows, pair_keys, positions_in, rows_of, stacked, starts_of
 from kpn_cli.data.splits import Split, numbered, numbers_in
 from kpn_cli.errors import KpnError, quoted, suggestion
+from kpn_cli.experiment.capacity import check_serving
 from kpn_cli.experiment.exports import Columns, named
 from kpn_cli.experiment.inputs import Inputs
-from kpn_cli.experiment.listing import ready_engine, why_no_lists
+from kpn_cli.experiment.listing import (
+    check_scores_something,
+    lists_something,
+    ready_engine,
+    why_only_dislikes,
+)
+from kpn_cli.experiment.matching import as_spelt_in, matched, near_miss
 from kpn_cli.experiment.workers import Threads, blocks_of, in_order
 from kpn_cli.neighbors.engine import Engine, Exclusions
 
@@ -29,16 +36,17 @@ _POPULAR = "popular"
 class Request(NamedTuple):
     """Without `users`, everyone in the ratings gets a list."""
 
-    setting: Setting
+    method: str
+    k: int | None
     length: int
     users: Sequence[str] | None = None
-    excluded: list_files.Exclusions | None = None
+    excluded: Sequence[list_files.Exclusions] = ()
     fallback: str | None = None
 
 
 def check_request(config: Config, request: Request) -> None:
     """What can be refused before any ratings are read."""
-    name, k = request.setting
+    name, k = request.method, request.k
     if name not in config.methods:
         raise KpnError(
             f"the config has no method {quoted(name)}. {suggestion(name, config.methods)}"
@@ -48,7 +56,9 @@ def check_request(config: Config, request: Request) -> None:
     if len(config.datasets) > 1:
         names = ", ".join(spec.name for spec in config.datasets)
         raise KpnError(f"recommend trains on one dataset. Choose with --dataset from: {names}.")
-    for key, value in (("k", k), ("l", request.length)):
+    if k is None and config.methods[name].has_neighbors:
+        raise KpnError(f"{quoted(name)} needs --k, its number of neighbours.")
+    for key, value in (("k", 1 if k is None else k), ("l", request.length)):
         if not isinstance(value, int | np.integer) or not 1 <= value <= 10**9:
             raise KpnError(f"{key} must be a whole number from 1 to 10^9, not {quoted(value)}.")
     if request.fallback not in (None, _POPULAR):
@@ -60,30 +70,41 @@ def check_request(config: Config, request: Request) -> None:
 def recommendations(inputs: Inputs, request: Request, threads: Threads) -> Columns:
     """`user, rank, item, score` and, with a fallback, `source`."""
     check_request(inputs.config, request)
-    dataset, name = inputs.datasets[0], request.setting.method
-    method = inputs.config.methods[name]
+    dataset, name = inputs.datasets[0], request.method
+    method, setting = inputs.config.methods[name], Setting(name, request.k or 1)
+    if request.k and not method.has_neighbors:
+        log.warning(f"{name} has no neighbours, so k changes nothing.")
     split = numbered(_all_ratings(dataset), None, inputs.config.seeds[0])
     # Users who were condensed away still get no item that they have rated.
     history = dataset.uncondensed or dataset.ratings
     everyone = sorted({*split.user_ids, *history.user_ids})
-    user_ids = everyone if request.users is None else list(dict.fromkeys(request.users))
+    user_ids = list(dict.fromkeys(as_spelt_in(everyone, request.users or ()))) or everyone
     known = numbers_in(split.user_ids, user_ids) >= 0
     strangers = [name for name, is_known in zip(user_ids, known, strict=True) if not is_known]
     if not known.any() and not request.fallback:
         condensed = " after condensing" if user_ids[0] in history.user_ids else ""
+        hint = "" if condensed else near_miss(everyone, user_ids[:1])
         raise KpnError(
-            f"{dataset.name} has no user {quoted(user_ids[0])}{condensed}. "
+            f"{dataset.name} has no user {quoted(user_ids[0])}{condensed}.{hint} "
             "Check the id, or serve unknown users with --fallback popular."
         )
     widened = _with_users(split, strangers)
     users = numbers_in(widened.user_ids, user_ids).astype(np.int64)
-    exclusions = _exclusions(widened, history if strangers else None, request.excluded)
+    ids = [*everyone, *strangers], [*split.item_ids, *history.item_ids]
+    excluded = [matched(one, *ids) for one in request.excluded]
+    exclusions = _exclusions(
+        widened, [history, *excluded] if strangers or dataset.test else excluded
+    )
 
     length = min(int(request.length), len(split.item_ids))
-    engine = ready_engine(split, {name: method}, [request.setting], threads, None, exclusions)
+    check_serving(split, method, setting, len(users), length)
+    engine = ready_engine(split, {name: method}, [setting], threads, None, exclusions)
     lists = _scored_lists(engine, users[known], length, threads)
-    if not len(lists.values) and request.users is None and not len(exclusions.items):
-        raise KpnError(why_no_lists(name, method, split))
+    if not len(lists.values) and not lists_something(split, setting, method, threads):
+        check_scores_something(split, setting, method, threads)
+        if request.users is None and not request.fallback:
+            raise KpnError(why_only_dislikes(name))
+        log.warning(why_only_dislikes(name))
     own = np.zeros(len(users), np.int64)
     own[known] = lists.sizes
     lists = lists._replace(starts=starts_of(own))
@@ -125,18 +146,12 @@ def _with_users(split: Split, user_ids: list[str]) -> Split:
     return dataclasses.replace(split, user_ids=split.user_ids + user_ids, train=train)
 
 
-def _exclusions(
-    split: Split, history: Ratings | None, excluded: list_files.Exclusions | None
-) -> Exclusions:
+def _exclusions(split: Split, sources: Sequence[Ratings | list_files.Exclusions]) -> Exclusions:
     pairs, for_all = [], np.empty(0, np.int64)
-    for source in (history, excluded):
-        if source is None:
-            continue
+    for source in sources:
         items = numbers_in(split.item_ids, source.item_ids)[source.items].astype(np.int64)
-        if source is excluded and (unknown := np.count_nonzero(items < 0)):
-            log.warning(f"{unknown:,} of {len(items):,} exclusions name an item without ratings.")
         if source.users is None:
-            for_all = np.unique(items[items >= 0])
+            for_all = np.union1d(for_all, items[items >= 0])
         else:
             users = numbers_in(split.user_ids, source.user_ids)[source.users]
             pairs.append(pair_keys(users, items)[(users >= 0) & (items >= 0)])

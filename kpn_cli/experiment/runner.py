@@ -9,7 +9,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from kpn_cli.data.list_files import read_lists
+from kpn_cli.config.experiment import Config
 from kpn_cli.data.splits import check_times
 from kpn_cli.errors import KpnError, quoted
 from kpn_cli.experiment.capacity import check_capacity
@@ -21,6 +21,7 @@ from kpn_cli.experiment.manifest import (
     Manifest,
     differences,
     merged,
+    metrics_digest,
     new_manifest,
     now,
     with_datasets,
@@ -41,31 +42,46 @@ class Plan:
     manifest: Manifest
     done: list[tuple[str, int]]
     to_do: list[tuple[str, int]]
+    to_remove: list[tuple[str, int]]
 
 
 def plan_run(inputs: Inputs, folder: RunFolder, overwrite: bool, jobs: int) -> Plan:
     """Refuses a folder that this run cannot add to, and a grid that cannot fit. Writes nothing."""
+    _ = inputs.lists
     for dataset in inputs.datasets:
         check_times(dataset, inputs.config.split)
     config, manifest = inputs.config, new_manifest(inputs.config, inputs.datasets)
     wanted = list(itertools.product([spec.name for spec in config.datasets], config.split_seeds))
     folder.refuse_if_foreign()
-    finished = set() if overwrite else {stored.key for stored in folder.finished_splits()}
-    if not overwrite:
-        manifest = _added_to_folder(manifest, folder, finished, set(wanted))
-    to_do = [pair for pair in wanted if pair not in finished]
     by_name = {dataset.name: dataset for dataset in inputs.datasets}
+    to_remove = folder.held() if overwrite else []
+    for name, _ in to_remove:
+        if inputs.unavailable and (name, config.split_seeds[0]) in wanted and name not in by_name:
+            raise KpnError(
+                f"--overwrite would remove the results of {name}, which cannot be computed "
+                f"again. {' '.join(inputs.unavailable)}"
+            )
+    finished: set[tuple[str, int]] = set()
+    if not overwrite:
+        try:
+            manifest, finished = _added_to_folder(manifest, folder, set(wanted))
+        except KpnError as error:
+            held = describe_splits(folder.held())
+            loss = f" That removes all its results: {held}." if held else ""
+            raise KpnError(f"{error}{loss}") from None
+    to_do = [pair for pair in wanted if pair not in finished]
     check_capacity(config, [by_name[n] for n, _ in to_do if n in by_name], folder.path, jobs)
-    return Plan(manifest, [pair for pair in wanted if pair in finished], to_do)
+    return Plan(manifest, [pair for pair in wanted if pair in finished], to_do, to_remove)
 
 
 def _added_to_folder(
-    new: Manifest, folder: RunFolder, finished: set[tuple[str, int]], wanted: set[tuple[str, int]]
-) -> Manifest:
-    old = folder.manifest()
+    new: Manifest, folder: RunFolder, wanted: set[tuple[str, int]]
+) -> tuple[Manifest, set[tuple[str, int]]]:
+    """The manifest of both, and the splits that are finished."""
+    old, finished = folder.manifest(), {stored.key for stored in folder.finished_splits()}
     if old is None:
-        if not finished and not (folder.path / "metrics.csv").exists():
-            return new
+        if not folder.held() and not (folder.path / "metrics.csv").exists():
+            return new, finished
         reason = "its manifest.json is missing"
     else:
         listed = {(one["dataset"], one["seed"]) for one in old["splits"]}
@@ -74,11 +90,12 @@ def _added_to_folder(
         # metrics.csv is made from splits/, so it would lose the rows of a split that is gone.
         gone = listed - finished - {pair for pair in wanted if pair[0] in new["datasets"]}
         missing = (
-            f"seed {s} of {quoted(name)} is missing from splits/" for name, s in sorted(gone)
+            f"seed {s} of {quoted(name)} is missing from splits/, or damaged"
+            for name, s in sorted(gone)
         )
         reason = next(itertools.chain(differences(old, new), missing), "")
         if not reason:
-            return merged(old, new)
+            return merged(old, new), finished
     raise KpnError(
         f"{folder.path} holds another experiment: {reason}. "
         "Choose another --out, or replace it with --overwrite."
@@ -97,7 +114,11 @@ def run_experiment(
     by_name = {dataset.name: dataset for dataset in inputs.datasets}
     # Seed by seed, so that a dataset that cannot be run shows early.
     to_do = sorted((pair for pair in plan.to_do if pair[0] in by_name), key=lambda pair: pair[1])
-    given = {m.lists: read_lists(m.lists) for m in config.methods.values() if m.lists}
+    for split in () if overwrite else itertools.starmap(folder.split, to_do):
+        if split.folder.exists():
+            log.warning(
+                f"{folder.damage(split)} is missing or damaged. Computing that split again."
+            )
     if plan.done:
         log.info(f"Reusing {len(plan.done)} finished split(s): {describe_splits(plan.done)}.")
 
@@ -108,7 +129,7 @@ def run_experiment(
         connected(scheduler) if scheduler and to_do else contextlib.nullcontext(threads) as workers,
         tqdm(total=len(to_do) + 1e-6, bar_format=_PROGRESS, leave=False, disable=None) as bar,
     ):
-        runner = SplitRunner(config, given, workers, threads, bar.update)
+        runner = SplitRunner(config, inputs.lists, workers, threads, bar.update)
         for number, (name, seed) in enumerate(to_do, 1):
             bar.set_description_str(f"{name}, seed {seed}")
             built.append(folder.unfinished_split(number))
@@ -119,10 +140,12 @@ def run_experiment(
             if number == on_trial:
                 if overwrite:
                     folder.clear()
+                if plan.to_remove:
+                    log.warning(f"Removed the earlier results: {describe_splits(plan.to_remove)}.")
                 folder.write_manifest(plan.manifest)
             while built and number >= on_trial:
                 folder.finish(built.pop())
-            _log_split(summary)
+            _log_split(summary, config)
     _publish(plan.manifest, folder)
 
 
@@ -133,11 +156,16 @@ def describe_splits(pairs: Sequence[tuple[str, int]]) -> str:
     )
 
 
-def _log_split(summary: dict[str, Any]) -> None:
+def _log_split(summary: dict[str, Any], config: Config) -> None:
     log.info(
         "{dataset}, seed {seed}: {test_ratings:,} test ratings of {test_users:,} users can be "
         "evaluated, and {test_ratings_dropped:,} cannot ({seconds:.1f} s).".format(**summary)
     )
+    if irrelevant := summary["test_ratings_irrelevant"]:
+        why = f"are not relevant under `relevant: {config.relevant}`"
+        if config.relevant == "positive":
+            why = 'are 0 or less, and so no hits. Where 0 means "seen", use `relevant: all`'
+        log.warning(f"{irrelevant:,} further test ratings {why}.")
     for note in summary["notes"]:
         log.warning(note)
     if unmet := [k for k, users in summary["evaluated_users"].items() if not users]:
@@ -151,6 +179,11 @@ def _publish(manifest: Manifest, folder: RunFolder) -> None:
     finished = folder.finished_splits()
     summaries = [stored.results["summary"] for stored in finished]
     manifest = with_datasets(manifest, {summary["dataset"] for summary in summaries})
-    folder.write_manifest(manifest | {"splits": summaries, "finished": now()})
-    rows = [stored.metric_rows() for stored in finished]
-    folder.write("metrics.csv", b"".join([METRICS_HEADER.encode(), *rows]))
+    content = b"".join([METRICS_HEADER.encode(), *(stored.metric_rows() for stored in finished)])
+    digest = metrics_digest(content)
+    if digest != manifest.get("metrics_sha256"):
+        folder.remove_derived()
+    folder.write_manifest(
+        manifest | {"splits": summaries, "metrics_sha256": digest, "finished": now()}
+    )
+    folder.write("metrics.csv", content)

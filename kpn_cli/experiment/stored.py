@@ -1,8 +1,11 @@
 """One finished split in a run's folder: the split itself, its top lists and its results."""
 
+import hashlib
 import io
 import json
 import os
+import tokenize
+import zipfile
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,6 +19,20 @@ from kpn_cli.data.splits import Split
 from kpn_cli.files import replacing, write_file
 
 FILES = ("split.npz", "lists.npy", "samples.npz", "results.json", "metrics.csv")
+# A split's last file, which vouches for the others. Format 1 has only their sizes.
+CHECKSUMS, SIZES = "checksums.json", "sizes.json"
+
+
+# What the readers of JSON, zip and .npy raise for bytes that are not theirs.
+_DAMAGE = (
+    *(OSError, ValueError, LookupError, TypeError, EOFError, SyntaxError, RuntimeError),
+    *(zipfile.BadZipFile, tokenize.TokenError),
+)
+
+
+def _require(condition: Any) -> None:
+    if not condition:
+        raise ValueError
 
 
 def list_type(items: int) -> np.dtype[Any]:
@@ -63,6 +80,7 @@ class StoredSplit:
             arrays[f"{name}_starts"] = part.starts
             arrays[f"{name}_items"] = part.columns.astype(list_type(len(split.item_ids)))
             arrays[f"{name}_ratings"] = single if (single == part.values).all() else part.values
+        arrays |= {f"{name}_times": times for name, times in split.times.items()}
         self._save_arrays("split.npz", arrays | {"candidates": candidates})
 
     def save_samples(self, samples: dict[str, NDArray[Any]]) -> None:
@@ -75,6 +93,51 @@ class StoredSplit:
     def _save_arrays(self, name: str, arrays: dict[str, Any]) -> None:
         with replacing(self.folder / name) as file:
             np.savez(file, **arrays)
+
+    def seal(self) -> None:
+        write_file(self.folder / CHECKSUMS, json.dumps({name: self._sha(name) for name in FILES}))
+
+    def _sha(self, name: str) -> str:
+        with (self.folder / name).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    def damage(self, format_version: int) -> Path | None:
+        """The first file that is missing, or is not as it was written."""
+        name = SIZES if format_version == 1 else CHECKSUMS
+        try:
+            recorded = json.loads((self.folder / name).read_bytes())
+            for name, expected in [(name, recorded[name]) for name in FILES]:
+                size = (self.folder / name).stat().st_size
+                _require(expected == (size if format_version == 1 else self._sha(name)))
+            # Kernels check no bounds, and a checksum is no proof of what a file holds.
+            name = "results.json"
+            settings, _ = self.settings, self.key
+            name = "split.npz"
+            users, items = self._checked_shape()
+            name = "samples.npz"
+            self.samples()
+            name = "lists.npy"
+            lists = np.load(self.lists.path, mmap_mode="r")
+            _require(lists.dtype == list_type(items) and lists.ndim == 3)
+            _require(lists.shape[:2] == (len(settings), users))
+            for slot in range(len(settings)):
+                own = self.lists.read(slot)
+                _require(own.min() >= -1 and own.max() < items)
+        except _DAMAGE:
+            return self.folder / name
+        return None
+
+    def _checked_shape(self) -> tuple[int, int]:
+        split = self.split()
+        users, items = len(split.user_ids), len(split.item_ids)
+        _require(np.array_equal(np.sort(split.item_ties), np.arange(items)))
+        _require(self.candidates().shape == (users,))
+        for name, part in (("train", split.train), ("test", split.test)):
+            _require(part.starts.shape == (users + 1,) and part.starts.dtype == np.int64)
+            _require(part.starts[0] == 0 and part.sizes.min() >= 0 and part.columns.max() < items)
+            sizes = {one.shape for one in (*part[1:], split.times.get(name, part.values))}
+            _require(sizes == {(part.starts[-1],)})
+        return users, items
 
     @cached_property
     def results(self) -> dict[str, Any]:
@@ -105,8 +168,9 @@ class StoredSplit:
                 for name in ("train", "test")
             )
             summary, ties = self.results["summary"], arrays["item_ties"]
+            times = {key.removesuffix("_times"): arrays[key] for key in arrays if "_times" in key}
         dropped = summary["test_ratings_dropped"]
-        return Split(summary["seed"], user_ids, item_ids, ties, train, test, dropped)
+        return Split(summary["seed"], user_ids, item_ids, ties, train, test, dropped, times)
 
     def candidates(self) -> NDArray[np.int64]:
         """Each user's number of candidates under the baseline's weights."""

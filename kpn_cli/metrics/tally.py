@@ -93,8 +93,11 @@ def _find_hits(
         for at in range(start, stop):
             gain_of[relevant.columns[at] + 1] = relevant.values[at]
         for position in range(lists.shape[1]):
-            gain = gain_of[np.uint32(lists[user, position] + 1)]
+            entry = np.uint32(lists[user, position] + 1)
+            gain = gain_of[entry]
             if gain >= 0:
+                # Only once, so that no list can overfill `hits`.
+                gain_of[entry] = -1.0
                 hits.users[count], hits.positions[count], hits.gains[count] = user, position, gain
                 count += 1
         for at in range(start, stop):

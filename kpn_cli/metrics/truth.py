@@ -12,8 +12,13 @@ from kpn_cli.data.splits import Split
 def relevant_ratings(split: Split, relevant: str | float) -> Rows:
     """The test ratings that count, each with its gain: the rating, or 0 if that is negative."""
     test = split.test
-    if relevant == "above_mean":
-        test = test.only(np.round(test.values - split.train.means()[test.owners()], 9) > 0)
+    if relevant == "positive":
+        test = test.only(test.values > 0)
+    elif relevant == "above_mean":
+        train = split.train
+        # A rating that equals the mean on paper may differ from it by rounding.
+        margins = 1e-12 * train.with_values(np.abs(train.values)).means()
+        test = test.only(test.values > (train.means() + margins)[test.owners()])
     elif not isinstance(relevant, str):
         test = test.only(test.values >= relevant)
     return test.with_values(np.maximum(test.values, 0))

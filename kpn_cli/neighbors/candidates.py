@@ -78,7 +78,7 @@ def _rank(
         best, best_weights = row(ranked, profile)
         for at in range(len(weights)):
             sieve.rough[at] = weights[at]
-        places = sieve.places[: shortlist(sieve, len(weights), len(best))]
+        places = sieve.places[: shortlist(sieve, len(weights), len(best), 0.0)]
         for at in range(len(places)):
             sorter.values[at] = np.rint(weights[places[at]] * UNITS)
             sorter.ties[at] = ties[others[places[at]]]

@@ -12,23 +12,25 @@ from kpn_cli.neighbors.readout import Formula
 
 
 class Combiner(NamedTuple):
-    """A prediction is the `formula` over the `marks`, plus the user's `baselines` entry."""
+    """A prediction is the `formula` over the `marks`, plus the user's `baselines`, x `unit`."""
 
     marks: Rows
     formula: Formula
     baselines: NDArray[np.float64]
+    unit: float
 
 
-def combiner_key(method: Method) -> tuple[str, str, float]:
+def combiner_key(method: Method) -> tuple[str, str, float, bool]:
     """Equal for methods that have the same combiner."""
-    return method.combiner, method.orientation, method.popularity_discount
+    all_vote = method.combiner == "vote" and method.sign < 0
+    return method.combiner, method.orientation, method.popularity_discount, all_vote
 
 
 def combiner_for(method: Method, split: Split, barred_items: NDArray[np.int64]) -> Combiner:
-    train, popularity = split.train, split.popularity
+    (train, unit), popularity = split.scaled, split.popularity
     marks, baselines, offsets = train.values, np.zeros(train.height), np.zeros(len(popularity))
     if method.combiner == "vote":
-        marks = np.ones(len(marks))
+        marks, unit = ((marks > 0) | (method.sign < 0)).astype(np.float64), 1.0
     elif method.combiner == "mean_centered" and method.orientation == "user":
         baselines = train.means()
         marks = marks - np.repeat(baselines, train.sizes)
@@ -41,4 +43,4 @@ def combiner_for(method: Method, split: Split, barred_items: NDArray[np.int64]) 
     if (factors == 1).all() and not offsets.any():
         factors = offsets = np.empty(0)
     formula = Formula(method.averages, factors, offsets, split.item_ties)
-    return Combiner(train.with_values(marks), formula, baselines)
+    return Combiner(train.with_values(marks), formula, baselines, unit)

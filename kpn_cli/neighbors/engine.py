@@ -11,6 +11,7 @@ from kpn_cli.config.methods import Method
 from kpn_cli.data.ratings import Ratings
 from kpn_cli.data.rows import Rows, blank_rows, positions_in, stacked, starts_of
 from kpn_cli.data.splits import Split, numbered, numbers_in
+from kpn_cli.data.units import significant
 from kpn_cli.neighbors import plain_lists
 from kpn_cli.neighbors.ballots import (
     Ballots,
@@ -147,11 +148,12 @@ class Engine:
         rows = Rows(starts_of(listed.sum(axis=1)), items[listed].astype(np.uint32), scores[listed])
         if not method.has_neighbors:
             return rows
-        baselines = self.combiner(method).baselines[users][rows.owners()]
-        return rows.with_values(np.round(rows.values + baselines, 9))
+        _, _, baselines, unit = self.combiner(method)
+        predictions = (rows.values + baselines[users][rows.owners()]) * unit
+        return rows.with_values(significant(predictions, unit * method.averages))
 
     def scores(self, users: Users, queries: Queries, length: int) -> NDArray[np.float64]:
-        """[setting, query], without the user's mean; NaN for an item that has no score.
+        """[setting, query]: numbers in the order of the scores; NaN for an item that has no score.
 
         Random and given lists score their first `length` items.
         """
@@ -193,7 +195,7 @@ class Engine:
                 followers = self._followers[method, one.to_choose]
                 yield one, of_similar_items(followers, marks.select(batch.members))
             elif one.draws_per_item:
-                key = candidates_key(method), method.pool, method.combiner
+                key = candidates_key(method), method.pool, combiner_key(method)
                 if key not in raters:
                     ranked = batch.ranked(method, ranks_needed(method, one.to_choose))
                     raters[key] = RankedRaters(ranked, marks, self._room().cells)

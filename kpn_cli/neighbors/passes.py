@@ -47,7 +47,10 @@ def plan_passes(methods: Mapping[str, Method], settings: Sequence[Setting]) -> l
 
     directions: dict[tuple[Method, tuple[int, ...]], list[tuple[float, list[int]]]] = {}
     for (name, _), slots in slots_by_k.items():
-        method = methods[name].model_copy(update={"recommend": "most_liked", "k": None})
+        method = methods[name].model_copy(update={"k": None})
+        # Only a vote's sums differ between the two directions.
+        if method.combiner != "vote":
+            method = method.model_copy(update={"recommend": "most_liked"})
         sign, ks = methods[name].sign, tuple(sorted(slots))
         directions.setdefault((method, ks), []).append((sign, [slots[k] for k in ks]))
 

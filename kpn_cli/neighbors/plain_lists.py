@@ -14,18 +14,18 @@ def item_order(
     method: Method, split: Split, users: NDArray[np.int64], depths: NDArray[np.int64]
 ) -> Rows:
     """The first `depths` items of the catalogue for each user, rated ones included."""
-    sizes = np.full(len(users), len(split.item_ids))
     if method.select == "popular":
-        depths = np.minimum(depths, sizes)
-        starts, items = starts_of(depths), positions_in(depths).astype(np.uint32)
+        depths = np.minimum(depths, len(split.most_liked))
+        starts, items = starts_of(depths), split.most_liked[positions_in(depths)].astype(np.uint32)
     else:
+        sizes = np.full(len(users), len(split.item_ids))
         own_hashes = hashes(split.user_ids[user] for user in users.tolist())
         starts, items = shuffle(sizes, depths, streams(split.seed, "random lists", own_hashes))
     return Rows(starts, items, np.zeros(len(items)))
 
 
 def scores_of(method: Method, split: Split, listed: Rows, asked: Rows) -> NDArray[np.float64]:
-    """An item's number of ratings for `popular`; otherwise 1 / rank, and NaN if not listed."""
+    """An item's number of likes for `popular`; otherwise 1 / rank, and NaN if not listed."""
     if method.select == "popular":
-        return split.popularity[asked.columns].astype(np.float64)
+        return split.likes[asked.columns].astype(np.float64)
     return np.append(1 / (positions_in(listed.sizes) + 1), np.nan)[listed.find(asked)]

@@ -11,8 +11,9 @@ from kpn_cli.neighbors.cells import NO_CELL, Cells, row
 from kpn_cli.neighbors.ordering import Sorter, sort_best
 from kpn_cli.neighbors.shortlist import ABSENT, Sieve, shortlist
 
-# Scores are whole multiples of 1 / SCORE_UNITS, so that equal ones tie exactly.
-SCORE_UNITS = 1e9
+# Scores keep 30 of a double's 52 binary digits, so that those that are equal on paper tie exactly.
+_DROPPED_BITS = 22
+_PRECISION = 2.0**-30
 NO_ITEM = -1
 
 
@@ -47,7 +48,7 @@ class Output(NamedTuple):
     """Where results go: `slots[cut, direction]` is a setting, `signs[direction]` its order.
 
     `lists[setting, user]` gets a top list, and `answers[setting, user]` its scores if it has room.
-    If `lists` has no room, `answers[setting, query]` gets a query's score and, if it has room, the
+    If `lists` has no room, `answers[setting, query]` gets a query's merit and, if it has room, the
     sum of w x value and the sum of w. Users and queries count from the start of the block, in
     which the batch begins at `first_user`.
     """
@@ -61,30 +62,50 @@ class Output(NamedTuple):
 
 
 @inlined
+def _total(sums: NDArray[np.float64], cell: Any) -> Any:
+    """The sum of w x value; 0 where the terms cancel but for rounding."""
+    total = sums[2 * np.int64(cell)]
+    return total if abs(total) > _PRECISION * sums[2 * np.int64(cell) + 1] else 0.0
+
+
+@inlined
 def _score(formula: Formula, sums: NDArray[np.float64], cell: Any, item: Any) -> Any:
     """NaN for an item that has none."""
-    total, weight = sums[2 * np.int64(cell)], sums[2 * np.int64(cell) + 1]
+    total, weight = _total(sums, cell), sums[2 * np.int64(cell) + 1]
     score = total / weight if formula.averages else total
     if len(formula.factors):
         score = score * formula.factors[item] + formula.offsets[item]
     return score if weight > 0 else np.nan
 
 
+@inlined
+def _merit(score: float, floor: float) -> Any:
+    """A whole number that rises with the score, in steps of 2^-30 x (|score| + floor).
+
+    Deviations from a mean cancel, so an average is only as precise as the smallest rating, 1.
+    """
+    bits = np.float64(abs(score) + floor).view(np.int64) - np.float64(floor).view(np.int64)
+    steps = np.float64((bits + (1 << _DROPPED_BITS - 1)) >> _DROPPED_BITS)
+    return -steps if score < 0 else steps
+
+
 @subkernel
 def _estimate(
     formula: Formula, sums: NDArray[np.float64], cells: Cells, sign: float, rough: NDArray[Any]
 ) -> None:
+    # A sum of 0 or less is no reason to recommend.
+    least = -np.inf if formula.averages or sign < 0 else 0.0
     if len(formula.factors):
         for cell in range(len(cells.columns)):
             score = _score(formula, sums, cell, cells.columns[cell])
-            rough[cell] = np.float32(sign * score) if score == score else ABSENT
+            rough[cell] = np.float32(sign * score) if score > least else ABSENT
         return
     # Single precision doubles the speed, and is enough where nothing can cancel.
     averages, direction = formula.averages, np.float32(sign)
     for cell in range(len(cells.columns)):
-        total, weight = np.float32(sums[2 * cell]), np.float32(sums[2 * cell + 1])
-        estimate = direction * total / (weight if averages else np.float32(1))
-        rough[cell] = estimate if weight > 0 else ABSENT
+        total, weight = _total(sums, cell), np.float32(sums[2 * cell + 1])
+        estimate = direction * np.float32(total) / (weight if averages else np.float32(1))
+        rough[cell] = estimate if (weight > 0) & (total > least) else ABSENT
 
 
 @inlined
@@ -98,10 +119,12 @@ def _top_list(
 ) -> None:
     sums, sieve, sorter = desk.sums, desk.sieve, desk.sorter
     _estimate(formula, sums, cells, sign, sieve.rough)
-    places = sieve.places[: shortlist(sieve, len(cells.columns), len(listed))]
+    floor = 1.0 if formula.averages else 0.0
+    found = shortlist(sieve, len(cells.columns), len(listed), 2 * _PRECISION * floor)
+    places = sieve.places[:found]
     for at in range(len(places)):
         item = cells.columns[places[at]]
-        sorter.values[at] = np.rint(sign * SCORE_UNITS * _score(formula, sums, places[at], item))
+        sorter.values[at] = _merit(sign * _score(formula, sums, places[at], item), floor)
         sorter.ties[at] = formula.ties[item]
     sort_best(sorter, len(places), len(listed))
     for at in range(len(listed)):
@@ -109,7 +132,9 @@ def _top_list(
             np.int32(cells.columns[places[sorter.order[at]]]) if at < len(places) else NO_ITEM
         )
     for at in range(min(len(scores), len(places))):
-        scores[at] = sign * sorter.values[sorter.order[at]] / SCORE_UNITS
+        entry = sorter.order[at]
+        tied = at > 0 and sorter.values[entry] == sorter.values[sorter.order[at - 1]]
+        scores[at] = scores[at - 1] if tied else _score(formula, sums, places[entry], listed[at])
 
 
 @inlined
@@ -123,7 +148,7 @@ def _answer(
         cell = cells.of_column[items[at]]
         if cell != NO_CELL:
             score = _score(formula, sums, cell, items[at])
-            answers[at, 0] = np.rint(SCORE_UNITS * score) / SCORE_UNITS
+            answers[at, 0] = _merit(score, 1.0 * formula.averages) if score == score else score
             if answers.shape[1] > 1:
                 answers[at, 1], answers[at, 2] = sums[2 * cell], sums[2 * cell + 1]
 

@@ -77,11 +77,11 @@ class Population:
 
 def users_of(split: Split) -> Population:
     ties = np.arange(split.train.height, dtype=np.uint32)
-    return Population(split.train, len(split.item_ids), split.user_ids, ties, split.seed)
+    return Population(split.scaled[0], len(split.item_ids), split.user_ids, ties, split.seed)
 
 
 def items_of(split: Split) -> Population:
-    ratings = split.train.transposed(len(split.item_ids))
+    ratings = split.scaled[0].transposed(len(split.item_ids))
     return Population(ratings, split.train.height, split.item_ids, split.item_ties, split.seed)
 
 

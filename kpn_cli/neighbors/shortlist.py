@@ -62,11 +62,11 @@ def _bound_below_best(maxima: NDArray[np.float32], wanted: int) -> Any:
 
 
 @subkernel
-def shortlist(room: Sieve, size: int, wanted: int) -> int:
+def shortlist(room: Sieve, size: int, wanted: int, slack: float) -> int:
     """Notes the places in `rough[:size]` that may be among the best `wanted`; returns how many.
 
-    Rough values may be off by a millionth of their size, and by the 1e-9 that scores are
-    rounded to. The `wanted`-th largest maximum of strided groups bounds the cut from below.
+    Rough values may be off by a millionth of their size, and by `slack`. The `wanted`-th largest
+    maximum of strided groups bounds the cut from below.
     """
     rough = room.rough[:size]
     groups = min(size, -(-_GROUPS_PER_PLACE * wanted // 64) * 64)
@@ -79,7 +79,7 @@ def shortlist(room: Sieve, size: int, wanted: int) -> int:
             value, best = stripe[group], maxima[group]
             maxima[group] = value if value > best else best
     bound = _bound_below_best(maxima, wanted)
-    bound = np.float32(bound - 4e-6 * abs(bound) - 2e-9)
+    bound = np.float32(bound - 4e-6 * abs(bound) - slack - 1e-37)
 
     passed = np.uint64(0)
     for group in range(groups):

@@ -65,15 +65,6 @@ def similarity_room(profiles: int) -> SimilarityRoom:
     )
 
 
-def _whole(ratings: Rows) -> NDArray[np.float64]:
-    """Scaled by the smallest power of ten that makes them whole, so that their sums are exact."""
-    for power in range(7):
-        scaled = np.rint(ratings.values * 10.0**power)
-        if np.array_equal(scaled / 10.0**power, ratings.values):
-            return scaled
-    return ratings.values
-
-
 def _unit_length(ratings: Rows, values: NDArray[np.float64]) -> NDArray[np.float64]:
     lengths = np.sqrt(ratings.per_row(np.add, values**2))
     return values / np.repeat(np.where(lengths > 0, lengths, 1), ratings.sizes)
@@ -86,7 +77,7 @@ def _centered(ratings: Rows) -> NDArray[np.float64]:
 
 
 SIMILARITIES = {
-    "pearson": (_PEARSON, _whole),
+    "pearson": (_PEARSON, lambda ratings: ratings.values),
     "cosine": (_DOT, lambda ratings: _unit_length(ratings, ratings.values)),
     "centered_cosine": (_DOT, lambda ratings: _unit_length(ratings, _centered(ratings))),
     "jaccard": (_JACCARD, lambda ratings: np.ones(len(ratings.values))),

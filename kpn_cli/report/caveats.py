@@ -17,6 +17,9 @@ def coverage(a: Analysis) -> str:
         f"Per split, {ratings} test ratings of {users} users could be evaluated, and {dropped} "
         "could not."
     )
+    if any(irrelevant := [split.get("test_ratings_irrelevant", 0) for split in splits]):
+        relevant = a.run.config.relevant
+        text += f" Another {wording.span(irrelevant)} do not count under `relevant: {relevant}`."
     if a.run.config.evaluate_users == "all":
         return text
     counts = [count for split in splits for count in split["evaluated_users"].values()]

@@ -24,6 +24,8 @@ def evaluated(a: Analysis) -> Table:
     splits = a.dataset.splits
     columns = [Column("seed", "seed", a.dataset.seeds)]
     columns += [Column(key, title, [s[key] for s in splits], ",") for key, title in _COUNTS.items()]
+    if any(irrelevant := [split.get("test_ratings_irrelevant", 0) for split in splits]):
+        columns.append(Column("test_ratings_irrelevant", "not relevant", irrelevant, ","))
     if a.run.config.evaluate_users != "all":
         for k in a.dataset.ks:
             users = [split["evaluated_users"][str(k)] for split in splits]

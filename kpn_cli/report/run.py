@@ -1,6 +1,7 @@
 """A run's folder, read into arrays."""
 
 import csv
+import logging
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -14,10 +15,12 @@ from kpn_cli.config.experiment import Config
 from kpn_cli.config.methods import Method
 from kpn_cli.errors import KpnError
 from kpn_cli.experiment.folder import RunFolder
-from kpn_cli.experiment.manifest import Manifest
+from kpn_cli.experiment.manifest import Manifest, metrics_digest
 from kpn_cli.experiment.stored import StoredSplit
 from kpn_cli.files import file_name
 from kpn_cli.metrics.registry import chosen_metrics
+
+log = logging.getLogger(__name__)
 
 Values = NDArray[np.float64]
 
@@ -96,9 +99,12 @@ class Run:
 
     def stored_splits(self, dataset: DatasetResults) -> list[StoredSplit]:
         """One per seed; none unless splits/ holds them all."""
-        whole = {one.key: one for one in self.folder.finished_splits()}
-        keys = [(dataset.name, seed) for seed in dataset.seeds]
-        return [whole[key] for key in keys] if whole.keys() >= set(keys) else []
+        splits = [self.folder.split(dataset.name, seed) for seed in dataset.seeds]
+        damaged = [file for one in splits if (file := self.folder.damage(one))]
+        for file in damaged:
+            if file.parent.exists():
+                log.warning(f"{file} is missing or damaged. `kpn run` computes that split again.")
+        return [] if damaged else splits
 
 
 def manifest_of(folder: RunFolder) -> Manifest:
@@ -116,6 +122,10 @@ def load_run(path: Path) -> Run:
     config = Config.model_validate(manifest["config"])
     metrics = chosen_metrics(config.metrics)
     try:
+        digest = metrics_digest((path / "metrics.csv").read_bytes())
+        # Format 1 has no checksum.
+        if manifest["format_version"] > 1 and digest != manifest["metrics_sha256"]:
+            raise ValueError("another checksum")
         settings = _read_settings(path / "metrics.csv", config, metrics)
         datasets = [_results(name, own, manifest, config) for name, own in settings.items()]
     except (ValueError, KeyError, csv.Error):

@@ -81,7 +81,8 @@ def test_rated_and_unknown_items_in_given_lists_are_counted(kpn):
 
 
 def test_per_user_metrics_follow_from_the_lists_and_average_to_the_runs(kpn, run):
-    for what in ("splits", "lists", "users"):
+    kpn("export", "run", "splits", "--out", "out", "--seed", 1)
+    for what in ("lists", "users"):
         kpn("export", "run", what, "--out", "out", "--seed", 1, "--method", "E", "--k", 8)
     place = Path("out/shop/seed-1")
     assert contents("out").keys() == {

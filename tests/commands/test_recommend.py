@@ -15,7 +15,13 @@ TINY = [
     *[("w", "a", 1), ("w", "x", 1), ("w", "y", 5)],
     ("z", "q", 1),
 ]
-RECOMMEND = ["recommend", "small.yaml", "--method", "k-NN", "--k", 8, "-l", 5]
+
+
+def recommend(*arguments):
+    """The command, with usual values for the options that are not among the arguments."""
+    usual = {"--method": "k-NN", "--k": 8, "-l": 5}
+    rest = [part for pair in usual.items() if pair[0] not in arguments for part in pair]
+    return ["recommend", "small.yaml", *rest, *arguments]
 
 
 @pytest.fixture
@@ -33,28 +39,28 @@ def lists_in(source):
 
 
 def test_scores_worked_on_paper(kpn, tiny):
-    result = kpn(*RECOMMEND, "--user", "u")
+    result = kpn(*recommend("--user", "u"))
     assert result.stdout == "user,rank,item,score\nu,1,x,2.2\nu,2,y,1\n"
     assert "1 got a list shorter than 5 and 0 got none" in result.stderr
-    assert kpn(*RECOMMEND, "--user", "u", "--k", 1).stdout.endswith("score\nu,1,x,2\n")
+    assert kpn(*recommend("--user", "u", "--k", 1)).stdout.endswith("score\nu,1,x,2\n")
 
 
 def test_k_and_l_beyond_the_data(kpn, tiny):
     write_config(methods=ALL_KINDS)
     for method in ALL_KINDS:
-        found = kpn(*RECOMMEND, "--method", method, "--k", 10**9, "-l", 10**9, "--user", "u")
+        found = kpn(*recommend("--method", method, "--k", 10**9, "-l", 10**9, "--user", "u"))
         assert {"x"} <= set(lists_in(found.stdout)["u"]) <= {"x", "y", "q"}
 
 
 def test_users_without_a_list_are_counted(kpn, tiny):
-    result = kpn(*RECOMMEND, "-l", 2)
+    result = kpn(*recommend("-l", 2))
     assert lists_in(result.stdout).keys() == {"u", "v", "w"}
     assert "Of 4 users, 0 got a list shorter than 2 and 1 got none" in result.stderr
 
 
 def test_the_fallback_fills_lists_and_serves_unknown_users(kpn, tiny):
     users = ["--user", "z", "--user", "new", "--user", "u", "--user", "z"]
-    rows = records(kpn(*RECOMMEND, "-l", 3, *users, "--fallback", "popular").stdout)
+    rows = records(kpn(*recommend("-l", 3, *users, "--fallback", "popular")).stdout)
     assert [row["user"] for row in rows] == ["z"] * 3 + ["new"] * 3 + ["u"] * 3
     for first in (0, 3):
         assert rows[first]["item"] == "a"
@@ -68,19 +74,19 @@ def test_the_fallback_fills_lists_and_serves_unknown_users(kpn, tiny):
 
 
 def test_an_unknown_user_is_never_passed_over_in_silence(kpn, tiny):
-    assert "has no user 'new'" in kpn(*RECOMMEND, "--user", "new", fails=True).stderr
-    result = kpn(*RECOMMEND, "--user", "new", "--user", "u")
+    assert "has no user 'new'" in kpn(*recommend("--user", "new"), fails=True).stderr
+    result = kpn(*recommend("--user", "new", "--user", "u"))
     assert lists_in(result.stdout).keys() == {"u"}
     assert "1 user(s), such as 'new', have no ratings" in result.stderr
-    alone = kpn(*RECOMMEND, "--user", "new", "-l", 1, "--fallback", "popular")
+    alone = kpn(*recommend("--user", "new", "-l", 1, "--fallback", "popular"))
     assert lists_in(alone.stdout) == {"new": ["a"]}
 
 
 def test_a_user_who_was_condensed_away_gets_nothing_that_they_rated(kpn, tiny):
     write_rows("shop.csv", [*TINY, ("rare", "a", 1)])
     write_config(datasets=[{"name": "shop", "path": "shop.csv", "min_user_ratings": 2}])
-    assert "no user 'rare' after condensing" in kpn(*RECOMMEND, "--user", "rare", fails=True).stderr
-    lists = lists_in(kpn(*RECOMMEND, "--fallback", "popular").stdout)
+    assert "no user 'rare' after condensing" in kpn(*recommend("--user", "rare"), fails=True).stderr
+    lists = lists_in(kpn(*recommend("--fallback", "popular")).stdout)
     assert set(lists["rare"]) == {"b", "c", "x", "y"}
     assert lists["z"][0] == "a"
 
@@ -88,7 +94,7 @@ def test_a_user_who_was_condensed_away_gets_nothing_that_they_rated(kpn, tiny):
 @pytest.mark.parametrize("method", ALL_KINDS)
 def test_exclusions_are_removed_before_the_cut(kpn, shop, method):
     write_config(methods=ALL_KINDS)
-    command = [*RECOMMEND, "--method", method]
+    command = [*recommend("--method", method)]
     whole = lists_in(kpn(*command, "-l", 120).stdout)
     rated = {row[:2] for row in shop}
     assert not rated & {(user, item) for user in whole for item in whole[user]}
@@ -109,7 +115,7 @@ def test_exclusions_are_removed_before_the_cut(kpn, shop, method):
 
 def test_the_fallback_respects_exclusions(kpn, tiny):
     write_rows("seen.csv", [("new", "a"), ("u", "q"), ("u", "x")])
-    command = [*RECOMMEND, "--user", "new", "--user", "u", "--fallback", "popular", "--exclude"]
+    command = [*recommend("--user", "new", "--user", "u", "--fallback", "popular", "--exclude")]
     lists = lists_in(kpn(*command, "seen.csv").stdout)
     assert (set(lists["new"]), lists["u"]) == (set("bcxyq"), ["y"])
     Path("all.txt").write_text("\n".join("abcxyq"))
@@ -117,7 +123,7 @@ def test_the_fallback_respects_exclusions(kpn, tiny):
 
 
 def test_a_users_list_depends_on_the_seed_alone(kpn, shop):
-    command = [*RECOMMEND, "--method", "E"]
+    command = [*recommend("--method", "E")]
     everyone = lists_in(kpn(*command, "--jobs", 2).stdout)
     assert lists_in(kpn(*command, "--user", "u77").stdout) == {"u77": everyone["u77"]}
     write_config(seeds=[3, 4])
@@ -127,11 +133,11 @@ def test_a_users_list_depends_on_the_seed_alone(kpn, shop):
 
 
 def test_both_parts_of_a_given_split_are_trained_on(kpn, shop):
-    whole = kpn(*RECOMMEND).stdout
+    whole = kpn(*recommend()).stdout
     write_rows("a.csv", shop[::2])
     write_rows("b.csv", shop[1::2])
     write_config(datasets=[{"name": "shop", "train": "a.csv", "test": "b.csv"}])
-    assert kpn(*RECOMMEND).stdout == whole
+    assert kpn(*recommend()).stdout == whole
 
 
 @pytest.mark.parametrize(
@@ -150,14 +156,15 @@ def test_both_parts_of_a_given_split_are_trained_on(kpn, shop):
 )
 def test_a_mistake_leaves_the_old_file(kpn, tiny, arguments, message):
     Path("lists.csv").write_text("old")
-    assert message in kpn(*RECOMMEND, "--out", "lists.csv", *arguments, fails=True).stderr
+    out = [] if "--out" in arguments else ["--out", "lists.csv"]
+    assert message in kpn(*recommend(*out, *arguments), fails=True).stderr
     assert Path("lists.csv").read_text() == "old"
 
 
 def test_no_list_for_anyone_is_an_error_even_with_a_fallback(kpn, shop):
     write_rows("shop.csv", [row[:2] for row in shop])
     write_config(model={"similarity": "pearson"})
-    message = kpn(*RECOMMEND, "--fallback", "popular", fails=True).stderr
+    message = kpn(*recommend("--fallback", "popular"), fails=True).stderr
     assert "Use `similarity: cosine`" in message
 
 
@@ -173,35 +180,35 @@ def test_out_is_replaced_atomically(kpn, tiny, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", full)
-        assert "lists.csv: No space" in kpn(*RECOMMEND, "--out", "link.csv", fails=True).stderr
+        assert "lists.csv: No space" in kpn(*recommend("--out", "link.csv"), fails=True).stderr
     assert target.read_text() == "old"
 
     with target.open() as reader:
-        assert kpn(*RECOMMEND, "--out", "link.csv").stdout == ""
+        assert kpn(*recommend("--out", "link.csv")).stdout == ""
         assert reader.read() == "old"
-    assert target.read_text() == kpn(*RECOMMEND).stdout
+    assert target.read_text() == kpn(*recommend()).stdout
     assert stat.S_IMODE(target.stat().st_mode) == 0o640
     assert Path("link.csv").is_symlink()
     assert list(target.parent.iterdir()) == [target]
 
 
 def test_out_may_be_a_pipe_or_standard_output(kpn, tiny):
-    expected = kpn(*RECOMMEND).stdout
-    assert kpn(*RECOMMEND, "--out", "-").stdout == expected
+    expected = kpn(*recommend()).stdout
+    assert kpn(*recommend("--out", "-")).stdout == expected
 
     os.mkfifo("pipe")
     with os.fdopen(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)) as reader:
-        kpn(*RECOMMEND, "--out", "pipe")
+        kpn(*recommend("--out", "pipe"))
         assert reader.read() == expected
 
     Path("log").write_text("earlier\n")
     with Path("log").open("a") as log:
-        finished([*KPN, *RECOMMEND, "--out", "/dev/stdout"], stdout=log)
+        finished([*KPN, *recommend("--out", "/dev/stdout")], stdout=log)
     assert Path("log").read_text() == f"earlier\n{expected}"
 
 
 def test_a_reader_that_stops_early_gets_no_traceback(shop):
-    command = [*KPN, *RECOMMEND, "-l", 100, "--fallback", "popular"]
+    command = [*KPN, *recommend("-l", 100, "--fallback", "popular")]
     with started(command, stderr=subprocess.PIPE) as process:
         assert process.stdout.readline() == "user,rank,item,score,source\n"
         process.stdout.close()

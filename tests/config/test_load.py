@@ -128,7 +128,7 @@ def test_anchors_and_merges(load):
         ("model: {significance: 0}", "model.significance: '0'"),
         ("model: {similarity: Pearsn}", "'Pearsn' should be 'pearson', "),
         ("model: {popularity_discount: -1}", "'-1'"),
-        ("relevant: good", "'good' should be all, above_mean or a number"),
+        ("relevant: good", "'good' should be positive, all, above_mean or a number"),
         ("baseline: kNN", "line 6: baseline: 'kNN' is no method. Did you mean 'k-NN'?"),
         ("  U: uniform", "methods.U: 'uniform' should be keys with values"),
         ("  '': {select: uniform}", "a name must be visible text"),

@@ -50,7 +50,7 @@ def test_per_prediction_each_item_finds_its_own_nearest_rater():
         ({"weights": "positive"}, {"x": 1, "y": 0.5}),
         ({"significance": 4}, {"x": 0.75, "y": 0.5625}),
         ({"select": "furthest"}, {"y": 0.25}),
-        ({"min_overlap": 4}, {}),
+        ({"min_overlap": 3}, {"x": 1, "y": 0.75}),
         ({"similarity": "jaccard"}, {"x": 0.875, "y": 0.875}),
         ({"similarity": "centered_cosine"}, {"x": 0.5 + 10**-0.5, "y": 0.5 + 10**-0.5 / 2}),
         (
@@ -65,6 +65,11 @@ def test_per_prediction_each_item_finds_its_own_nearest_rater():
 def test_weights_and_combiners(keys, expected):
     found = recommended(B, 2, **PEARSON | {"combiner": "vote"} | keys)
     assert found == pytest.approx(expected, abs=1e-9)
+
+
+def test_too_few_items_in_common_make_no_candidate():
+    with pytest.raises(api.KpnError, match="4 or more ratings in common"):
+        recommended(B, 2, **PEARSON | {"min_overlap": 4})
 
 
 def test_item_based_predictions_start_from_the_items_mean():

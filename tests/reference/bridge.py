@@ -15,7 +15,7 @@ from kpn_cli.experiment.workers import Threads
 from kpn_cli.metrics.registry import METRICS
 from kpn_cli.metrics.tally import Tally
 from kpn_cli.metrics.truth import Truth
-from reference.recommender import SCORE_UNITS, Recommender, Training
+from reference.recommender import Recommender, Training
 
 
 def rows_of(table):
@@ -126,7 +126,7 @@ def _named(split, items, scores):
 def assert_same_list(listed, recommender, user, length, largest_rating):
     """`listed` is {item: score}. The items and their order must be the reference's.
 
-    The one exception is a score so near the middle between two multiples of 1e-9 that double
+    The one exception is a score so near the middle between two steps of its rounding that double
     precision cannot tell which way it rounds: that item may change places with its equals.
     """
     where = f"{recommender.method}, k = {recommender.k}, user {user}"
@@ -135,19 +135,29 @@ def assert_same_list(listed, recommender, user, length, largest_rating):
     # A correlation, too, can round either way, which moves a weight by 1e-12.
     slack = 1e-9 + 1e-11 * largest_rating
     for item, score in listed.items():
-        assert math.isclose(score, scores[item], rel_tol=1e-11, abs_tol=slack), (where, item)
+        assert math.isclose(score * recommender.unit, scores[item], rel_tol=1e-11, abs_tol=slack), (
+            where,
+            item,
+        )
     if list(listed) == expected:
         return
-    noise = 1e-14 * largest_rating
+    noise = {
+        item: 1e-14 * (largest_rating if recommender.averages else abs(score))
+        for item, score in scores.items()
+    }
     undecided = {
         item
         for item, score in scores.items()
-        if round((score - noise) * SCORE_UNITS) != round((score + noise) * SCORE_UNITS)
+        if recommender.merit(score - noise[item]) != recommender.merit(score + noise[item])
     }
     firm = ([item for item in items if item not in undecided] for items in (listed, expected))
     assert all(ours == theirs for ours, theirs in zip(*firm, strict=False)), where
     for ours, theirs in zip(listed, expected, strict=True):
-        assert abs(scores[ours] - scores[theirs]) <= 1e-9 + 2 * noise, (where, ours, theirs)
+        assert (
+            abs(scores[ours] - scores[theirs])
+            <= 2e-9 * (abs(scores[ours]) + recommender.unit * recommender.averages)
+            + 2 * noise[ours]
+        ), (where, ours, theirs)
 
 
 def assert_engine_agrees(table, methods, ks, lengths, seed=0, checked=None):

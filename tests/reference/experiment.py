@@ -16,7 +16,7 @@ class Experiment:
     def __init__(self, config, train, test, seed, given=None, ks=None):
         self.config, self.training = config, Training(train, seed)
         self.test = splitting.usable(test, self.training)
-        relevant = config.get("relevant", "all")
+        relevant = config.get("relevant", "positive")
         self.gains = measures.relevant_gains(self.test, self.training, relevant)
         self.baseline = config.get("baseline", next(iter(config["methods"])))
         self.recommenders = {
@@ -60,7 +60,7 @@ class Experiment:
         merits = recommender.merits(user)
         if recommender.select in (None, "random"):
             merits = {item: merits[item] for item in self.lists[setting][user][:100]}
-        return [merits.get(item, -(10**18)) for item in items]
+        return [float(merits.get(item, -(10**18))) for item in items]
 
     def rank_correlation(self, own, other):
         coefficients = []

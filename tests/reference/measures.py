@@ -18,6 +18,8 @@ def relevant_gains(test, training, relevant="all"):
     def counts(user, rating):
         if relevant == "above_mean":
             return exact(rating) > training.user_mean[user]
+        if relevant == "positive":
+            return rating > 0
         return relevant == "all" or rating >= relevant
 
     return {u: {i: max(r, 0) for i, r in own.items() if counts(u, r)} for u, own in test.items()}

@@ -14,7 +14,7 @@ DEFAULTS = {
     "combiner": "weighted_sum",
     "orientation": "user",
 }
-WEIGHT_UNITS, SCORE_UNITS = 10**12, 10**9
+WEIGHT_UNITS, SCORE_STEPS = 10**12, 2**30
 
 
 def exact(rating):
@@ -24,6 +24,20 @@ def exact(rating):
 
 def mean(values):
     return Fraction(sum(values), len(values))
+
+
+def own_unit(ratings):
+    """The ratings' common step, doubled until the smallest is from 1 to 2; or that smallest."""
+    sizes = {abs(Fraction(rating)) for rating in ratings} - {0} or {Fraction(1)}
+    steps = math.lcm(*((size / min(sizes)).denominator for size in sizes))
+    return min(sizes) / steps * 2 ** (steps.bit_length() - 1) if steps <= 10**6 else min(sizes)
+
+
+def rounded(score, floor):
+    """To the nearest 2^-30 of the power of two below |score| + floor."""
+    size = abs(score) + floor
+    step = Fraction(2) ** (math.frexp(size)[1] - 1) / SCORE_STEPS
+    return (math.floor(size / step + Fraction(1, 2)) * step - floor) * (1 if score > 0 else -1)
 
 
 def _centered(values):
@@ -61,6 +75,8 @@ class Training:
         self.user_tie = {user: chance.stream(seed, "user ties", user) for user in self.by_user}
         self.item_tie = {item: chance.stream(seed, "item ties", item) for item in self.by_item}
         self.popularity = {item: len(raters) for item, raters in self.by_item.items()}
+        self.likes = {i: sum(r > 0 for r in raters.values()) for i, raters in self.by_item.items()}
+        self.unit = own_unit(r for own in self.by_user.values() for r in own.values())
         self.users = sorted(self.by_user, key=self.user_tie.get)
         self.items = sorted(self.by_item, key=lambda i: (-self.popularity[i], self.item_tie[i]))
         self.user_mean = {user: mean(own.values()) for user, own in self.by_user.items()}
@@ -91,6 +107,8 @@ class Recommender:
         self.by_user = self.method["orientation"] == "user"
         self.averages = self.method["combiner"] in ("mean_centered", "weighted_mean")
         self.sign = -1 if method.get("recommend") == "least_liked" else 1
+        is_rating = self.has_neighbors and self.method["combiner"] != "vote"
+        self.unit = training.unit if is_rating else 1
         self._chosen, self._draws, self._scores = {}, {}, {}
 
     def candidates(self, member):
@@ -172,10 +190,14 @@ class Recommender:
         votes = self.lone_predictions(user, item)
         if not votes:
             return None
+        if self.method["combiner"] == "vote":
+            votes = [(w, int(rating > 0 or self.sign < 0)) for w, rating in votes]
         weight, total = sum(w for w, _ in votes), sum(w * value for w, value in votes)
         if self.averages:
             return Fraction(total, weight) - self.user_offset(user)
-        score = Fraction(weight if self.method["combiner"] == "vote" else total, WEIGHT_UNITS)
+        score = (
+            Fraction(total, WEIGHT_UNITS) if abs(total) > weight * self.unit / SCORE_STEPS else 0
+        )
         discount = self.method.get("popularity_discount")
         return score / Fraction(self.training.popularity[item] ** discount) if discount else score
 
@@ -190,7 +212,7 @@ class Recommender:
                 order = self.given.get(user, [])
             unrated = [item for item in order if item in t.by_item and item not in t.by_user[user]]
             if self.select == "popular":
-                scores = {item: t.popularity[item] for item in unrated}
+                scores = {item: t.likes[item] for item in unrated}
             elif self.has_neighbors:
                 scores = {item: self._score(user, item) for item in unrated}
             else:
@@ -198,10 +220,14 @@ class Recommender:
             self._scores[user] = {item: s for item, s in scores.items() if s is not None}
         return self._scores[user]
 
+    def merit(self, score):
+        return rounded(self.sign * Fraction(score) / self.unit, int(self.averages))
+
     def merits(self, user):
-        """{item: whole number}, the larger listed first."""
-        return {i: self.sign * round(s * SCORE_UNITS) for i, s in self.scores(user).items()}
+        """{item: rounded score}, the larger listed first."""
+        return {item: self.merit(score) for item, score in self.scores(user).items()}
 
     def top_list(self, user, length):
         merits = self.merits(user)
-        return sorted(merits, key=lambda i: (-merits[i], self.training.item_tie[i]))[:length]
+        listed = [item for item in merits if merits[item] > 0 or self.averages or self.sign < 0]
+        return sorted(listed, key=lambda i: (-merits[i], self.training.item_tie[i]))[:length]

@@ -1,0 +1,38 @@
+"""How much more memory this process may take."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+import psutil
+
+_OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+# By a control group's controller, which is empty in version 2: its limit, its use, and the
+# statistic of the file cache, which the system gives up on demand.
+_FILES = {
+    "": ("memory.max", "memory.current", "inactive_file"),
+    "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+}
+
+
+def available_memory() -> int:
+    """Bytes: the least that the machine, a container or a batch job, and `ulimit -v` leave."""
+    limits = [psutil.virtual_memory().available, *_left_in_control_groups()]
+    if hasattr(psutil, "RLIMIT_AS"):
+        process = psutil.Process()
+        if (limit := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+            limits.append(limit - process.memory_info().vms)
+    return max(min(limits), 0)
+
+
+def _left_in_control_groups() -> Iterator[int]:
+    for line in _OWN_GROUPS.read_text().splitlines() if _OWN_GROUPS.exists() else ():
+        _, controller, path = line.split(":", 2)
+        own = PurePosixPath(path.lstrip("/"))
+        for group in (own, *own.parents) if controller in _FILES else ():
+            folder, (limit, used, cache) = _GROUPS / controller / group, _FILES[controller]
+            # A group without a limit lacks the file, or has "max" in it.
+            with contextlib.suppress(OSError, ValueError):
+                left = int((folder / limit).read_text()) - int((folder / used).read_text())
+                words = (folder / "memory.stat").read_text().split()
+                yield left + int(words[words.index(cache) + 1])
