@@ -13,6 +13,7 @@ import pyarrow.csv
 from kpn_cli.config.datasets import DatasetSpec
 from kpn_cli.config.load import DATAFRAME, ConfigSource, load_config
 from kpn_cli.data.list_files import Exclusions, read_exclusions
+from kpn_cli.data.reading.values import typed_ids
 from kpn_cli.errors import KpnError, quoted
 from kpn_cli.experiment.cluster import Scheduler
 from kpn_cli.experiment.folder import RunFolder
@@ -142,8 +143,9 @@ def _inputs(
         return read_inputs(load_config(source, (), seeds), data_dir)
     if not isinstance(keys, Mapping | None):
         raise KpnError(f"dataset must hold keys, such as {{'name': 'shop'}}, not {quoted(keys)}.")
-    for key in sorted({"path", "train", "test"} & set(keys or ())):
-        raise KpnError(f"dataset cannot have `{key}`: the DataFrames take the place of its files.")
+    for key in ("path", "train", "test"):
+        if key in (keys or ()):
+            raise KpnError(f"`{key}` names a file, but the ratings are a DataFrame. Remove it.")
     parts = dict.fromkeys(("path",) if test is None else ("train", "test"), DATAFRAME)
     spec = DatasetSpec.checked({"name": "ratings"} | dict(keys or {}) | parts)
     config = load_config(source, [spec], seeds)
@@ -159,10 +161,7 @@ def _listed(what: str, values: Iterable[Any]) -> list[Any]:
 
 
 def _as_ids(what: str, values: Iterable[Any]) -> list[str]:
-    return [
-        str(int(one) if isinstance(one, float | np.floating) and one % 1 == 0 else one).strip()
-        for one in _listed(what, values)
-    ]
+    return typed_ids(_listed(what, values), what)
 
 
 def _exclusions(exclude: Any) -> list[Exclusions]:
@@ -173,6 +172,8 @@ def _exclusions(exclude: Any) -> list[Exclusions]:
     if isinstance(exclude, str | Path):
         return [read_exclusions(expanded(exclude))]
     frame = exclude if isinstance(exclude, pd.DataFrame) else {"item": exclude}
+    if frame is not exclude and hasattr(exclude, "columns"):
+        frame = pyarrow.table(exclude).to_pydict()
     if "item" not in frame or not set(frame) <= {"user", "item", "rank", "score", "source"}:
         raise KpnError(f"exclude must have the columns user and item, not {quoted(list(frame))}.")
     items = _as_ids("exclude", frame["item"])
@@ -190,11 +191,8 @@ def _integer_roles(ratings: "pd.DataFrame", spec: DatasetSpec) -> set[str]:
 
     source = open_frame(ratings, "The DataFrame")
     layout = find_layout(source, RATINGS, spec)
-    # A named index is read as the first columns.
-    named = [name for name in ratings.index.names if name is not None and name not in ratings]
-    types = list((ratings[:0].reset_index(named) if named else ratings).dtypes)
-    types = [kind.categories.dtype if kind.name == "category" else kind for kind in types]
-    return {role for role in ("user", "item") if types[layout.positions[role]].kind in "iu"}
+    kinds = {role: source.type_of(layout.positions[role]) for role in ("user", "item")}
+    return {role for role, kind in kinds.items() if pyarrow.types.is_integer(kind)}
 
 
 def _plain_ids(ids: pyarrow.ChunkedArray, integers: bool) -> pyarrow.ChunkedArray:

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 PAPER_DATASETS = ("ML", "MT", "AMZ")
 
 
-@click.command()
+@click.command(cls=options.Command)
 @click.argument("names", nargs=-1, metavar="[NAME]...")
 @options.data_dir
 @click.option(

@@ -10,7 +10,7 @@ from kpn_cli.errors import KpnError, suggestion
 USUAL_K = (5, 10, 20, 40, 80, 160)
 
 
-@click.command()
+@click.command(cls=options.Command)
 @click.argument("file_or_name")
 @reading.read
 @options.data_dir

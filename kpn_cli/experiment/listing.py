@@ -87,10 +87,10 @@ def write_lists(
         advance(len(members) / users)
 
     working = {engine.settings[slot].method for slot in np.flatnonzero(any_listed).tolist()}
-    for name, k in dict(engine.settings).items():
+    for name in dict(engine.settings):
         if name not in working:
-            check_scores_something(split, Setting(name, k), config.methods[name], workers)
-            log.warning(why_only_dislikes(name))
+            check_can_score(engine, name)
+            log.warning(why_nothing_is_liked(name))
     return candidates
 
 
@@ -100,19 +100,21 @@ def lists_something(split: Split, setting: Setting, method: Method, workers: Wor
     return any((engine.lists(users, 1).items >= 0).any() for users in blocks_of(split.train.height))
 
 
-def check_scores_something(
-    split: Split, setting: Setting, method: Method, workers: Workers
-) -> None:
-    """Refuses a method that has no score for any user and item, not even one of 0 or less."""
-    anything = method.model_copy(update={"recommend": "least_liked"})
-    if not method.has_neighbors or not lists_something(split, setting, anything, workers):
-        raise KpnError(why_no_lists(setting.method, method, split))
+def check_can_score(engine: Engine, name: str) -> None:
+    """Refuses a method with no lists if no k and no other ratings of the neighbours would help."""
+    method, split = engine.methods[name], engine.split
+    if method.has_neighbors and (split.train.sizes < len(split.item_ids)).any():
+        population = engine.population(method)
+        batches = population.batches(np.arange(population.ratings.height))
+        if any(len(batch.candidates(method).values) for _, batch in batches):
+            return
+    raise KpnError(why_no_lists(name, method, split))
 
 
-def why_only_dislikes(name: str) -> str:
+def why_nothing_is_liked(name: str) -> str:
     return (
-        f"the method {quoted(name)} makes no list for anyone, as all its scores are 0 or less. "
-        'If 0 means "seen", read the data with `rating: null`.'
+        f"the method {quoted(name)} makes no list for anyone: the neighbours have rated nothing "
+        'new, or its scores are 0 or less. Try a larger k or, if 0 means "seen", `rating: null`.'
     )
 
 

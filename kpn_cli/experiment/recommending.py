@@ -19,10 +19,10 @@ from kpn_cli.experiment.capacity import check_serving
 from kpn_cli.experiment.exports import Columns, named
 from kpn_cli.experiment.inputs import Inputs
 from kpn_cli.experiment.listing import (
-    check_scores_something,
+    check_can_score,
     lists_something,
     ready_engine,
-    why_only_dislikes,
+    why_nothing_is_liked,
 )
 from kpn_cli.experiment.matching import as_spelt_in, matched, near_miss
 from kpn_cli.experiment.workers import Threads, blocks_of, in_order
@@ -101,10 +101,10 @@ def recommendations(inputs: Inputs, request: Request, threads: Threads) -> Colum
     engine = ready_engine(split, {name: method}, [setting], threads, None, exclusions)
     lists = _scored_lists(engine, users[known], length, threads)
     if not len(lists.values) and not lists_something(split, setting, method, threads):
-        check_scores_something(split, setting, method, threads)
+        check_can_score(engine, name)
         if request.users is None and not request.fallback:
-            raise KpnError(why_only_dislikes(name))
-        log.warning(why_only_dislikes(name))
+            raise KpnError(why_nothing_is_liked(name))
+        log.warning(why_nothing_is_liked(name))
     own = np.zeros(len(users), np.int64)
     own[known] = lists.sizes
     lists = lists._replace(starts=starts_of(own))

@@ -6,7 +6,7 @@ from urllib.parse import quote
 import jinja2
 
 from kpn_cli.config.methods import Method
-from kpn_cli.report import caveats, findings, wording
+from kpn_cli.report import caveats, findings
 from kpn_cli.report.contents import Contents
 from kpn_cli.report.run import Run
 
@@ -15,7 +15,7 @@ def _keys(method: Method, usual: Method) -> str:
     """The keys in which a method departs from another, as a config gives them."""
     keys, defaults = method.model_dump(mode="json", by_alias=True), usual.model_dump(by_alias=True)
     own = {key: keys[key] for key in ("select", "lists") if keys.get(key)}
-    own |= dict(keys.pop("parameters"))
+    own |= dict(keys.pop("parameters", ()))
     own |= {key: keys[key] for key in keys if keys[key] not in (defaults[key], None)}
     return ", ".join(f"{key}: {value}" for key, value in own.items())
 
@@ -32,9 +32,6 @@ def _definitions(run: Run) -> list[tuple[str, str]]:
 
 def _setup(run: Run) -> dict[str, str]:
     config = run.config.as_json()
-    split = run.config.split.model_dump(exclude_defaults=True)
-    sizes = {"test_fraction": run.config.split.test_fraction} if not wording.has_folds(run) else {}
-    config["split"] = {"kind": run.config.split.kind} | sizes | split
     keys = ("model", "k", "list_lengths", "split", "tune", "evaluate_users", "relevant", "baseline")
     config["versions"] = run.manifest["versions"]
     return {key: _plain(config[key]) for key in (*keys, "versions") if config[key] is not None}

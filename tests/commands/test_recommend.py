@@ -94,8 +94,8 @@ def test_a_user_who_was_condensed_away_gets_nothing_that_they_rated(kpn, tiny):
 @pytest.mark.parametrize("method", ALL_KINDS)
 def test_exclusions_are_removed_before_the_cut(kpn, shop, method):
     write_config(methods=ALL_KINDS)
-    command = [*recommend("--method", method)]
-    whole = lists_in(kpn(*command, "-l", 120).stdout)
+    command = recommend("--method", method)
+    whole = lists_in(kpn(*recommend("--method", method, "-l", 120)).stdout)
     rated = {row[:2] for row in shop}
     assert not rated & {(user, item) for user in whole for item in whole[user]}
 

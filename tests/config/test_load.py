@@ -43,7 +43,7 @@ def test_the_defaults(load):
     config = load(MINIMAL)
     assert (config.name, config.seeds, config.baseline) == ("mine", (0,), "k-NN")
     assert (config.split.kind, config.split.test_fraction) == ("holdout", 0.2)
-    assert (config.evaluate_users, config.relevant) == ("all", "all")
+    assert (config.evaluate_users, config.relevant) == ("all", "positive")
     method = config.methods["k-NN"]
     assert (method.similarity, method.weights) == ("cosine", "positive")
     assert (method.significance, method.min_overlap) == (1, 1)
@@ -141,7 +141,7 @@ def test_anchors_and_merges(load):
         ("name: !!python/object/apply:print [x]", "name: ['x'] should be a valid string"),
         ("seeds: [1", "not valid YAML"),
         ("\tseeds: [1]", "line 6: not valid YAML"),
-        ("name: a\x07", "not valid YAML"),
+        ("name: a\x07", "not a config in UTF-8 text"),
         ("---\nname: a", "not valid YAML"),
         ("? [a]\n: 1", "a key must be plain text"),
         ("seeds: &loop [*loop]", "too large or too deeply nested"),

@@ -58,7 +58,8 @@ def test_a_thumbs_down_is_counted_and_is_no_hit(kpn):
 
 
 @pytest.mark.parametrize(
-    ("relevant", "precision", "ratings"), [("positive", "0.25", "2"), ("all", "0.5", "3"), (4, "0", "1")]
+    ("relevant", "precision", "ratings"),
+    [("positive", "0.25", "2"), ("all", "0.5", "3"), (4, "0", "1")],
 )
 def test_metrics_and_counts_follow_relevant(kpn, relevant, precision, ratings):
     Path("train.csv").write_text("user,item\nu,a\nv,a\nw,a\nw,b\nz,b\nz,c\n")

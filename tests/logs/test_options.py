@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pandas as pd
+import polars as pl
 import pytest
 from running import METHODS, config_keys, contents, metric_values, records, write_config, write_rows
 
@@ -40,7 +41,9 @@ def test_whole_numbers_match_however_they_are_spelt(kpn):
     frame = pd.read_csv("float-ids.csv")
     for user in (12, 12.0, "12.0"):
         exclude = pd.DataFrame({"user": [user], "item": ["c"]})
-        lists = api.recommend("quick", frame, method="k-NN", k=5, l=3, users=[user], exclude=exclude)
+        lists = api.recommend(
+            "quick", frame, method="k-NN", k=5, l=3, users=[user], exclude=exclude
+        )
         assert lists["item"].tolist() == ["d"]
 
 
@@ -156,3 +159,9 @@ def test_splits_are_not_exported_by_method(kpn, shop):
 def test_an_argument_without_effect_is_refused(shop, keys):
     with pytest.raises(KpnError, match=r"`overwrite`|`path`"):
         api.run("small.yaml", pd.read_csv("shop.csv"), **keys)
+
+
+def test_polars_frames_serve_as_ratings_and_as_exclusions():
+    frame, exclude = pl.read_csv("float-ids.csv").cast({"user": int}), {"user": [12], "item": ["c"]}
+    keys = {"method": "k-NN", "k": 5, "l": 3, "users": [12], "exclude": pl.DataFrame(exclude)}
+    assert api.recommend("quick", frame, **keys)[["user", "item"]].values.tolist() == [[12, "d"]]
