@@ -6,7 +6,7 @@ import sys
 from types import FrameType
 
 
-def _end() -> None:
+def _end(*_: object) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal.raise_signal(signal.SIGINT)
 
@@ -17,6 +17,8 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
         if frame.f_code.co_filename.startswith("<frozen importlib"):
             _end()
         frame = frame.f_back
+    # Elsewhere it may clean up on its way out. A library may wrap it, or a finalizer swallow it.
+    sys.excepthook = sys.unraisablehook = _end
     raise KeyboardInterrupt
 
 
@@ -24,19 +26,12 @@ def main() -> None:
     # A shell starts background jobs with Ctrl-C ignored, and that must hold.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, _interrupt)
-    # In a callback or a finalizer, Python would print the interruption and go on.
-    sys.unraisablehook = lambda lost: (
-        _end() if lost.exc_type is KeyboardInterrupt else sys.__unraisablehook__(lost)
-    )
     # ASCII could neither open café.csv nor match the id café. Python's default there is UTF-8 too.
     if sys.getfilesystemencoding() == "ascii" and not sys.flags.utf8_mode:
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
-    try:
-        from kpn_cli import cli
+    from kpn_cli import cli
 
-        cli.main(prog_name="kpn")
-    except KeyboardInterrupt:
-        _end()
+    cli.main(prog_name="kpn")
 
 
 if __name__ == "__main__":

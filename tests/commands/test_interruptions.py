@@ -112,11 +112,21 @@ def test_a_background_job_still_ignores_ctrl_c():
     assert "methods:" in finished([sys.executable, "-c", script, "init"]).stdout
 
 
-def test_ctrl_c_in_a_finalizer_is_not_lost():
+@pytest.mark.parametrize(
+    "caller",
+    [
+        "weakref.finalize(set(), interrupt)",
+        "TypeAdapter(Annotated[int, PlainSerializer(lambda _: interrupt())]).dump_python(1)",
+    ],
+    ids=["swallows", "wraps"],
+)
+def test_ctrl_c_ends_the_process_whatever_its_caller_does_with_it(caller):
     script = (
-        "import signal, weakref; from kpn_cli import __main__, cli\n"
+        "import signal, weakref; from typing import Annotated\n"
+        "from pydantic import PlainSerializer, TypeAdapter; from kpn_cli import __main__, cli\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
-        "cli.main = lambda **_: weakref.finalize(set(), signal.raise_signal, signal.SIGINT)\n"
+        "interrupt = lambda: signal.raise_signal(signal.SIGINT)\n"
+        f"cli.main = lambda **_: {caller}\n"
         "__main__.main()"
     )
     assert finished([sys.executable, "-c", script], fails=True).returncode == -signal.SIGINT
