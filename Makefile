@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo paper test lint bench reference lock
+.PHONY: demo paper test bounds lint bench reference lock
 .NOTPARALLEL:
 
 # The paper's grid on synthetic ratings. It starts afresh, so it also works after an upgrade.
@@ -19,6 +19,10 @@ paper: .venv/.kpn
 # make test TESTS="tests/config -x"
 test: .venv/.tools
 	$(BIN)/pytest -n 2 $(TESTS)
+
+# The kernels' tests, with array indices checked.
+bounds: .venv/.tools
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 tests/neighbors tests/metrics
 
 lint: .venv/.tools
 	$(BIN)/ruff check
