@@ -9,8 +9,8 @@ from typing import Any
 import yaml
 
 from kpn_cli import api
+from kpn_cli.config.builtin import builtin_text
 from kpn_cli.config.distributions import DISTRIBUTIONS
-from kpn_cli.config.load import builtin_text
 from kpn_cli.data.download import ensure
 from kpn_cli.data.known import KNOWN
 from kpn_cli.report.run import Run, load_run

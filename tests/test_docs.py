@@ -14,9 +14,9 @@ from running import PROJECT, finished, metric_values, records, synthetic_rows, w
 
 from kpn_cli import api
 from kpn_cli.cli import main
+from kpn_cli.config.builtin import builtin_names
 from kpn_cli.config.distributions import DISTRIBUTIONS
 from kpn_cli.config.experiment import Config, SplitSpec
-from kpn_cli.config.load import builtin_names
 from kpn_cli.config.methods import SELECTIONS, Method
 from kpn_cli.metrics.registry import METRICS
 

@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from kpn_cli.errors import KpnError, quoted
+from kpn_cli.errors import KpnError, pasteable, quoted
 from kpn_cli.experiment.workers import Result, Workers
 
 log = logging.getLogger(__name__)
@@ -45,7 +45,8 @@ def connected(scheduler: Scheduler) -> Iterator[Workers]:
         import distributed
     except ImportError:
         raise KpnError(
-            "--scheduler needs Dask. In kpn's source folder, run: pip install '.[cluster]'"
+            "--scheduler needs Dask. In kpn's source folder, run: "
+            f"pip install {pasteable('.[cluster]')}"
         ) from None
     address = quoted(scheduler.address, 200)
 

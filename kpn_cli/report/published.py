@@ -13,10 +13,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kpn_cli.config.builtin import builtin_text
 from kpn_cli.config.document import parse_yaml
 from kpn_cli.config.experiment import Config
 from kpn_cli.config.formula import parse_formula
-from kpn_cli.config.load import builtin_text, load_config
+from kpn_cli.config.load import load_config
 from kpn_cli.config.methods import Method
 from kpn_cli.report import paper
 from kpn_cli.report.run import DatasetResults, Run

@@ -6,9 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from running import config_keys
 
+from kpn_cli.config.builtin import builtin_names
 from kpn_cli.config.experiment import Config, Setting
 from kpn_cli.config.formula import parse_formula
-from kpn_cli.config.load import builtin_names, load_config
+from kpn_cli.config.load import load_config
 from kpn_cli.errors import KpnError
 
 MINIMAL = """\
