@@ -22,7 +22,7 @@ test: .venv/.tools
 
 # The kernels' tests, with array indices checked.
 bounds: .venv/.tools
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 tests/neighbors tests/metrics
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 tests/models tests/metrics
 
 lint: .venv/.tools
 	$(BIN)/ruff check

@@ -10,13 +10,13 @@ import numba
 import numpy as np
 
 from benchmarks.bench import Bench, Cost, Row, side_by_side, timed
+from kpn_cli._kernels.simd import add_to_cell
 from kpn_cli.config.datasets import DatasetSpec
 from kpn_cli.config.load import load_config
 from kpn_cli.data.load import load_dataset
 from kpn_cli.data.splits import numbered, train_and_test
-from kpn_cli.neighbors.intrinsics import add_to_cell
-from kpn_cli.neighbors.passes import plan_passes
-from kpn_cli.neighbors.selection import users_of
+from kpn_cli.models.neighborhood.passes import plan_passes
+from kpn_cli.models.neighborhood.selection import users_of
 
 
 @numba.njit

@@ -27,7 +27,7 @@ from kpn_cli.config.methods import Method
 from kpn_cli.data.load import load_dataset
 from kpn_cli.data.splits import numbered
 from kpn_cli.experiment.workers import Threads, blocks_of, in_order
-from kpn_cli.neighbors.engine import Engine
+from kpn_cli.models.neighborhood.model import Engine
 
 
 def grid(bench: Bench) -> Iterator[Row]:

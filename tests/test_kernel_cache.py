@@ -8,15 +8,15 @@ import pytest
 from running import ALL_KINDS, KPN, PROJECT, contents, finished, write_config
 
 CALLER = """
-from kpn_cli.kernels import kernel
-from kpn_cli.neighbors.callee import inner
+from kpn_cli._kernels.compiling import kernel
+from kpn_cli.models.neighborhood.callee import inner
 
 @kernel
 def outer(array, at):
     return inner(array, at)
 """
 CALLEE = """
-from kpn_cli.kernels import {decorator}
+from kpn_cli._kernels.compiling import {decorator}
 
 @{decorator}
 def inner(array, at):
@@ -25,7 +25,7 @@ def inner(array, at):
 # Index 2 is out of the view's bounds, but within the memory of the array behind it.
 CALL = """
 import logging, numpy
-from kpn_cli.neighbors.caller import outer
+from kpn_cli.models.neighborhood.caller import outer
 
 logging.basicConfig(level="INFO")
 try:

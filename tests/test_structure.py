@@ -6,11 +6,21 @@ import sys
 
 from running import PROJECT, finished
 
-from kpn_cli import kernels
+from kpn_cli._kernels import compiling as kernels
 from kpn_cli.cli import main
 
 PACKAGE = PROJECT / "kpn_cli"
-LAYERS = ["errors", "files", "kernels", "config", "data", "neighbors", "metrics", "experiment"]
+LAYERS = [
+    "errors",
+    "files",
+    "_kernels",
+    "config",
+    "data",
+    "ranking",
+    "models",
+    "metrics",
+    "experiment",
+]
 LAYERS += ["report", "api", "cli", "__main__"]
 NOT_FOR_A_RUN = {"pandas", "matplotlib", "jinja2", "dask", "distributed", "requests"}
 
@@ -75,7 +85,10 @@ def test_the_cache_is_keyed_by_every_file_with_a_kernel():
     with_kernels = {
         file
         for file in PACKAGE.rglob("*.py")
-        if any(module.startswith(("kpn_cli.kernels", "numba")) for module in imported_modules(file))
+        if any(
+            module.startswith(("kpn_cli._kernels.compiling", "numba"))
+            for module in imported_modules(file)
+        )
     }
     assert with_kernels
     assert with_kernels <= hashed

@@ -41,7 +41,7 @@ def inspect(file_or_name: str, read: tuple[str, ...], data_dir: Path) -> None:
     ratings = dataset.ratings.merged()
     _section("It holds", summary(ratings))
 
-    from kpn_cli.neighbors.engine import candidate_counts
+    from kpn_cli.models.neighborhood.model import candidate_counts
 
     counts = candidate_counts(ratings)
     shares = {f"k = {k}": f"{(counts > k).sum():,} ({(counts > k).mean():.0%})" for k in USUAL_K}

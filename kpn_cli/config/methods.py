@@ -121,6 +121,26 @@ class Method(Model):
         return self.select is not None and self.select not in _WITHOUT_NEIGHBORS
 
     @property
+    def uses_k(self) -> bool:
+        return self.has_neighbors
+
+    @property
+    def role(self) -> str:
+        """Its part in a comparison: k-NN, k-PN, popular, random or other."""
+        roles = {"nearest": "k-NN", "popular": "popular", "random": "random"}
+        return "k-PN" if self.is_kpn else roles.get(self.select or "", "other")
+
+    def beside_sampling(self, other: Self) -> list[str]:
+        """The keys, other than those that choose neighbours, in which two methods differ."""
+        keys = ("similarity", "weights", "significance", "min_overlap", "scope", "combiner")
+        more = ("orientation", "popularity_discount", "recommend")
+        return [key for key in (*keys, *more) if getattr(self, key) != getattr(other, key)]
+
+    @property
+    def scope_label(self) -> str:
+        return f"draw {self.draw}" if self.draw else self.scope.replace("_", " ")
+
+    @property
     def by_rank(self) -> bool:
         """Whether it samples from a distribution over the candidates' ranks."""
         return self.select in DISTRIBUTIONS

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from kpn_cli._kernels.csr import pair_keys
 from kpn_cli.config.datasets import ReadOptions
 from kpn_cli.data.reading.archives import check_file
 from kpn_cli.data.reading.columns import EXCLUSIONS, LISTS, Schema
@@ -16,7 +17,6 @@ from kpn_cli.data.reading.layout import find_layout
 from kpn_cli.data.reading.opening import complete_rows, encoding_notes, open_file, releasing_memory
 from kpn_cli.data.reading.table import Table, UnsettledError
 from kpn_cli.data.reading.values import read_ids, read_numbers
-from kpn_cli.data.rows import pair_keys
 from kpn_cli.errors import KpnError, quoted
 
 log = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli.data.rows import pair_keys
+from kpn_cli._kernels.csr import pair_keys
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kpn_cli._kernels.csr import CSR, blank_csr, csr_of, starts_of
 from kpn_cli.config.experiment import SplitSpec
 from kpn_cli.data.randomness import hashes, mix, streams
 from kpn_cli.data.ratings import Dataset, Ratings
-from kpn_cli.data.rows import Rows, blank_rows, rows_of, starts_of
 from kpn_cli.data.units import in_own_unit
 from kpn_cli.errors import KpnError
 
@@ -28,8 +28,8 @@ class Split:
     user_ids: list[str]
     item_ids: list[str]
     item_ties: NDArray[np.uint32]
-    train: Rows
-    test: Rows
+    train: CSR
+    test: CSR
     unusable: int = 0
     times: dict[str, NDArray[Any]] = field(default_factory=dict)
 
@@ -48,7 +48,7 @@ class Split:
         return np.lexsort((self.item_ties, -self.likes))[: np.count_nonzero(self.likes)]
 
     @cached_property
-    def scaled(self) -> tuple[Rows, float]:
+    def scaled(self) -> tuple[CSR, float]:
         """The training part in its own unit, and that unit."""
         values, unit = in_own_unit(self.train.values)
         return self.train.with_values(values), unit
@@ -152,12 +152,12 @@ def numbered(train: Ratings, test: Ratings | None, seed: int) -> Split:
 
     times = {}
 
-    def usable(name: str, part: Ratings, seen: Rows | None) -> tuple[Rows, int]:
+    def usable(name: str, part: Ratings, seen: CSR | None) -> tuple[CSR, int]:
         """The rows of known users and items, less those already `seen`, which it counts."""
         users = numbers_in(user_ids, part.user_ids)[part.users]
         items = numbers_in(item_ids, part.item_ids)[part.items]
         known = np.flatnonzero((users >= 0) & (items >= 0))
-        rows = rows_of(users[known], items[known], known, len(user_ids))
+        rows = csr_of(users[known], items[known], known, len(user_ids))
         if seen:
             rows = rows.only(seen.find(rows) < 0)
         kept = rows.values.astype(np.int64)
@@ -166,7 +166,7 @@ def numbered(train: Ratings, test: Ratings | None, seed: int) -> Split:
         return rows.with_values(part.values[kept]), len(known) - len(kept)
 
     train_rows, _ = usable("train", train, None)
-    test_rows, unusable = blank_rows(np.zeros(len(user_ids), np.int64)), 0
+    test_rows, unusable = blank_csr(np.zeros(len(user_ids), np.int64)), 0
     if test is not None:
         test_rows, repeated = usable("test", test, train_rows)
         if not len(test_rows.values):

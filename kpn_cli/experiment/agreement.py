@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli.data.rows import Rows, stacked, starts_of
+from kpn_cli._kernels.csr import CSR, stacked, starts_of
 from kpn_cli.experiment.evaluation import Evaluation
 from kpn_cli.experiment.listing import comparison_groups
 from kpn_cli.experiment.workers import Workers, blocks_of, in_order
 from kpn_cli.metrics.overlap import rank_correlations
 from kpn_cli.metrics.tally import ratio
-from kpn_cli.neighbors.engine import Engine
-from kpn_cli.neighbors.readout import Queries
+from kpn_cli.models.neighborhood.model import Engine
+from kpn_cli.models.neighborhood.scores import Queries
 
 USERS, TOP = 200, 100
 _ANSWERS_PER_BLOCK = 3_000_000
@@ -62,7 +62,7 @@ def _correlate_block(
     for slots in groups:
         lists = block.lists[slots].transpose(1, 0, 2).reshape(len(block.users), -1)
         items = lists[lists >= 0].astype(np.uint32)
-        asked.append(Rows(starts_of((lists >= 0).sum(axis=1)), items, np.empty(len(items))))
+        asked.append(CSR(starts_of((lists >= 0).sum(axis=1)), items, np.empty(len(items))))
     queries = Queries(stacked(asked), group_of * len(block.users))
     scores = engine.scores(block.users, queries, TOP)
 

@@ -16,7 +16,7 @@ from kpn_cli.experiment.memory import available_memory
 from kpn_cli.experiment.stored import list_type
 from kpn_cli.experiment.workers import block_size
 from kpn_cli.metrics.registry import chosen_metrics
-from kpn_cli.neighbors.passes import plan_passes
+from kpn_cli.models.neighborhood.passes import plan_passes
 
 
 def _row_count(config: Config) -> int:

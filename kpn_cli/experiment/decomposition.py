@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from kpn_cli.experiment.listing import comparison_groups
 from kpn_cli.experiment.workers import Workers, blocks_of, in_order
 from kpn_cli.metrics.error import POWERS, error_parts
-from kpn_cli.neighbors.engine import Engine
-from kpn_cli.neighbors.readout import Queries
+from kpn_cli.models.neighborhood.model import Engine
+from kpn_cli.models.neighborhood.scores import Queries
 
 
 def decomposition(engine: Engine, workers: Workers) -> list[dict[str, Any]]:

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
+from kpn_cli._kernels.csr import CSR, starts_of
 from kpn_cli.data.list_files import RankedLists
-from kpn_cli.data.rows import Rows, starts_of
 from kpn_cli.data.splits import Split, numbers_in
 
 
-def align(lists: RankedLists, split: Split, path: Path) -> tuple[Rows, str]:
+def align(lists: RankedLists, split: Split, path: Path) -> tuple[CSR, str]:
     """The lists without what kpn's own could not hold, and a sentence that counts it.
 
     Later items move up, as they would had the tool known the training part.
@@ -19,7 +19,7 @@ def align(lists: RankedLists, split: Split, path: Path) -> tuple[Rows, str]:
     known = np.flatnonzero((users >= 0) & (items >= 0))
     order = known[np.lexsort((lists.ranks[known], users[known]))]
     sizes = np.bincount(users[order], minlength=split.train.height)
-    rows = Rows(starts_of(sizes), items[order].astype(np.uint32), np.zeros(len(order)))
+    rows = CSR(starts_of(sizes), items[order].astype(np.uint32), np.zeros(len(order)))
     rated = split.train.find(rows) >= 0
     rows = rows.only(~rated)
     return rows, (

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from kpn_cli._kernels.csr import CSR
 from kpn_cli.config.experiment import Config, Setting
 from kpn_cli.config.methods import Method
-from kpn_cli.data.rows import Rows
 from kpn_cli.data.splits import Split
 from kpn_cli.errors import KpnError, quoted
 from kpn_cli.experiment.stored import ListsFile, list_type
 from kpn_cli.experiment.workers import Workers, blocks_of, in_order
-from kpn_cli.neighbors.engine import Engine, Exclusions
+from kpn_cli.models.neighborhood.model import Engine, Exclusions
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ def ready_engine(
     methods: Mapping[str, Method],
     settings: Sequence[Setting],
     workers: Workers,
-    given_lists: Mapping[Any, Rows] | None = None,
+    given_lists: Mapping[Any, CSR] | None = None,
     exclusions: Exclusions | None = None,
 ) -> Engine:
     """An engine whose item-based methods have chosen their neighbours."""

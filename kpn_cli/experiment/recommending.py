@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from kpn_cli._kernels.csr import CSR, csr_of, pair_keys, positions_in, stacked, starts_of
 from kpn_cli.config.experiment import Config, Setting
 from kpn_cli.config.methods import Method
 from kpn_cli.data import list_files
 from kpn_cli.data.ratings import Dataset, Ratings
-from kpn_cli.data.rows import Rows, pair_keys, positions_in, rows_of, stacked, starts_of
 from kpn_cli.data.splits import Split, numbered, numbers_in
 from kpn_cli.errors import KpnError, quoted, suggestion
 from kpn_cli.experiment.capacity import check_serving
@@ -26,7 +26,7 @@ from kpn_cli.experiment.listing import (
 )
 from kpn_cli.experiment.matching import as_spelt_in, matched, near_miss
 from kpn_cli.experiment.workers import Threads, blocks_of, in_order
-from kpn_cli.neighbors.engine import Engine, Exclusions
+from kpn_cli.models.neighborhood.model import Engine, Exclusions
 
 log = logging.getLogger(__name__)
 
@@ -159,25 +159,25 @@ def _exclusions(split: Split, sources: Sequence[Ratings | list_files.Exclusions]
         return Exclusions(split.train, for_all)
     rated = pair_keys(split.train.owners(), split.train.columns)
     keys = np.unique(np.concatenate([rated, *pairs]))
-    per_user = rows_of(keys >> 32, keys & 0xFFFFFFFF, np.zeros(len(keys)), split.train.height)
+    per_user = csr_of(keys >> 32, keys & 0xFFFFFFFF, np.zeros(len(keys)), split.train.height)
     return Exclusions(per_user, for_all)
 
 
-def _scored_lists(engine: Engine, users: NDArray[np.int64], length: int, threads: Threads) -> Rows:
-    def of_block(engine: Engine, block: NDArray[np.int64]) -> Rows:
+def _scored_lists(engine: Engine, users: NDArray[np.int64], length: int, threads: Threads) -> CSR:
+    def of_block(engine: Engine, block: NDArray[np.int64]) -> CSR:
         return engine.scored_lists(users[block], length)
 
     return stacked(in_order(threads, of_block, engine, blocks_of(len(users))))
 
 
-def _filled(lists: Rows, fillers: Rows, length: int) -> Rows:
+def _filled(lists: CSR, fillers: CSR, length: int) -> CSR:
     """Each list followed by the fillers that it lacks, without a score, up to `length`."""
     fillers = fillers.only(lists.find(fillers) < 0)
     fillers = fillers.only(positions_in(fillers.sizes) < (length - lists.sizes)[fillers.owners()])
     order = np.argsort(np.append(lists.owners(), fillers.owners()), kind="stable")
     scores = np.append(lists.values, np.full(len(fillers.values), np.nan))
     items = np.append(lists.columns, fillers.columns)
-    return Rows(lists.starts + fillers.starts, items[order], scores[order])
+    return CSR(lists.starts + fillers.starts, items[order], scores[order])
 
 
 def _log_shortfall(

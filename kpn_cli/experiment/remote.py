@@ -23,15 +23,7 @@ log = logging.getLogger(__name__)
 
 def _source_digest() -> str:
     package = Path(kpn_cli.__file__).parent
-    parts = (
-        "*.py",
-        "config/*.py",
-        "data/*.py",
-        "neighbors/*.py",
-        "metrics/*.py",
-        "experiment/*.py",
-    )
-    files = [file for part in parts for file in sorted(package.glob(part))]
+    files = sorted(package.rglob("*.py"))
     return hashlib.sha256("".join(f.read_text("utf-8") for f in files).encode()).hexdigest()[:12]
 
 

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kpn_cli.config.methods import Method
-from kpn_cli.neighbors.candidates import EVERYONE
-from kpn_cli.neighbors.engine import Engine
-from kpn_cli.neighbors.rank_weights import log_weights
-from kpn_cli.neighbors.selection import Batch
+from kpn_cli.models.neighborhood.model import Engine
+from kpn_cli.models.neighborhood.rank_weights import log_weights
+from kpn_cli.models.neighborhood.selection import Batch
+from kpn_cli.models.neighborhood.weights import EVERYONE
 
 
 def sample_neighborhoods(engine: Engine, candidates: NDArray[np.int64]) -> dict[str, NDArray[Any]]:

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kpn_cli._kernels.csr import CSR
 from kpn_cli.config.experiment import Setting
-from kpn_cli.data.rows import Rows
 from kpn_cli.data.splits import Split
 from kpn_cli.files import replacing, write_file
 
@@ -160,7 +160,7 @@ class StoredSplit:
         with np.load(self.folder / "split.npz") as arrays:
             user_ids, item_ids = json.loads(arrays["ids"].tobytes())
             train, test = (
-                Rows(
+                CSR(
                     arrays[f"{name}_starts"],
                     arrays[f"{name}_items"].astype(np.uint32),
                     arrays[f"{name}_ratings"].astype(np.float64),

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli.data.rows import positions_in
+from kpn_cli._kernels.csr import positions_in
 from kpn_cli.metrics.tally import Tally, ratio
 
 Values = NDArray[np.float64]

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli.kernels import kernel, subkernel
+from kpn_cli._kernels.compiling import kernel, subkernel
 from kpn_cli.metrics.tally import Tally, ratio
 
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli.data.rows import Rows
-from kpn_cli.kernels import kernel
+from kpn_cli._kernels.compiling import kernel
+from kpn_cli._kernels.csr import CSR
 from kpn_cli.metrics.truth import Truth
 
 
@@ -82,7 +82,7 @@ def ratio(numerator: NDArray | float, denominator: NDArray | float) -> NDArray[n
 def _find_hits(
     lists: NDArray[np.int32],
     users: NDArray[np.int64],
-    relevant: Rows,
+    relevant: CSR,
     gain_of: NDArray[np.float64],
     hits: Hits,
 ) -> int:

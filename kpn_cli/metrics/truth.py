@@ -5,11 +5,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli.data.rows import Rows, positions_in
+from kpn_cli._kernels.csr import CSR, positions_in
 from kpn_cli.data.splits import Split
 
 
-def relevant_ratings(split: Split, relevant: str | float) -> Rows:
+def relevant_ratings(split: Split, relevant: str | float) -> CSR:
     """The test ratings that count, each with its gain: the rating, or 0 if that is negative."""
     test = split.test
     if relevant == "positive":

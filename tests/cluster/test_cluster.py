@@ -30,7 +30,7 @@ def at_the_second_seed(action):
     """A worker's preload: it takes the action in place of any block of seed 1."""
     return f"""
 import os, time
-from kpn_cli.neighbors.engine import Engine
+from kpn_cli.models.neighborhood.model import Engine
 
 def lists(engine, *arguments, usual=Engine.lists, **keys):
     if engine.split.seed == 1:

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli.data.rows import Rows
-from kpn_cli.kernels import inlined, subkernel
-from kpn_cli.neighbors.intrinsics import prefetch
+from kpn_cli._kernels.compiling import inlined, subkernel
+from kpn_cli._kernels.csr import CSR
+from kpn_cli._kernels.simd import prefetch
 
 NO_CELL = np.uint32(0xFFFFFFFF)
 
@@ -40,13 +40,13 @@ def cell_space(width: int) -> CellSpace:
 
 
 @inlined
-def row(matrix: Rows, index: Any) -> tuple[NDArray[np.uint32], NDArray[np.float64]]:
+def row(matrix: CSR, index: Any) -> tuple[NDArray[np.uint32], NDArray[np.float64]]:
     start, stop = matrix.starts[index], matrix.starts[index + 1]
     return matrix.columns[start:stop], matrix.values[start:stop]
 
 
 @inlined
-def fetch_ahead(matrix: Rows, first: int) -> None:
+def fetch_ahead(matrix: CSR, first: int) -> None:
     """Asks for the 64 entries from `first` on. The hardware follows on once a row is read."""
     for at in range(0, 64, 16):
         prefetch(matrix.columns, first + at)
@@ -55,7 +55,7 @@ def fetch_ahead(matrix: Rows, first: int) -> None:
 
 
 @subkernel
-def open_cells(matrix: Rows, rows: NDArray[np.uint32], sparsity: int, space: CellSpace) -> Cells:
+def open_cells(matrix: CSR, rows: NDArray[np.uint32], sparsity: int, space: CellSpace) -> Cells:
     """Cells for these rows: renumbered if there are over `sparsity` columns for each entry."""
     entries = 0
     for index in rows:
@@ -91,7 +91,7 @@ def close_cells(cells: Cells) -> None:
 
 
 @inlined
-def in_cells(matrix: Rows, first: int, last: int, cells: Cells, done: int) -> tuple[Any, Any]:
+def in_cells(matrix: CSR, first: int, last: int, cells: Cells, done: int) -> tuple[Any, Any]:
     """The cells and values of the entries first..last, which follow `done` of the opened rows'."""
     start = done if cells.renumbered else first
     return cells.of_entries[start : start + last - first], matrix.values[first:last]

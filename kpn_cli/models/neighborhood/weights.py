@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli.data.rows import Rows, blank_rows
-from kpn_cli.kernels import kernel
-from kpn_cli.neighbors.cells import row
-from kpn_cli.neighbors.ordering import Sorter, sort_best
-from kpn_cli.neighbors.shortlist import Sieve, shortlist
-from kpn_cli.neighbors.similarity import UNITS, Correlations, SimilarityRoom
+from kpn_cli._kernels.cells import row
+from kpn_cli._kernels.compiling import kernel
+from kpn_cli._kernels.csr import CSR, blank_csr
+from kpn_cli._kernels.shortlist import Shortlist, shortlist
+from kpn_cli._kernels.sorting import Sorter, sort_best
+from kpn_cli.models.neighborhood.similarity import UNITS, Correlations, SimilarityWorkspace
 
 EVERYONE = 2**31
 
@@ -21,16 +21,16 @@ class Weighting(NamedTuple):
     significance: int
 
 
-def weigh(correlations: Correlations, weighting: Weighting) -> Rows:
+def weigh(correlations: Correlations, weighting: Weighting) -> CSR:
     """w = ((1 + r) / 2 or max(r, 0)) x min(c, significance) / significance, kept where above 0."""
     starts, others, _ = correlations.others
-    weighed = Rows(starts, others[: starts[-1]], np.empty(starts[-1]))
+    weighed = CSR(starts, others[: starts[-1]], np.empty(starts[-1]))
     if _weigh(correlations, weighting, weighed.values) == len(weighed.values):
         return weighed
-    candidates = Rows(np.zeros_like(starts), np.empty_like(weighed.columns), weighed.values)
+    candidates = CSR(np.zeros_like(starts), np.empty_like(weighed.columns), weighed.values)
     _keep_positive(weighed, candidates)
     total = candidates.starts[-1]
-    return Rows(candidates.starts, candidates.columns[:total], candidates.values[:total])
+    return CSR(candidates.starts, candidates.columns[:total], candidates.values[:total])
 
 
 @kernel
@@ -51,7 +51,7 @@ def _weigh(correlations: Correlations, weighting: Weighting, weights: NDArray[np
 
 
 @kernel
-def _keep_positive(weighed: Rows, kept: Rows) -> None:
+def _keep_positive(weighed: CSR, kept: CSR) -> None:
     count = np.uint64(0)
     for profile in range(len(weighed.starts) - 1):
         others, weights = row(weighed, profile)
@@ -62,23 +62,23 @@ def _keep_positive(weighed: Rows, kept: Rows) -> None:
         kept.starts[profile + 1] = count
 
 
-def rank(candidates: Rows, depth: int, ties: NDArray[np.uint32], room: SimilarityRoom) -> Rows:
+def rank(candidates: CSR, depth: int, ties: NDArray[np.uint32], work: SimilarityWorkspace) -> CSR:
     """Each row's first `depth` candidates, by falling weight and then in tie order."""
-    ranked = blank_rows(np.minimum(candidates.sizes, depth))
-    _rank(candidates, ties, room.sieve, room.sorter, ranked)
+    ranked = blank_csr(np.minimum(candidates.sizes, depth))
+    _rank(candidates, ties, work.short, work.sorter, ranked)
     return ranked
 
 
 @kernel
 def _rank(
-    candidates: Rows, ties: NDArray[np.uint32], sieve: Sieve, sorter: Sorter, ranked: Rows
+    candidates: CSR, ties: NDArray[np.uint32], short: Shortlist, sorter: Sorter, ranked: CSR
 ) -> None:
     for profile in range(len(candidates.starts) - 1):
         others, weights = row(candidates, profile)
         best, best_weights = row(ranked, profile)
         for at in range(len(weights)):
-            sieve.rough[at] = weights[at]
-        places = sieve.places[: shortlist(sieve, len(weights), len(best), 0.0)]
+            short.rough[at] = weights[at]
+        places = short.places[: shortlist(short, len(weights), len(best), 0.0)]
         for at in range(len(places)):
             sorter.values[at] = np.rint(weights[places[at]] * UNITS)
             sorter.ties[at] = ties[others[places[at]]]

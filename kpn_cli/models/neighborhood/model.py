@@ -6,14 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from kpn_cli._kernels.csr import CSR, blank_csr, positions_in, stacked, starts_of
+from kpn_cli._kernels.workspace import own_workspace
 from kpn_cli.config.experiment import Setting
 from kpn_cli.config.methods import Method
 from kpn_cli.data.ratings import Ratings
-from kpn_cli.data.rows import Rows, blank_rows, positions_in, stacked, starts_of
 from kpn_cli.data.splits import Split, numbered, numbers_in
 from kpn_cli.data.units import significant
-from kpn_cli.neighbors import plain_lists
-from kpn_cli.neighbors.ballots import (
+from kpn_cli.models import baselines as plain_lists
+from kpn_cli.models.neighborhood.combiners import Combiner, combiner_for, combiner_key
+from kpn_cli.models.neighborhood.contributions import (
     Ballots,
     Followers,
     RankedRaters,
@@ -21,12 +23,9 @@ from kpn_cli.neighbors.ballots import (
     of_neighbors,
     of_similar_items,
 )
-from kpn_cli.neighbors.combiners import Combiner, combiner_for, combiner_key
-from kpn_cli.neighbors.passes import Pass, plan_passes
-from kpn_cli.neighbors.readout import NO_ITEM, Output, Queries
-from kpn_cli.neighbors.rooms import own_room
-from kpn_cli.neighbors.scoring import ScoringRoom, score, scoring_room
-from kpn_cli.neighbors.selection import (
+from kpn_cli.models.neighborhood.passes import Pass, plan_passes
+from kpn_cli.models.neighborhood.scores import NO_ITEM, Output, Queries
+from kpn_cli.models.neighborhood.selection import (
     Batch,
     Population,
     candidates_key,
@@ -34,6 +33,7 @@ from kpn_cli.neighbors.selection import (
     ranks_needed,
     users_of,
 )
+from kpn_cli.models.neighborhood.sums import ScoringWorkspace, score, scoring_workspace
 
 Users = NDArray[np.int64]
 
@@ -41,7 +41,7 @@ Users = NDArray[np.int64]
 class Exclusions(NamedTuple):
     """What is never listed: `per_user` items, the rated ones among them, and `items` for all."""
 
-    per_user: Rows
+    per_user: CSR
     items: NDArray[np.int64]
 
 
@@ -61,7 +61,7 @@ class Engine:
         split: Split,
         methods: Mapping[str, Method],
         settings: Sequence[Setting],
-        given_lists: Mapping[Any, Rows] | None = None,
+        given_lists: Mapping[Any, CSR] | None = None,
         exclusions: Exclusions | None = None,
     ) -> None:
         """`given_lists` holds, by their path, the lists of the methods that read them."""
@@ -96,7 +96,7 @@ class Engine:
     def combiner(self, method: Method) -> Combiner:
         return self._combiners[combiner_key(method)]
 
-    def item_neighbors(self, items: NDArray[np.int64]) -> list[Rows]:
+    def item_neighbors(self, items: NDArray[np.int64]) -> list[CSR]:
         """The neighbours of some items, for each item-based pass."""
         assert self.items is not None
         chosen = [
@@ -105,7 +105,7 @@ class Engine:
         ]
         return [stacked(parts) for parts in zip(*chosen, strict=True)]
 
-    def adopt(self, blocks: Sequence[list[Rows]]) -> None:
+    def adopt(self, blocks: Sequence[list[CSR]]) -> None:
         """Takes what `item_neighbors` gave for all the items, in their order."""
         train = self.split.train
         for one, parts in zip(self._item_based, zip(*blocks, strict=True), strict=True):
@@ -119,13 +119,13 @@ class Engine:
         """Counts candidates under a `counted` method's weights, and keeps scores if `scored`."""
         items = np.empty((len(self.settings), len(users), length), np.int32)
         candidates = np.zeros(len(users), np.int64)
-        no_queries = Queries(blank_rows(np.empty(0)), np.empty(0, np.int64))
+        no_queries = Queries(blank_csr(np.empty(0)), np.empty(0, np.int64))
         scores = np.empty((*items.shape[:2], length if scored else 0))
         for first, batch in self.users.batches(users, self._loads):
-            barred = self._exclusions.per_user.select(batch.members)
+            excluded = self._exclusions.per_user.select(batch.members)
             for one, ballots in self._ballots(batch):
                 output = Output(one.slots, one.signs, first, items, no_queries, scores)
-                self._score(one, ballots, barred, output)
+                self._score(one, ballots, excluded, output)
             if counted:
                 candidates[first : first + len(batch.members)] = batch.candidates(counted).sizes
         for one in self._plain:
@@ -137,7 +137,7 @@ class Engine:
                 scores[places] = plain_lists.scores_of(one.method, self.split, listed, listed)
         return Lists(items, candidates, scores)
 
-    def scored_lists(self, users: Users, length: int) -> Rows:
+    def scored_lists(self, users: Users, length: int) -> CSR:
         """The first setting's lists, with the scores that a user sees: predictions in full."""
         lists, method = (
             self.lists(users, length, scored=True),
@@ -145,7 +145,7 @@ class Engine:
         )
         items, scores = lists.items[0], lists.scores[0]
         listed = items != NO_ITEM
-        rows = Rows(starts_of(listed.sum(axis=1)), items[listed].astype(np.uint32), scores[listed])
+        rows = CSR(starts_of(listed.sum(axis=1)), items[listed].astype(np.uint32), scores[listed])
         if not method.has_neighbors:
             return rows
         _, _, baselines, unit = self.combiner(method)
@@ -180,11 +180,11 @@ class Engine:
         answers = np.full((len(powers), len(self.settings), most, width), np.nan)
         no_lists = np.empty((0, 0, 0), np.int32)
         for first, batch in self.users.batches(users, self._loads):
-            barred = self._exclusions.per_user.select(batch.members)
+            excluded = self._exclusions.per_user.select(batch.members)
             for one, ballots in self._ballots(batch):
                 for power, own_answers in zip(powers, answers, strict=True):
                     output = Output(one.slots, one.signs, first, no_lists, queries, own_answers)
-                    self._score(one, ballots.raised(*power), barred, output)
+                    self._score(one, ballots.raised(*power), excluded, output)
         return answers
 
     def _ballots(self, batch: Batch) -> Iterator[tuple[Pass, Ballots]]:
@@ -198,26 +198,33 @@ class Engine:
                 key = candidates_key(method), method.pool, combiner_key(method)
                 if key not in raters:
                     ranked = batch.ranked(method, ranks_needed(method, one.to_choose))
-                    raters[key] = RankedRaters(ranked, marks, self._room().cells)
+                    raters[key] = RankedRaters(ranked, marks, self._workspace().cells)
                 weights = self.users.rank_weights(method, one.to_choose)
                 yield one, raters[key].ballots(weights, one.to_choose, batch.streams(method))
             else:
                 yield one, of_neighbors(batch.choose(method, one.to_choose), marks)
 
-    def _score(self, one: Pass, ballots: Ballots, barred: Rows, output: Output) -> None:
-        score(ballots, one.cuts, self.combiner(one.method).formula, barred, self._room(), output)
+    def _score(self, one: Pass, ballots: Ballots, excluded: CSR, output: Output) -> None:
+        score(
+            ballots,
+            one.cuts,
+            self.combiner(one.method).formula,
+            excluded,
+            self._workspace(),
+            output,
+        )
 
-    def _room(self) -> ScoringRoom:
-        return own_room(scoring_room, len(self.split.item_ids), self._most_cuts)
+    def _workspace(self) -> ScoringWorkspace:
+        return own_workspace(scoring_workspace, len(self.split.item_ids), self._most_cuts)
 
-    def _plain_lists(self, method: Method, users: Users, length: int) -> Rows:
-        barred, barred_items = self._exclusions.per_user.select(users), self._exclusions.items
+    def _plain_lists(self, method: Method, users: Users, length: int) -> CSR:
+        excluded, excluded_items = self._exclusions.per_user.select(users), self._exclusions.items
         if method.lists:
             order = self._given_lists[method.lists].select(users)
         else:
-            depths = length + barred.sizes + len(barred_items)
+            depths = length + excluded.sizes + len(excluded_items)
             order = plain_lists.item_order(method, self.split, users, depths)
-        allowed = (barred.find(order) < 0) & ~np.isin(order.columns, barred_items)
+        allowed = (excluded.find(order) < 0) & ~np.isin(order.columns, excluded_items)
         return order.only(allowed).first(length)
 
 

@@ -5,16 +5,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from kpn_cli._kernels.csr import CSR
 from kpn_cli.config.methods import Method
-from kpn_cli.data.rows import Rows
 from kpn_cli.data.splits import Split
-from kpn_cli.neighbors.readout import Formula
+from kpn_cli.models.neighborhood.scores import Formula
 
 
 class Combiner(NamedTuple):
     """A prediction is the `formula` over the `marks`, plus the user's `baselines`, x `unit`."""
 
-    marks: Rows
+    marks: CSR
     formula: Formula
     baselines: NDArray[np.float64]
     unit: float
@@ -26,7 +26,7 @@ def combiner_key(method: Method) -> tuple[str, str, float, bool]:
     return method.combiner, method.orientation, method.popularity_discount, all_vote
 
 
-def combiner_for(method: Method, split: Split, barred_items: NDArray[np.int64]) -> Combiner:
+def combiner_for(method: Method, split: Split, excluded_items: NDArray[np.int64]) -> Combiner:
     (train, unit), popularity = split.scaled, split.popularity
     marks, baselines, offsets = train.values, np.zeros(train.height), np.zeros(len(popularity))
     if method.combiner == "vote":
@@ -39,7 +39,7 @@ def combiner_for(method: Method, split: Split, barred_items: NDArray[np.int64]) 
         marks = marks - offsets[train.columns]
 
     factors = popularity.astype(np.float64) ** -method.popularity_discount
-    factors[barred_items] = np.nan
+    factors[excluded_items] = np.nan
     if (factors == 1).all() and not offsets.any():
         factors = offsets = np.empty(0)
     formula = Formula(method.averages, factors, offsets, split.item_ties)

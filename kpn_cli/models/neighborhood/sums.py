@@ -5,10 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli.data.rows import Rows
-from kpn_cli.kernels import inlined, kernel, subkernel
-from kpn_cli.neighbors.ballots import Ballots
-from kpn_cli.neighbors.cells import (
+from kpn_cli._kernels.cells import (
     NO_CELL,
     Cells,
     CellSpace,
@@ -20,10 +17,13 @@ from kpn_cli.neighbors.cells import (
     open_cells,
     row,
 )
-from kpn_cli.neighbors.intrinsics import add_to_cell, prefetch
-from kpn_cli.neighbors.ordering import sorter
-from kpn_cli.neighbors.readout import Desk, Formula, Output, read_out
-from kpn_cli.neighbors.shortlist import sieve
+from kpn_cli._kernels.compiling import inlined, kernel, subkernel
+from kpn_cli._kernels.csr import CSR
+from kpn_cli._kernels.shortlist import shortlist_workspace
+from kpn_cli._kernels.simd import add_to_cell, prefetch
+from kpn_cli._kernels.sorting import sorter
+from kpn_cli.models.neighborhood.contributions import Ballots
+from kpn_cli.models.neighborhood.scores import Desk, Formula, Output, read_out
 
 _SPARSITY = 2
 _NEVER = 2**31 - 1
@@ -52,13 +52,13 @@ class Progress(NamedTuple):
     sums: NDArray[np.float64]
 
 
-class ScoringRoom(NamedTuple):
+class ScoringWorkspace(NamedTuple):
     desk: Desk
     cells: CellSpace
     progress: Progress
 
 
-def scoring_room(items: int, cuts: int) -> ScoringRoom:
+def scoring_workspace(items: int, cuts: int) -> ScoringWorkspace:
     progress = Progress(
         passed=np.empty(items, np.uint32),
         due=np.empty(items, np.int32),
@@ -68,8 +68,8 @@ def scoring_room(items: int, cuts: int) -> ScoringRoom:
         cells=np.empty((cuts, items), np.uint32),
         sums=np.empty((cuts, items, 2)),
     )
-    desk = Desk(aligned_zeros(2 * items), sieve(items), sorter(items))
-    return ScoringRoom(desk, cell_space(items), progress)
+    desk = Desk(aligned_zeros(2 * items), shortlist_workspace(items), sorter(items))
+    return ScoringWorkspace(desk, cell_space(items), progress)
 
 
 @inlined
@@ -122,7 +122,7 @@ def _record(cell: Any, sums: NDArray[np.float64], progress: Progress) -> None:
 
 
 @inlined
-def _first_needed(marks: Rows, ballot: Any, finished: int) -> int:
+def _first_needed(marks: CSR, ballot: Any, finished: int) -> int:
     """Roughly where a ballot's marks pass the `finished` items. Fetches the marks after that."""
     start, first = marks.starts[ballot], marks.starts[ballot + 1]
     while first > start and marks.columns[np.uint64(first - 1)] >= finished:
@@ -144,9 +144,9 @@ def _add_and_record(
     """Adds all the ballots, and records a cell's sums whenever it has k marks, for each k."""
     size, first_gap = len(cells.columns), ks[0]
     for cell in range(size):
-        barred = sums[2 * cell + 1] < 0
-        progress.passed[cell] = len(ks) if barred else 0
-        progress.due[cell] = _NEVER if barred else first_gap
+        excluded = sums[2 * cell + 1] < 0
+        progress.passed[cell] = len(ks) if excluded else 0
+        progress.due[cell] = _NEVER if excluded else first_gap
     for cut in range(len(ks)):
         progress.gaps[cut] = ks[cut + 1] - ks[cut] if cut + 1 < len(ks) else _NEVER
         progress.counts[cut] = 0
@@ -181,29 +181,34 @@ def _rewind(cut: int, sums: NDArray[np.float64], progress: Progress) -> None:
 
 @kernel
 def score(
-    ballots: Ballots, cuts: Cuts, formula: Formula, barred: Rows, room: ScoringRoom, output: Output
+    ballots: Ballots,
+    cuts: Cuts,
+    formula: Formula,
+    excluded: CSR,
+    work: ScoringWorkspace,
+    output: Output,
 ) -> None:
-    """Fills `output` for each user of a batch. `barred` holds the items not to list for each."""
-    sums, ks = room.desk.sums, cuts.ks
+    """Fills `output` for each user of a batch. `excluded` holds the items not to list for each."""
+    sums, ks = work.desk.sums, cuts.ks
     for user in range(len(ballots.cast.starts) - 1):
         cast = row(ballots.cast, user)[0]
-        cells = open_cells(ballots.marks, cast, _SPARSITY, room.cells)
-        for item in row(barred, user)[0]:
+        cells = open_cells(ballots.marks, cast, _SPARSITY, work.cells)
+        for item in row(excluded, user)[0]:
             if cells.of_column[item] != NO_CELL:
                 sums[2 * cells.of_column[item] + 1] = -np.inf
         if cuts.per_item:
-            _add_and_record(ballots, user, ks, cells, sums, room.progress)
+            _add_and_record(ballots, user, ks, cells, sums, work.progress)
         previous, done = -1, 0
         for step in range(len(ks)):
             if cuts.per_item:
                 cut = len(ks) - 1 - step
-                changed = room.progress.counts[cut] > 0
-                _rewind(cut, sums, room.progress)
+                changed = work.progress.counts[cut] > 0
+                _rewind(cut, sums, work.progress)
             else:
                 cut, added = step, ks[previous] if step else 0
                 changed = added < len(cast)
                 done = _add_ballots(ballots, user, added, ks[cut], cells, done, sums)
-            read_out(formula, room.desk, cells, user, cut, -1 if changed else previous, output)
+            read_out(formula, work.desk, cells, user, cut, -1 if changed else previous, output)
             previous = cut
         for at in range(2 * len(cells.columns)):
             sums[at] = 0

@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli.kernels import subkernel
+from kpn_cli._kernels.compiling import subkernel
 
 # The rough value of what must not be listed; every real score and weight is far above it.
 ABSENT = np.float32(-3e38)
 _GROUPS_PER_PLACE = 5
 
 
-class Sieve(NamedTuple):
+class Shortlist(NamedTuple):
     """Callers fill `rough`, and find the result in `places`."""
 
     rough: NDArray[np.float32]
@@ -21,9 +21,9 @@ class Sieve(NamedTuple):
     groups: NDArray[np.uint32]
 
 
-def sieve(width: int) -> Sieve:
+def shortlist_workspace(width: int) -> Shortlist:
     size = width + 1
-    return Sieve(
+    return Shortlist(
         rough=np.empty(size, np.float32),
         places=np.empty(size, np.uint32),
         maxima=np.empty(size, np.float32),
@@ -62,15 +62,15 @@ def _bound_below_best(maxima: NDArray[np.float32], wanted: int) -> Any:
 
 
 @subkernel
-def shortlist(room: Sieve, size: int, wanted: int, slack: float) -> int:
+def shortlist(work: Shortlist, size: int, wanted: int, slack: float) -> int:
     """Notes the places in `rough[:size]` that may be among the best `wanted`; returns how many.
 
     Rough values may be off by a millionth of their size, and by `slack`. The `wanted`-th largest
     maximum of strided groups bounds the cut from below.
     """
-    rough = room.rough[:size]
+    rough = work.rough[:size]
     groups = min(size, -(-_GROUPS_PER_PLACE * wanted // 64) * 64)
-    maxima = room.maxima[:groups]
+    maxima = work.maxima[:groups]
     for group in range(groups):
         maxima[group] = rough[group]
     for start in range(groups, size, max(groups, 1)):
@@ -83,14 +83,14 @@ def shortlist(room: Sieve, size: int, wanted: int, slack: float) -> int:
 
     passed = np.uint64(0)
     for group in range(groups):
-        room.groups[passed] = group
+        work.groups[passed] = group
         passed += np.uint64(maxima[group] >= bound)
     count = np.uint64(0)
     for start in range(0, size, max(groups, 1)):
         stripe = rough[start : start + groups]
-        while passed and room.groups[passed - np.uint64(1)] >= len(stripe):
+        while passed and work.groups[passed - np.uint64(1)] >= len(stripe):
             passed -= np.uint64(1)
-        for group in room.groups[:passed]:
-            room.places[count] = start + group
+        for group in work.groups[:passed]:
+            work.places[count] = start + group
             count += np.uint64(stripe[group] >= bound)
     return np.int64(count)  # type: ignore[return-value]

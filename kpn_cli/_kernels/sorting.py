@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli.kernels import inlined, subkernel
+from kpn_cli._kernels.compiling import inlined, subkernel
 
 _LEAF = 32
 
@@ -64,9 +64,9 @@ def _partition(keys: NDArray[np.int64], spare: NDArray[np.int64]) -> Any:
 
 
 @inlined
-def _sort_leaf(keys: NDArray[np.int64], size: int, room: Sorter) -> None:
+def _sort_leaf(keys: NDArray[np.int64], size: int, work: Sorter) -> None:
     """Puts each key at the number of keys below it, which vectorises."""
-    leaf, places = room.leaf, room.spare
+    leaf, places = work.leaf, work.spare
     for at in range(len(leaf)):
         key = keys[at]
         leaf[at] = key if at < size else 2**63 - 1
@@ -80,54 +80,54 @@ def _sort_leaf(keys: NDArray[np.int64], size: int, room: Sorter) -> None:
 
 
 @subkernel
-def _sort_keys(room: Sorter, size: int, wanted: int) -> None:
+def _sort_keys(work: Sorter, size: int, wanted: int) -> None:
     """A quicksort that stops once the smallest `wanted` keys are in order."""
     start, depth = 0, 0
-    room.pending[0] = size
+    work.pending[0] = size
     while start < min(wanted, size):
-        stop = int(room.pending[depth])
+        stop = int(work.pending[depth])
         if stop - start <= _LEAF:
-            _sort_leaf(room.keys[start:], stop - start, room)
+            _sort_leaf(work.keys[start:], stop - start, work)
             start, depth = stop + 1, depth - 1
         else:
             depth += 1
-            room.pending[depth] = start + _partition(room.keys[start:stop], room.spare)
+            work.pending[depth] = start + _partition(work.keys[start:stop], work.spare)
 
 
 @inlined
-def _mend_order(room: Sorter, size: int) -> None:
+def _mend_order(work: Sorter, size: int) -> None:
     """An insertion sort on the exact values, for an order that is nearly right."""
     for at in range(1, size):
-        entry, place = room.order[at], at
-        value, tie = room.values[entry], room.ties[entry]
+        entry, place = work.order[at], at
+        value, tie = work.values[entry], work.ties[entry]
         while place > 0:
-            other = room.order[place - 1]
-            if room.values[other] > value or (
-                room.values[other] == value and room.ties[other] < tie
+            other = work.order[place - 1]
+            if work.values[other] > value or (
+                work.values[other] == value and work.ties[other] < tie
             ):
                 break
-            room.order[place] = other
+            work.order[place] = other
             place -= 1
-        room.order[place] = entry
+        work.order[place] = entry
 
 
 @subkernel
-def sort_best(room: Sorter, size: int, wanted: int) -> None:
+def sort_best(work: Sorter, size: int, wanted: int) -> None:
     """Orders the best `wanted` of the first `size` entries."""
     tie_span = 1
-    while tie_span < len(room.entry_of_tie):
+    while tie_span < len(work.entry_of_tie):
         tie_span *= 2
     # Values too large for a key lose their last bits there, and get them back in a second step.
     scale, limit = 1.0, 2.0**62 / tie_span
     for at in range(size):
-        while abs(room.values[at]) * scale >= limit:
+        while abs(work.values[at]) * scale >= limit:
             scale /= 2
-        room.entry_of_tie[room.ties[at]] = at
+        work.entry_of_tie[work.ties[at]] = at
     for at in range(size):
-        room.keys[at] = room.ties[at] - np.int64(room.values[at] * scale) * tie_span
+        work.keys[at] = work.ties[at] - np.int64(work.values[at] * scale) * tie_span
     ordered = min(wanted, size) if scale == 1 else size
-    _sort_keys(room, size, ordered)
+    _sort_keys(work, size, ordered)
     for at in range(ordered):
-        room.order[at] = room.entry_of_tie[np.uint64(room.keys[at] & tie_span - 1)]
+        work.order[at] = work.entry_of_tie[np.uint64(work.keys[at] & tie_span - 1)]
     if scale < 1:
-        _mend_order(room, size)
+        _mend_order(work, size)

@@ -5,9 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli.data.rows import Rows, blank_rows
-from kpn_cli.kernels import inlined, kernel, subkernel
-from kpn_cli.neighbors.cells import (
+from kpn_cli._kernels.cells import (
     Cells,
     CellSpace,
     aligned_zeros,
@@ -18,9 +16,11 @@ from kpn_cli.neighbors.cells import (
     open_cells,
     row,
 )
-from kpn_cli.neighbors.intrinsics import add_to_cell
-from kpn_cli.neighbors.ordering import Sorter, sort_best, sorter
-from kpn_cli.neighbors.shortlist import Sieve, sieve
+from kpn_cli._kernels.compiling import inlined, kernel, subkernel
+from kpn_cli._kernels.csr import CSR, blank_csr
+from kpn_cli._kernels.shortlist import Shortlist, shortlist_workspace
+from kpn_cli._kernels.simd import add_to_cell
+from kpn_cli._kernels.sorting import Sorter, sort_best, sorter
 
 # Correlations and weights are whole multiples of 1 / UNITS, so that equal ones tie exactly.
 UNITS = 1e12
@@ -36,8 +36,8 @@ class Profiles(NamedTuple):
     """Ratings as one similarity reads them, by profile and by the column that profiles share."""
 
     formula: int
-    by_profile: Rows
-    by_column: Rows
+    by_profile: CSR
+    by_column: CSR
     defined: NDArray[np.bool_]
     sizes: NDArray[np.float64]
 
@@ -45,32 +45,37 @@ class Profiles(NamedTuple):
 class Correlations(NamedTuple):
     """Per profile, the others in ascending order with r in UNITS, and the co-rated counts."""
 
-    others: Rows
+    others: CSR
     overlaps: NDArray[np.float32]
 
 
-class SimilarityRoom(NamedTuple):
+class SimilarityWorkspace(NamedTuple):
     sums: NDArray[np.float64]
     r: NDArray[np.float64]
     overlaps: NDArray[np.float32]
     cells: CellSpace
-    sieve: Sieve
+    short: Shortlist
     sorter: Sorter
 
 
-def similarity_room(profiles: int) -> SimilarityRoom:
+def similarity_workspace(profiles: int) -> SimilarityWorkspace:
     sums, overlaps = aligned_zeros(8 * profiles), np.empty(profiles, np.float32)
-    return SimilarityRoom(
-        sums, np.empty(profiles), overlaps, cell_space(profiles), sieve(profiles), sorter(profiles)
+    return SimilarityWorkspace(
+        sums,
+        np.empty(profiles),
+        overlaps,
+        cell_space(profiles),
+        shortlist_workspace(profiles),
+        sorter(profiles),
     )
 
 
-def _unit_length(ratings: Rows, values: NDArray[np.float64]) -> NDArray[np.float64]:
+def _unit_length(ratings: CSR, values: NDArray[np.float64]) -> NDArray[np.float64]:
     lengths = np.sqrt(ratings.per_row(np.add, values**2))
     return values / np.repeat(np.where(lengths > 0, lengths, 1), ratings.sizes)
 
 
-def _centered(ratings: Rows) -> NDArray[np.float64]:
+def _centered(ratings: CSR) -> NDArray[np.float64]:
     # Measured from the profile's first rating, a constant profile is exactly 0.
     values = ratings.values - np.repeat(ratings.values[ratings.starts[:-1]], ratings.sizes)
     return values - np.repeat(ratings.with_values(values).means(), ratings.sizes)
@@ -84,7 +89,7 @@ SIMILARITIES = {
 }
 
 
-def profiles_for(similarity: str, ratings: Rows, width: int) -> Profiles:
+def profiles_for(similarity: str, ratings: CSR, width: int) -> Profiles:
     formula, transform = SIMILARITIES[similarity]
     by_profile = ratings.with_values(transform(ratings))
     defined = by_profile.per_row(np.logical_or, by_profile.values != 0) | (formula != _DOT)
@@ -97,17 +102,17 @@ def correlate(
     batch: NDArray[np.int64],
     reach: NDArray[np.int64],
     min_overlap: int,
-    room: SimilarityRoom,
+    work: SimilarityWorkspace,
 ) -> Correlations:
     """`reach` is an upper bound on the number of others that each profile of the batch meets."""
-    others = blank_rows(reach + 1)
+    others = blank_csr(reach + 1)
     found = Correlations(others, np.empty(len(others.columns), np.float32))
-    _correlate(profiles, batch, min_overlap, room, found)
+    _correlate(profiles, batch, min_overlap, work, found)
     return found
 
 
 @inlined
-def _raters(matrix: Rows, columns: NDArray[np.uint32], at: int, cells: Cells, done: int) -> Any:
+def _raters(matrix: CSR, columns: NDArray[np.uint32], at: int, cells: Cells, done: int) -> Any:
     """The cells of the profiles that share one of these columns, and their values there."""
     fetch_ahead(matrix, matrix.starts[columns[min(at + 2, len(columns) - 1)]])
     return in_cells(matrix, matrix.starts[columns[at]], matrix.starts[columns[at] + 1], cells, done)
@@ -115,10 +120,10 @@ def _raters(matrix: Rows, columns: NDArray[np.uint32], at: int, cells: Cells, do
 
 @inlined
 def _products(
-    profiles: Profiles, profile: int, counted: bool, cells: Cells, room: SimilarityRoom
+    profiles: Profiles, profile: int, counted: bool, cells: Cells, work: SimilarityWorkspace
 ) -> None:
     """cosine: r = sum of x y, over profiles of length 1. jaccard: r = c / (|x| + |y| - c)."""
-    sums, size = room.sums, len(cells.columns)
+    sums, size = work.sums, len(cells.columns)
     columns, own = row(profiles.by_profile, profile)
     done = 0
     for at in range(len(columns)):
@@ -132,24 +137,24 @@ def _products(
                 sums[others[other]] += x * theirs[other]
     if counted:
         for cell in range(size):
-            room.r[cell], room.overlaps[cell] = sums[2 * cell], sums[2 * cell + 1]
+            work.r[cell], work.overlaps[cell] = sums[2 * cell], sums[2 * cell + 1]
     else:
         for cell in range(size):
-            room.r[cell], room.overlaps[cell] = sums[cell], sums[cell] != 0
+            work.r[cell], work.overlaps[cell] = sums[cell], sums[cell] != 0
     if profiles.formula == _JACCARD:
         for cell in range(size):
-            room.r[cell] /= len(columns) + profiles.sizes[cells.columns[cell]] - room.r[cell]
+            work.r[cell] /= len(columns) + profiles.sizes[cells.columns[cell]] - work.r[cell]
     for at in range((1 + counted) * size):
         sums[at] = 0
 
 
 @inlined
-def _pearson(profiles: Profiles, profile: int, cells: Cells, room: SimilarityRoom) -> None:
+def _pearson(profiles: Profiles, profile: int, cells: Cells, work: SimilarityWorkspace) -> None:
     """r = (c Sxy - Sx Sy) / sqrt((c Sxx - Sx^2) (c Syy - Sy^2)), over the c co-rated columns.
 
     Each side is measured from its first co-rated value, so a constant side gives exactly 0 / 0.
     """
-    sums = room.sums
+    sums = work.sums
     columns, own = row(profiles.by_profile, profile)
     done = 0
     for at in range(len(columns)):
@@ -167,19 +172,19 @@ def _pearson(profiles: Profiles, profile: int, cells: Cells, room: SimilarityRoo
         c, x, y = sums[8 * cell], sums[8 * cell + 1], sums[8 * cell + 2]
         xx, yy, xy = sums[8 * cell + 3], sums[8 * cell + 4], sums[8 * cell + 5]
         spread = (c * xx - x * x) * (c * yy - y * y)
-        room.r[cell] = (c * xy - x * y) / np.sqrt(spread) if spread > 0 else np.nan
-        room.overlaps[cell] = c
+        work.r[cell] = (c * xy - x * y) / np.sqrt(spread) if spread > 0 else np.nan
+        work.overlaps[cell] = c
     for at in range(8 * len(cells.columns)):
         sums[at] = 0
 
 
 @subkernel
-def _sort_by_column(cells: Cells, room: Sorter) -> None:
+def _sort_by_column(cells: Cells, work: Sorter) -> None:
     """So that draws don't depend on how the cells were numbered."""
     size = len(cells.columns)
     for cell in range(size):
-        room.values[cell], room.ties[cell] = 0, cells.columns[cell]
-    sort_best(room, size, size)
+        work.values[cell], work.ties[cell] = 0, cells.columns[cell]
+    sort_best(work, size, size)
 
 
 @kernel
@@ -187,7 +192,7 @@ def _correlate(
     profiles: Profiles,
     batch: NDArray[np.int64],
     min_overlap: int,
-    room: SimilarityRoom,
+    work: SimilarityWorkspace,
     found: Correlations,
 ) -> None:
     count, needed = np.uint64(0), np.float32(max(min_overlap, 1))
@@ -195,18 +200,18 @@ def _correlate(
         profile = batch[at]
         if profiles.defined[profile]:
             columns = row(profiles.by_profile, profile)[0]
-            cells = open_cells(profiles.by_column, columns, _SPARSITY, room.cells)
+            cells = open_cells(profiles.by_column, columns, _SPARSITY, work.cells)
             if profiles.formula == _PEARSON:
-                _pearson(profiles, profile, cells, room)
+                _pearson(profiles, profile, cells, work)
             else:
-                _products(profiles, profile, min_overlap != UNCOUNTED, cells, room)
-            room.overlaps[cells.of_column[profile]] = 0
+                _products(profiles, profile, min_overlap != UNCOUNTED, cells, work)
+            work.overlaps[cells.of_column[profile]] = 0
             order = cells.columns
             if cells.renumbered:
-                _sort_by_column(cells, room.sorter)
-                order = room.sorter.order[: len(order)]
+                _sort_by_column(cells, work.sorter)
+                order = work.sorter.order[: len(order)]
             for cell in order:
-                other, r, overlap = cells.columns[cell], room.r[cell], room.overlaps[cell]
+                other, r, overlap = cells.columns[cell], work.r[cell], work.overlaps[cell]
                 found.others.columns[count] = other
                 found.others.values[count] = np.rint(r * UNITS)
                 found.overlaps[count] = overlap

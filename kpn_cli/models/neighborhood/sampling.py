@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from kpn_cli._kernels.compiling import inlined, kernel, subkernel
+from kpn_cli._kernels.csr import starts_of
 from kpn_cli.data import randomness
 from kpn_cli.data.randomness import GAMMA
-from kpn_cli.data.rows import starts_of
-from kpn_cli.kernels import inlined, kernel, subkernel
 
 # Below this total, the weights that underflowed to 0 could begin to matter.
 _TINY = 1e-200
@@ -17,8 +17,8 @@ _mix = inlined(randomness.mix)
 _unit_interval = inlined(randomness.unit_interval)
 
 
-class Urns(NamedTuple):
-    """Urn u has `sizes[u]` weights, from `offsets[u]` on. Urns may share their weights.
+class SamplingWeights(NamedTuple):
+    """Urn u has `sizes[u]` weights, from `offsets[u]` on. SamplingWeights may share their weights.
 
     `log_weights` is needed only where some weights are tiny beside the others.
     """
@@ -41,7 +41,7 @@ def _blank_draws(sizes: NDArray[np.int64], count: ArrayLike) -> Draws:
     return Draws(starts, np.empty(starts[-1], np.uint32))
 
 
-def draw(urns: Urns, count: int, streams: NDArray[np.uint64]) -> Draws:
+def draw(urns: SamplingWeights, count: int, streams: NDArray[np.uint64]) -> Draws:
     """Up to `count` from each urn, each in proportion to its weight among those left."""
     draws = _blank_draws(urns.sizes, count)
     _draw(urns, streams, np.empty(4 * urns.sizes.max(initial=0) + 4), draws)
@@ -118,7 +118,9 @@ def _take_leaf(tree: NDArray[np.float64], first_leaf: int, size: int, share: flo
 
 
 @kernel
-def _draw(urns: Urns, streams: NDArray[np.uint64], tree: NDArray[np.float64], draws: Draws) -> None:
+def _draw(
+    urns: SamplingWeights, streams: NDArray[np.uint64], tree: NDArray[np.float64], draws: Draws
+) -> None:
     for urn in range(len(urns.sizes)):
         size, first_leaf = urns.sizes[urn], 1
         while first_leaf < size:

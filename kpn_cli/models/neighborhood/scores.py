@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli.data.rows import Rows
-from kpn_cli.kernels import inlined, subkernel
-from kpn_cli.neighbors.cells import NO_CELL, Cells, row
-from kpn_cli.neighbors.ordering import Sorter, sort_best
-from kpn_cli.neighbors.shortlist import ABSENT, Sieve, shortlist
+from kpn_cli._kernels.cells import NO_CELL, Cells, row
+from kpn_cli._kernels.compiling import inlined, subkernel
+from kpn_cli._kernels.csr import CSR
+from kpn_cli._kernels.shortlist import ABSENT, Shortlist, shortlist
+from kpn_cli._kernels.sorting import Sorter, sort_best
 
 # Scores keep 30 of a double's 52 binary digits, so that those that are equal on paper tie exactly.
 _DROPPED_BITS = 22
@@ -33,22 +33,22 @@ class Desk(NamedTuple):
     """`sums` has a pair per cell: the sum of w x value, and the sum of w."""
 
     sums: NDArray[np.float64]
-    sieve: Sieve
+    short: Shortlist
     sorter: Sorter
 
 
 class Queries(NamedTuple):
     """The items whose scores are wanted: row `first_rows[setting] + user` of `items`."""
 
-    items: Rows
+    items: CSR
     first_rows: NDArray[np.int64]
 
 
 class Output(NamedTuple):
     """Where results go: `slots[cut, direction]` is a setting, `signs[direction]` its order.
 
-    `lists[setting, user]` gets a top list, and `answers[setting, user]` its scores if it has room.
-    If `lists` has no room, `answers[setting, query]` gets a query's merit and, if it has room, the
+    `lists[setting, user]` gets a top list, and `answers[setting, user]` its scores if it has work.
+    If `lists` has no work, `answers[setting, query]` gets a query's merit and, if it has work, the
     sum of w x value and the sum of w. Users and queries count from the start of the block, in
     which the batch begins at `first_user`.
     """
@@ -117,11 +117,11 @@ def _top_list(
     listed: NDArray[np.int32],
     scores: NDArray[np.float64],
 ) -> None:
-    sums, sieve, sorter = desk.sums, desk.sieve, desk.sorter
-    _estimate(formula, sums, cells, sign, sieve.rough)
+    sums, short, sorter = desk.sums, desk.short, desk.sorter
+    _estimate(formula, sums, cells, sign, short.rough)
     floor = 1.0 if formula.averages else 0.0
-    found = shortlist(sieve, len(cells.columns), len(listed), 2 * _PRECISION * floor)
-    places = sieve.places[:found]
+    found = shortlist(short, len(cells.columns), len(listed), 2 * _PRECISION * floor)
+    places = short.places[:found]
     for at in range(len(places)):
         item = cells.columns[places[at]]
         sorter.values[at] = _merit(sign * _score(formula, sums, places[at], item), floor)

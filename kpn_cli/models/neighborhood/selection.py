@@ -7,24 +7,24 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from kpn_cli._kernels.cells import row
+from kpn_cli._kernels.compiling import kernel
+from kpn_cli._kernels.csr import CSR, starts_of
+from kpn_cli._kernels.workspace import own_workspace
 from kpn_cli.config.methods import Method
 from kpn_cli.data.randomness import hashes, streams
-from kpn_cli.data.rows import Rows, starts_of
 from kpn_cli.data.splits import Split
-from kpn_cli.kernels import kernel
-from kpn_cli.neighbors.candidates import EVERYONE, Weighting, rank, weigh
-from kpn_cli.neighbors.cells import row
-from kpn_cli.neighbors.rank_weights import RankWeights
-from kpn_cli.neighbors.rooms import own_room
-from kpn_cli.neighbors.sampling import Draws, Urns, draw, shuffle
-from kpn_cli.neighbors.similarity import (
+from kpn_cli.models.neighborhood.rank_weights import RankWeights
+from kpn_cli.models.neighborhood.sampling import Draws, SamplingWeights, draw, shuffle
+from kpn_cli.models.neighborhood.similarity import (
     UNCOUNTED,
     Correlations,
     Profiles,
     correlate,
     profiles_for,
-    similarity_room,
+    similarity_workspace,
 )
+from kpn_cli.models.neighborhood.weights import EVERYONE, Weighting, rank, weigh
 
 _BATCH_LOAD = 250_000
 
@@ -33,7 +33,7 @@ class Population:
     """All the users, or all the items, among whom neighbours are chosen."""
 
     def __init__(
-        self, ratings: Rows, width: int, ids: list[str], ties: NDArray[np.uint32], seed: int
+        self, ratings: CSR, width: int, ids: list[str], ties: NDArray[np.uint32], seed: int
     ) -> None:
         self.ratings, self.width, self.ties, self.seed = ratings, width, ties, seed
         self.hashes = hashes(ids)
@@ -97,13 +97,13 @@ class Batch:
 
     def __init__(self, population: Population, members: NDArray[np.int64]) -> None:
         self.population, self.members = population, members
-        self._room = own_room(similarity_room, population.ratings.height)
+        self._workspace = own_workspace(similarity_workspace, population.ratings.height)
         self._correlations: dict[tuple[str, int], Correlations] = {}
-        self._candidates: dict[tuple[str, int, Weighting], Rows] = {}
-        self._ranked: dict[tuple[str, int, Weighting], tuple[int, Rows]] = {}
+        self._candidates: dict[tuple[str, int, Weighting], CSR] = {}
+        self._ranked: dict[tuple[str, int, Weighting], tuple[int, CSR]] = {}
         self._streams: dict[str, NDArray[np.uint64]] = {}
 
-    def candidates(self, method: Method) -> Rows:
+    def candidates(self, method: Method) -> CSR:
         """Each member's candidates with their weights, by ascending number."""
         key = candidates_key(method)
         if key not in self._candidates:
@@ -111,17 +111,17 @@ class Batch:
                 profiles = self.population.profiles(method.similarity)
                 reach = self.population.reach[self.members]
                 self._correlations[key[:2]] = correlate(
-                    profiles, self.members, reach, key[1], self._room
+                    profiles, self.members, reach, key[1], self._workspace
                 )
             self._candidates[key] = weigh(self._correlations[key[:2]], key[2])
         return self._candidates[key]
 
-    def ranked(self, method: Method, depth: int) -> Rows:
+    def ranked(self, method: Method, depth: int) -> CSR:
         """The first `depth` candidates by rank. Asking for the deepest first ranks only once."""
         key = candidates_key(method)
         known_depth, known = self._ranked.get(key, (0, None))
         if known is None or known_depth < depth:
-            known = rank(self.candidates(method), depth, self.population.ties, self._room)
+            known = rank(self.candidates(method), depth, self.population.ties, self._workspace)
             self._ranked[key] = depth, known
         elif known_depth > depth:
             return known.first(depth)
@@ -135,7 +135,7 @@ class Batch:
             self._streams[purpose] = streams(self.population.seed, purpose, own_hashes)
         return self._streams[purpose]
 
-    def choose(self, method: Method, count: int) -> Rows:
+    def choose(self, method: Method, count: int) -> CSR:
         """Up to `count` neighbours of each member with their weights, in the order chosen."""
         depth = ranks_needed(method, count)
         eligible = self.ranked(method, depth) if depth else self.candidates(method)
@@ -146,7 +146,9 @@ class Batch:
         if method.by_rank:
             urns = self.population.rank_weights(method, count).urns(eligible.sizes)
         else:
-            urns = Urns(eligible.starts[:-1], eligible.sizes, eligible.values, np.empty(0))
+            urns = SamplingWeights(
+                eligible.starts[:-1], eligible.sizes, eligible.values, np.empty(0)
+            )
         return _picked(eligible, draw(urns, count, self.streams(method)))
 
 
@@ -158,14 +160,14 @@ def candidates_key(method: Method) -> tuple[str, int, Weighting]:
     return method.similarity, method.min_overlap if counts else UNCOUNTED, weighting
 
 
-def _picked(rows: Rows, draws: Draws) -> Rows:
-    picked = Rows(draws.starts, np.empty_like(draws.positions), np.empty(len(draws.positions)))
+def _picked(rows: CSR, draws: Draws) -> CSR:
+    picked = CSR(draws.starts, np.empty_like(draws.positions), np.empty(len(draws.positions)))
     _pick(rows, draws.positions, picked)
     return picked
 
 
 @kernel
-def _pick(rows: Rows, positions: NDArray[np.uint32], picked: Rows) -> None:
+def _pick(rows: CSR, positions: NDArray[np.uint32], picked: CSR) -> None:
     for member in range(len(rows.starts) - 1):
         columns, values = row(rows, member)
         for at in range(picked.starts[member], picked.starts[member + 1]):

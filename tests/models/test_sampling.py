@@ -12,8 +12,8 @@ from reference.examples import BY_RANK, SAMPLERS
 from scipy import stats
 
 from kpn_cli.data.randomness import hashes, streams, uniforms
-from kpn_cli.neighbors.rank_weights import log_weights
-from kpn_cli.neighbors.sampling import Urns, draw, shuffle
+from kpn_cli.models.neighborhood.rank_weights import log_weights
+from kpn_cli.models.neighborhood.sampling import SamplingWeights, draw, shuffle
 
 SIGNIFICANCE = 1e-6
 
@@ -58,7 +58,7 @@ def many_streams(count):
 def draw_from(logs, count, states):
     logs = np.array(logs, float)
     sizes = np.full(len(states), len(logs))
-    urns = Urns(np.zeros(len(states), np.int64), sizes, np.exp(logs), logs)
+    urns = SamplingWeights(np.zeros(len(states), np.int64), sizes, np.exp(logs), logs)
     return draw(urns, count, states).positions.reshape(len(states), -1).tolist()
 
 
@@ -106,7 +106,7 @@ def test_urns_of_mixed_sizes_give_the_references_draws(count):
     sizes = rng.permutation([0, 0, 1, 2, 3, 4, 5, 7, 8, 9, 16, 17, 31, 33, 64, 65, 130])
     offsets, states = np.cumsum(sizes) - sizes, many_streams(len(sizes))
     logs = -rng.random(sizes.sum()) * np.repeat(rng.choice([1, 50, 3000], len(sizes)), sizes)
-    weighted = draw(Urns(offsets, sizes, np.exp(logs), logs), count, states)
+    weighted = draw(SamplingWeights(offsets, sizes, np.exp(logs), logs), count, states)
     even = shuffle(sizes, count, states)
     for at, (offset, size, state) in enumerate(zip(offsets, sizes, states.tolist(), strict=True)):
         found = [d.positions[d.starts[at] : d.starts[at + 1]].tolist() for d in (weighted, even)]

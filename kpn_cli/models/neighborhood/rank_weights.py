@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from kpn_cli._kernels.csr import starts_of
 from kpn_cli.config.distributions import DISTRIBUTIONS
 from kpn_cli.config.formula import parse_formula
 from kpn_cli.config.methods import Method
-from kpn_cli.data.rows import starts_of
-from kpn_cli.neighbors.sampling import Urns
+from kpn_cli.models.neighborhood.sampling import SamplingWeights
 
 _MOST_KEPT = 1_500_000
 
@@ -32,14 +32,14 @@ class RankWeights:
         self._tables: dict[int, NDArray[np.float64]] = {}
         self._kept = 0
 
-    def urns(self, sizes: NDArray[np.int64]) -> Urns:
+    def urns(self, sizes: NDArray[np.int64]) -> SamplingWeights:
         if not self._depends_on_n:
             # One table serves every size; a power of two keeps the tables few.
             weights, logs = self._table(1 << int(sizes.max(initial=1)).bit_length())
-            return Urns(np.zeros(len(sizes), np.int64), sizes, weights, logs)
+            return SamplingWeights(np.zeros(len(sizes), np.int64), sizes, weights, logs)
         distinct, which = np.unique(np.append(sizes, 1).clip(1), return_inverse=True)
         weights, logs = np.concatenate([self._table(n) for n in distinct.tolist()], axis=1)
-        return Urns(starts_of(distinct)[which[:-1]], sizes, weights, logs)
+        return SamplingWeights(starts_of(distinct)[which[:-1]], sizes, weights, logs)
 
     def _table(self, n: int) -> NDArray[np.float64]:
         table = self._tables.get(n)

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from kpn_cli.config.experiment import Setting
 from kpn_cli.config.methods import Method
-from kpn_cli.neighbors.candidates import EVERYONE
-from kpn_cli.neighbors.scoring import Cuts
-from kpn_cli.neighbors.selection import ranks_needed
+from kpn_cli.models.neighborhood.selection import ranks_needed
+from kpn_cli.models.neighborhood.sums import Cuts
+from kpn_cli.models.neighborhood.weights import EVERYONE
 
 
 class Pass(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-class Rows(NamedTuple):
+class CSR(NamedTuple):
     """Compressed sparse rows: row r is `columns[starts[r]:starts[r + 1]]`, with its `values`."""
 
     starts: NDArray[np.int64]
@@ -36,25 +36,25 @@ class Rows(NamedTuple):
     def means(self) -> NDArray[np.float64]:
         return self.per_row(np.add, self.values) / np.maximum(self.sizes, 1)
 
-    def with_values(self, values: NDArray[np.float64]) -> "Rows":
-        return Rows(self.starts, self.columns, values)
+    def with_values(self, values: NDArray[np.float64]) -> "CSR":
+        return CSR(self.starts, self.columns, values)
 
-    def only(self, keep: NDArray[np.bool_]) -> "Rows":
+    def only(self, keep: NDArray[np.bool_]) -> "CSR":
         """The same rows, with the entries that `keep` marks."""
-        return Rows(starts_of(keep)[self.starts], self.columns[keep], self.values[keep])
+        return CSR(starts_of(keep)[self.starts], self.columns[keep], self.values[keep])
 
-    def select(self, rows: NDArray[np.int64]) -> "Rows":
+    def select(self, rows: NDArray[np.int64]) -> "CSR":
         return self._runs(self.starts[rows], self.starts[rows + 1] - self.starts[rows])
 
-    def first(self, count: int) -> "Rows":
+    def first(self, count: int) -> "CSR":
         """The same rows, cut after `count` entries."""
         return self._runs(self.starts[:-1], np.minimum(self.sizes, count))
 
-    def _runs(self, starts: NDArray[np.int64], sizes: NDArray[np.int64]) -> "Rows":
+    def _runs(self, starts: NDArray[np.int64], sizes: NDArray[np.int64]) -> "CSR":
         entries = np.repeat(starts, sizes) + positions_in(sizes)
-        return Rows(starts_of(sizes), self.columns[entries], self.values[entries])
+        return CSR(starts_of(sizes), self.columns[entries], self.values[entries])
 
-    def find(self, other: "Rows") -> NDArray[np.int64]:
+    def find(self, other: "CSR") -> NDArray[np.int64]:
         """For each entry of `other`, the entry here with the same row and column, or -1."""
         here = np.append(pair_keys(self.owners(), self.columns), np.iinfo(np.int64).max)
         wanted = pair_keys(other.owners(), other.columns)
@@ -62,8 +62,8 @@ class Rows(NamedTuple):
         found = order[np.searchsorted(here[order], wanted)]
         return np.where(here[found] == wanted, found, -1)
 
-    def transposed(self, width: int) -> "Rows":
-        return rows_of(self.columns, self.owners(), self.values, width)
+    def transposed(self, width: int) -> "CSR":
+        return csr_of(self.columns, self.owners(), self.values, width)
 
 
 def pair_keys(rows: NDArray[Any], columns: NDArray[Any]) -> NDArray[np.int64]:
@@ -86,24 +86,24 @@ def positions_in(sizes: NDArray[np.int64]) -> NDArray[np.int64]:
     return np.arange(starts[-1]) - np.repeat(starts[:-1], sizes)
 
 
-def blank_rows(sizes: NDArray[Any]) -> Rows:
+def blank_csr(sizes: NDArray[Any]) -> CSR:
     """Rows of these sizes for a kernel to fill."""
     starts = starts_of(sizes)
-    return Rows(starts, np.empty(starts[-1], np.uint32), np.empty(starts[-1]))
+    return CSR(starts, np.empty(starts[-1], np.uint32), np.empty(starts[-1]))
 
 
-def rows_of(rows: NDArray[Any], columns: NDArray[Any], values: NDArray[Any], height: int) -> Rows:
+def csr_of(rows: NDArray[Any], columns: NDArray[Any], values: NDArray[Any], height: int) -> CSR:
     """From distinct (row, column) pairs in any order, with each row's columns ascending."""
     order = np.argsort(pair_keys(rows, columns))
-    return Rows(
+    return CSR(
         starts_of(np.bincount(rows, minlength=height)),
         columns[order].astype(np.uint32, copy=False),
         values[order].astype(np.float64, copy=False),
     )
 
 
-def stacked(parts: Sequence[Rows]) -> Rows:
-    return Rows(
+def stacked(parts: Sequence[CSR]) -> CSR:
+    return CSR(
         starts_of(np.concatenate([part.sizes for part in parts])),
         np.concatenate([part.columns for part in parts]),
         np.concatenate([part.values for part in parts]),

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli.data.rows import Rows, blank_rows, positions_in, starts_of
-from kpn_cli.kernels import kernel
-from kpn_cli.neighbors.cells import CellSpace, close_cells, open_cells, row
-from kpn_cli.neighbors.rank_weights import RankWeights
-from kpn_cli.neighbors.sampling import Draws, draw
+from kpn_cli._kernels.cells import CellSpace, close_cells, open_cells, row
+from kpn_cli._kernels.compiling import kernel
+from kpn_cli._kernels.csr import CSR, blank_csr, positions_in, starts_of
+from kpn_cli.models.neighborhood.rank_weights import RankWeights
+from kpn_cli.models.neighborhood.sampling import Draws, draw
 
 
 class Ballots(NamedTuple):
@@ -23,8 +23,8 @@ class Ballots(NamedTuple):
     Gathered ballots have a weight per mark, in place of the weight of the ballot.
     """
 
-    cast: Rows
-    marks: Rows
+    cast: CSR
+    marks: CSR
     mark_weights: NDArray[np.float64]
 
     def raised(self, weight_power: int, mark_power: int) -> "Ballots":
@@ -39,33 +39,33 @@ class Ballots(NamedTuple):
         )
 
 
-def of_neighbors(neighbors: Rows, ratings: Rows) -> Ballots:
+def of_neighbors(neighbors: CSR, ratings: CSR) -> Ballots:
     return Ballots(neighbors, ratings, np.empty(0))
 
 
 def _blank_ballots(depths: NDArray[np.int64], sizes: NDArray[np.int64]) -> Ballots:
-    cast = Rows(starts_of(depths), np.arange(len(sizes), dtype=np.uint32), np.ones(len(sizes)))
-    marks = blank_rows(sizes)
+    cast = CSR(starts_of(depths), np.arange(len(sizes), dtype=np.uint32), np.ones(len(sizes)))
+    marks = blank_csr(sizes)
     return Ballots(cast, marks, np.empty(len(marks.values)))
 
 
 class Followers(NamedTuple):
     """Per item, the items that chose it as a neighbour, with its weight and place for each."""
 
-    items: Rows
+    items: CSR
     places: NDArray[np.uint32]
     depth: int
 
 
-def followers_of(neighbors: Rows) -> Followers:
+def followers_of(neighbors: CSR) -> Followers:
     order = np.argsort(neighbors.columns, kind="stable")
     starts = starts_of(np.bincount(neighbors.columns, minlength=neighbors.height))
-    items = Rows(starts, neighbors.owners()[order], neighbors.values[order])
+    items = CSR(starts, neighbors.owners()[order], neighbors.values[order])
     places = positions_in(neighbors.sizes).astype(np.uint32)[order]
     return Followers(items, places, int(neighbors.sizes.max(initial=0)))
 
 
-def of_similar_items(followers: Followers, ratings: Rows) -> Ballots:
+def of_similar_items(followers: Followers, ratings: CSR) -> Ballots:
     """Item-based: a user's rating of an item speaks for each item that follows it."""
     sizes = np.zeros(ratings.height * followers.depth, np.int64)
     _count_places(followers, ratings, sizes)
@@ -75,7 +75,7 @@ def of_similar_items(followers: Followers, ratings: Rows) -> Ballots:
 
 
 @kernel
-def _count_places(followers: Followers, ratings: Rows, sizes: NDArray[np.int64]) -> None:
+def _count_places(followers: Followers, ratings: CSR, sizes: NDArray[np.int64]) -> None:
     starts = followers.items.starts
     for user in range(len(ratings.starts) - 1):
         own_sizes = sizes[user * followers.depth :]
@@ -86,7 +86,7 @@ def _count_places(followers: Followers, ratings: Rows, sizes: NDArray[np.int64])
 
 @kernel
 def _gather_places(
-    followers: Followers, ratings: Rows, ends: NDArray[np.int64], ballots: Ballots
+    followers: Followers, ratings: CSR, ends: NDArray[np.int64], ballots: Ballots
 ) -> None:
     for user in range(len(ratings.starts) - 1):
         own_ends = ends[user * followers.depth :]
@@ -119,7 +119,7 @@ class Raters(NamedTuple):
 class RankedRaters:
     """Per-prediction draws by rank, for a batch of users with these ranked candidates."""
 
-    def __init__(self, ranked: Rows, ratings: Rows, space: CellSpace) -> None:
+    def __init__(self, ranked: CSR, ratings: CSR, space: CellSpace) -> None:
         total = int((ratings.starts[ranked.columns + 1] - ratings.starts[ranked.columns]).sum())
         most = min(total, ranked.height * len(space.identity))
         raters = Raters(
@@ -155,7 +155,7 @@ class RankedRaters:
 
 @kernel
 def _group_raters(
-    ranked: Rows, ratings: Rows, space: CellSpace, ends: NDArray[np.int64], raters: Raters
+    ranked: CSR, ratings: CSR, space: CellSpace, ends: NDArray[np.int64], raters: Raters
 ) -> int:
     """A counting sort by item, which keeps the order of the ranks. Returns the groups made."""
     groups = 0

@@ -19,8 +19,8 @@ from kpn_cli.files import write_file
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_PACKAGE = Path(__file__).parent
-_SOURCES = ("kernels.py", "data/randomness.py", "data/rows.py", "neighbors/*.py", "metrics/*.py")
+_PACKAGE = Path(__file__).parents[1]
+_SOURCES = ("_kernels/*.py", "data/randomness.py", "ranking/*.py", "models/**/*.py", "metrics/*.py")
 # A kernel holds the code of those that it calls, so an edit to any of them outdates it.
 _FILES = sorted(file for pattern in _SOURCES for file in _PACKAGE.glob(pattern))
 _VERSION = hashlib.sha256(b"".join(file.read_bytes() for file in _FILES)).hexdigest()[:16]

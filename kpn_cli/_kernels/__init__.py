@@ -1,0 +1,1 @@
+"""Compiling and caching kernels, and the primitives that they share. No recommender logic."""

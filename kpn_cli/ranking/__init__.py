@@ -1,0 +1,1 @@
+"""From scores to lists: exclusions, the popularity discount and the top n."""
