@@ -21,8 +21,8 @@ from kpn_cli.experiment.inputs import Inputs, check_config, read_inputs, with_no
 from kpn_cli.experiment.runner import run_experiment
 from kpn_cli.experiment.workers import Threads
 from kpn_cli.files import expanded
+from kpn_cli.paper.appendix import write_tables_and_appendix
 from kpn_cli.report.run import Run, load_run
-from kpn_cli.report.tables import write_tables
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -123,7 +123,7 @@ def run_in_folder(
     with folder.locked():
         run_experiment(inputs, folder, threads, scheduler, overwrite)
         finished = load_run(path)
-        write_tables(finished)
+        write_tables_and_appendix(finished)
     return finished
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from kpn_cli.report import paper
+from kpn_cli.paper.cells import LENGTHS, METRICS, table_number
 from kpn_cli.report.gains import gain_of
 from kpn_cli.report.published import paper_config, published_cells
 from kpn_cli.report.run import Values
@@ -59,10 +59,10 @@ class Cells:
         """The paper's tables, as a single seed."""
         rows, cells = [], published_cells()
         for group, methods in {"k-NN": ["k-NN"], "E": ["E"], "U": ["U"], "k-PN": KPN}.items():
-            for l in paper.LENGTHS:
+            for l in LENGTHS:
                 row = {"group": group, "seed": 0, "l": l}
-                for metric in paper.METRICS:
-                    table = paper.table_number(metric, dataset)
+                for metric in METRICS:
+                    table = table_number(metric, dataset)
                     # k-NN has no row in the tables of overlap with itself.
                     row[metric] = np.mean([cells.get((table, one, l), np.nan) for one in methods])
                 rows.append(row)

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from kpn_cli.report import paper
+from kpn_cli.paper.cells import LENGTHS
 from kpn_cli.report.figures.canvas import BLUE, FAINT, GREY, INK, ORANGE, styled
 from kpn_cli.report.run import DatasetResults, load_run
 from kpn_cli.report.statistics import estimate
@@ -59,7 +59,7 @@ def scope(reference: Path) -> Figure:
         for axes, (metric, (title, digits)) in zip(row, _PANELS.items(), strict=True):
             for at, (_, run, group, fill) in enumerate(_BARS):
                 values = Cells.of(cells, run, dataset).values(metric, group)
-                mean, _, high = estimate(values[:, paper.LENGTHS.index(LENGTH)])
+                mean, _, high = estimate(values[:, LENGTHS.index(LENGTH)])
                 hatch = "////" if group == "U" else None
                 axes.barh(at, mean, 0.7, xerr=high - mean, color=fill, edgecolor=GREY, hatch=hatch)
                 axes.text(float(high), at, f"  {mean:{digits}}", va="center", size=8)

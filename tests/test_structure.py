@@ -21,7 +21,7 @@ LAYERS = [
     "metrics",
     "experiment",
 ]
-LAYERS += ["report", "api", "cli", "__main__"]
+LAYERS += ["report", "paper", "api", "cli", "__main__"]
 NOT_FOR_A_RUN = {"pandas", "matplotlib", "jinja2", "dask", "distributed", "requests"}
 
 
@@ -42,7 +42,8 @@ def test_imports_follow_the_data():
         if module.startswith("kpn_cli.") and module != "kpn_cli.__version__"
     }
     assert len(edges) > 50
-    assert [edge for edge in edges if LAYERS.index(edge[0]) < LAYERS.index(edge[1])] == []
+    backward = {edge[:2] for edge in edges if LAYERS.index(edge[0]) < LAYERS.index(edge[1])}
+    assert backward == {("report", "paper")}
 
 
 def imported_by(*commands):

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from kpn_cli.metrics.registry import METRICS
+from kpn_cli.paper.cells import table_numbers
 from kpn_cli.report import wording
 from kpn_cli.report.from_splits import Errors, error_decomposition
 from kpn_cli.report.frontier import Point, against_baseline, against_controls, beside_sampling
 from kpn_cli.report.gains import kpn_methods
-from kpn_cli.report.paper import table_numbers
 from kpn_cli.report.published import Pair, pairs
 from kpn_cli.report.run import DatasetResults, Run
 from kpn_cli.report.statistics import Friedman, friedman
@@ -68,7 +68,11 @@ class Analysis:
     @property
     def f1_metric(self) -> str | None:
         """The paper's pooled F1 on its datasets, and the usual one elsewhere."""
-        names = ("f1_pooled", "f1") if table_numbers(self.dataset) else ("f1", "f1_pooled")
+        names = (
+            ("f1_pooled", "f1")
+            if table_numbers(self.dataset.info["source"], self.run.metrics)
+            else ("f1", "f1_pooled")
+        )
         return self.run.first_metric(names)
 
     def name_with_scope(self, method: int) -> str:

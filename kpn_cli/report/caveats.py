@@ -1,6 +1,7 @@
 """What a reader must know before trusting the figures."""
 
-from kpn_cli.report import paper, published, wording
+from kpn_cli.paper import cells
+from kpn_cli.report import published, wording
 from kpn_cli.report.analysis import Analysis
 from kpn_cli.report.seed_tables import too_few_seeds
 
@@ -60,7 +61,7 @@ def _seeds(a: Analysis) -> str:
 
 
 def _not_compared(a: Analysis) -> str:
-    if not paper.table_numbers(a.dataset):
+    if not cells.table_numbers(a.dataset.info["source"], a.run.metrics):
         return ""
     if keys := published.departures(a.run):
         return (

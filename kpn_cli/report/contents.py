@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from kpn_cli.files import file_name
+from kpn_cli.paper.appendix import appendix_tables
 from kpn_cli.report import detail_tables, seed_tables
 from kpn_cli.report.analysis import Analysis
 from kpn_cli.report.figures import bars, canvas, frontier, grids, published, ranks, sampling
 from kpn_cli.report.paired import per_user_metrics
 from kpn_cli.report.table import Table
-from kpn_cli.report.tables import appendix_tables, metric_table
+from kpn_cli.report.tables import metric_table
 
 
 class Picture(NamedTuple):

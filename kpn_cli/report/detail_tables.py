@@ -3,7 +3,8 @@
 import numpy as np
 
 from kpn_cli.metrics.registry import METRICS
-from kpn_cli.report import from_splits, paper, published, wording
+from kpn_cli.paper import cells
+from kpn_cli.report import from_splits, published, wording
 from kpn_cli.report.analysis import Analysis
 from kpn_cli.report.paired import paired_tests
 from kpn_cli.report.statistics import ALPHA, estimate
@@ -151,12 +152,12 @@ def published_cells(a: Analysis) -> Table | None:
         Column("paper_row", None, [pair.row for pair in pairs]),
         Column("same_scope", None, [int(pair.same_scope) for pair in pairs]),
         Column("l", "l", [pair.l for pair in pairs], "d"),
-        Column("ours", "ours", [pair.ours for pair in pairs], paper.DECIMALS),
-        Column("published", "published", [pair.published for pair in pairs], paper.DECIMALS),
-        Column("difference", "difference", differences, f"+{paper.DECIMALS}"),
+        Column("ours", "ours", [pair.ours for pair in pairs], cells.DECIMALS),
+        Column("published", "published", [pair.published for pair in pairs], cells.DECIMALS),
+        Column("difference", "difference", differences, f"+{cells.DECIMALS}"),
     ]
     path, title = f"{a.dataset.tables}/published", f"Our cells and the published ones on {a.label}"
-    return Table(path, title, published_note(a), columns, csv_form=paper.DECIMALS)
+    return Table(path, title, published_note(a), columns, csv_form=cells.DECIMALS)
 
 
 def published_differences(a: Analysis) -> Table | None:

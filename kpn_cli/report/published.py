@@ -19,7 +19,7 @@ from kpn_cli.config.experiment import Config
 from kpn_cli.config.formula import parse_formula
 from kpn_cli.config.load import load_config
 from kpn_cli.config.methods import Method
-from kpn_cli.report import paper
+from kpn_cli.paper.cells import table_numbers
 from kpn_cli.report.run import DatasetResults, Run
 
 CREDIT = (
@@ -44,7 +44,7 @@ class Pair(NamedTuple):
 @cache
 def published_cells() -> dict[tuple[int, str, int], float]:
     """By table, row and list length."""
-    text = (resources.files("kpn_cli.report") / "published.csv").read_text(encoding="utf-8")
+    text = (resources.files("kpn_cli.paper") / "published.csv").read_text(encoding="utf-8")
     return {
         (int(cell["table"]), cell["method"], int(cell["l"])): float(cell["value"])
         for cell in csv.DictReader(text.splitlines())
@@ -86,7 +86,7 @@ def departures(run: Run) -> list[str]:
 
 def pairs(run: Run, dataset: DatasetResults) -> list[Pair]:
     """Every cell that both we and the paper have."""
-    numbers = paper.table_numbers(dataset)
+    numbers = table_numbers(dataset.info["source"], run.metrics)
     if not numbers or departures(run):
         return []
     rows, cells, found = paper_rows(run), published_cells(), []

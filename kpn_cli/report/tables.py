@@ -1,12 +1,11 @@
 """The tables that every run writes."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from kpn_cli.metrics.registry import METRICS
-from kpn_cli.report import paper, wording
+from kpn_cli.report import wording
 from kpn_cli.report.run import DatasetResults, Run
 from kpn_cli.report.table import Column, Table, as_csv, best_rows, decimals
 
@@ -14,7 +13,7 @@ from kpn_cli.report.table import Column, Table, as_csv, best_rows, decimals
 Differing = Callable[[str, int], Sequence[int]]
 
 
-def _untested(metric: str, at: int) -> Sequence[int]:
+def untested(metric: str, at: int) -> Sequence[int]:
     return ()
 
 
@@ -43,7 +42,7 @@ def metric_table(
     run: Run,
     dataset: DatasetResults,
     metric: str,
-    differing: Differing = _untested,
+    differing: Differing = untested,
     methods: Sequence[int] = (),
     lengths: Sequence[int] = (),
 ) -> Table:
@@ -69,28 +68,6 @@ def metric_table(
     )
 
 
-def appendix_tables(
-    run: Run, dataset: DatasetResults, differing: Differing = _untested
-) -> Iterator[Table]:
-    """The paper's rows in its order, and then any other methods, at its list lengths."""
-    names = dict.fromkeys(
-        [*(row for row in paper.ROWS if row in dataset.methods), *dataset.methods]
-    )
-    order = [dataset.methods.index(name) for name in names]
-    lengths = [l for l in paper.LENGTHS if l in dataset.lengths]
-    for metric, number in paper.table_numbers(dataset).items():
-        rows = [row for row in order if metric != "overlap" or row != run.baseline]
-        if rows and lengths:
-            table = metric_table(run, dataset, metric, differing, rows, lengths)
-            yield replace(
-                table,
-                path=f"tables/appendix/table-{number:02}",
-                title=f"{table.title}, laid out as the paper's Table {number}",
-                columns=[replace(c, form=c.form and paper.DECIMALS) for c in table.columns],
-                csv_form=paper.DECIMALS,
-            )
-
-
 def _setting_lines(run: Run, dataset: DatasetResults) -> Iterator[str]:
     """A whole line at a time, since cell by cell would be a noticeable part of a fast run."""
     cube = np.stack([dataset.values[metric] for metric in run.metrics], axis=-1)
@@ -113,6 +90,5 @@ def write_tables(run: Run) -> None:
     """The caller holds the folder's lock."""
     for dataset in run.datasets:
         write_settings(run, dataset)
-        by_metric = [metric_table(run, dataset, metric) for metric in run.metrics]
-        for table in (*by_metric, *appendix_tables(run, dataset)):
+        for table in (metric_table(run, dataset, metric) for metric in run.metrics):
             run.folder.write(f"{table.path}.csv", table.as_csv())

@@ -184,9 +184,10 @@ def test_a_damaged_or_busy_run_is_refused(kpn, copied):
 def test_what_a_run_calls_needs_no_heavy_library(copied):
     code = f"""
 import sys, pathlib
-from kpn_cli.report import run, summary, tables
+from kpn_cli.paper import appendix
+from kpn_cli.report import run, summary
 loaded = run.load_run(pathlib.Path({str(copied)!r}))
-tables.write_tables(loaded), summary.summary(loaded)
+appendix.write_tables_and_appendix(loaded), summary.summary(loaded)
 print(sorted({{"pandas", "scipy.stats", "matplotlib", "jinja2"}} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

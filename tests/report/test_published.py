@@ -4,26 +4,27 @@ import numpy as np
 import pytest
 
 from kpn_cli.config.load import load_config
-from kpn_cli.report import paper, published
+from kpn_cli.paper.appendix import write_tables_and_appendix
+from kpn_cli.paper.cells import DATASETS, METRICS
+from kpn_cli.report import published
 from kpn_cli.report.caveats import caveats
 from kpn_cli.report.contents import contents
 from kpn_cli.report.detail_tables import published_differences
-from kpn_cli.report.tables import write_tables
 
-HALVES = {metric: np.full((1, 13, 7), 0.5) for metric in paper.METRICS}
+HALVES = {metric: np.full((1, 13, 7), 0.5) for metric in METRICS}
 
 
 def test_the_shipped_cells_are_the_original_ones(shared):
-    shipped = resources.files("kpn_cli.report") / "published.csv"
+    shipped = resources.files("kpn_cli.paper") / "published.csv"
     assert shipped.read_bytes() == (shared / "published.csv").read_bytes()
 
 
-@pytest.mark.parametrize("source", paper.DATASETS)
+@pytest.mark.parametrize("source", DATASETS)
 def test_the_appendix_has_the_papers_numbers_rows_and_columns(made_up, rows, tmp_path, source):
     a = made_up(HALVES, "paper", source)
     a.dataset.splits.append({"evaluated_users": {str(k): 1 for k in a.dataset.ks}})
-    write_tables(a.run)
-    theirs = rows(resources.files("kpn_cli.report") / "published.csv")
+    write_tables_and_appendix(a.run)
+    theirs = rows(resources.files("kpn_cli.paper") / "published.csv")
     expected = [
         (f"table-{int(cell['table']):02}.csv", cell["method"], cell["l"], "0.500000")
         for cell in theirs

@@ -3,9 +3,9 @@ import pytest
 import scikit_posthocs
 from scipy import stats
 
+from kpn_cli.paper.cells import LENGTHS
 from kpn_cli.report.figures.ranks import cliques
 from kpn_cli.report.gains import gain, gain_of
-from kpn_cli.report.paper import LENGTHS
 from kpn_cli.report.published import published_cells
 from kpn_cli.report.statistics import estimate, friedman, holm, paired_t
 

@@ -1,6 +1,6 @@
 """The layout of the paper's Appendix A-E: Tables 2 to 19, by metric and then by dataset."""
 
-from kpn_cli.report.run import DatasetResults
+from collections.abc import Container
 
 DATASETS = ("ML", "MT", "AMZ")
 METRICS = (
@@ -20,9 +20,8 @@ def table_number(metric: str, source: str) -> int:
     return 2 + METRICS.index(metric) * len(DATASETS) + DATASETS.index(source)
 
 
-def table_numbers(dataset: DatasetResults) -> dict[str, int]:
+def table_numbers(source: str | None, metrics: Container[str]) -> dict[str, int]:
     """By metric. A user's file has none, whatever its name: it has no `source`."""
-    source = dataset.info["source"]
     if source not in DATASETS:
         return {}
-    return {metric: table_number(metric, source) for metric in METRICS if metric in dataset.values}
+    return {metric: table_number(metric, source) for metric in METRICS if metric in metrics}
