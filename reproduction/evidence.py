@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from kpn_cli.experiment.manifest import with_datasets
+from kpn_cli.paper.sections import add_paper
 from kpn_cli.report import published
 from kpn_cli.report.build import write_report
 from kpn_cli.report.from_splits import error_decomposition
@@ -82,7 +83,7 @@ def _copy_run(run: Run, datasets: tuple[str, ...], target: Path) -> None:
         copy.mkdir()
         (copy / "manifest.json").write_text(json.dumps(manifest, indent=1) + "\n")
         (copy / "metrics.csv").write_text("".join([header, *kept]))
-        write_report(copy)
+        write_report(copy, add_paper)
         if target.exists():
             shutil.rmtree(target)
         # settings.csv repeats metrics.csv.

@@ -42,8 +42,20 @@ def test_imports_follow_the_data():
         if module.startswith("kpn_cli.") and module != "kpn_cli.__version__"
     }
     assert len(edges) > 50
-    backward = {edge[:2] for edge in edges if LAYERS.index(edge[0]) < LAYERS.index(edge[1])}
-    assert backward == {("report", "paper")}
+    assert [edge for edge in edges if LAYERS.index(edge[0]) < LAYERS.index(edge[1])] == [
+        ("report", "paper", PACKAGE / "report/published.py")
+    ]
+
+
+def test_the_comparison_with_the_paper_stands_apart_from_the_report():
+    def own_imports(file):
+        return {name for name in imported_modules(file) if name.startswith("kpn_cli.")}
+
+    comparison = own_imports(PACKAGE / "report/published.py")
+    assert {name.split(".")[2] for name in comparison if ".paper." in name} == {"cells"}
+    assert own_imports(PACKAGE / "paper/cells.py") == set()
+    for file in (PACKAGE / "report").rglob("*.py"):
+        assert not any(name.startswith("kpn_cli.report.published") for name in own_imports(file))
 
 
 def imported_by(*commands):

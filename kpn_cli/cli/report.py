@@ -17,12 +17,14 @@ def report(run_dir: Path | None) -> None:
     if not run_dir and not found:
         raise KpnError("results/ holds no run. Name a run's folder, or start with: kpn run demo")
 
+    from kpn_cli.paper.sections import add_paper
     from kpn_cli.report.build import write_report
 
     problems = []
     for path in [run_dir] if run_dir else found:
         try:
-            click.echo(f"{write_report(path)}\n\nThe report is {path / 'report.html'}\n")
+            text = write_report(path, add_paper)
+            click.echo(f"{text}\n\nThe report is {path / 'report.html'}\n")
         except KpnError as error:
             problems.append(str(error))
     if problems:

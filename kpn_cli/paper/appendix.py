@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from kpn_cli.paper import cells
-from kpn_cli.report.run import DatasetResults, Run
+from kpn_cli.report.analysis import Analysis, analyses
+from kpn_cli.report.run import Run
 from kpn_cli.report.table import Table
-from kpn_cli.report.tables import Differing, metric_table, untested, write_tables
+from kpn_cli.report.tables import metric_table, write_tables
 
 
-def appendix_tables(
-    run: Run, dataset: DatasetResults, differing: Differing = untested
-) -> Iterator[Table]:
+def appendix_tables(a: Analysis, tested: bool) -> Iterator[Table]:
     """The paper's rows in its order, and then any other methods, at its list lengths."""
+    run, dataset = a.run, a.dataset
     names = dict.fromkeys(
         [*(row for row in cells.ROWS if row in dataset.methods), *dataset.methods]
     )
@@ -21,7 +21,7 @@ def appendix_tables(
     for metric, number in cells.table_numbers(dataset.info["source"], run.metrics).items():
         rows = [row for row in order if metric != "overlap" or row != run.baseline]
         if rows and lengths:
-            table = metric_table(run, dataset, metric, differing, rows, lengths)
+            table = metric_table(a, metric, tested, rows, lengths)
             yield replace(
                 table,
                 path=f"tables/appendix/table-{number:02}",
@@ -33,7 +33,5 @@ def appendix_tables(
 
 def write_tables_and_appendix(run: Run) -> None:
     """The tables that `kpn run` writes. The caller holds the folder's lock."""
-    write_tables(run)
-    for dataset in run.datasets:
-        for table in appendix_tables(run, dataset):
-            run.folder.write(f"{table.path}.csv", table.as_csv())
+    for a in analyses(run):
+        write_tables(a, appendix_tables(a, tested=False))

@@ -1,29 +1,38 @@
-"""One dataset's statistics, each computed once for the tables, figures and findings."""
+"""One dataset of a run: its statistics, each computed once, and the phrases that qualify them."""
 
 from collections.abc import Sequence
 from functools import cached_property
 
+from kpn_cli.experiment.stored import StoredSplit
 from kpn_cli.metrics.registry import METRICS
-from kpn_cli.paper.cells import table_numbers
 from kpn_cli.report import wording
 from kpn_cli.report.from_splits import Errors, error_decomposition
 from kpn_cli.report.frontier import Point, against_baseline, against_controls, beside_sampling
 from kpn_cli.report.gains import kpn_methods
-from kpn_cli.report.published import Pair, pairs
 from kpn_cli.report.run import DatasetResults, Run
 from kpn_cli.report.statistics import Friedman, friedman
+
+_SCOPES = {
+    "fixed": "fixed = k neighbours chosen once per user or item",
+    "per_prediction": "per prediction = k chosen among each item's raters",
+    "draw": "draw = an item's first k raters in one larger draw",
+}
 
 
 class Analysis:
     """`l` is the list length that methods are compared at, and `at` its index."""
 
     def __init__(self, run: Run, dataset: DatasetResults) -> None:
-        self.run, self.dataset = run, dataset
-        self.label, self.baseline_name = wording.dataset_label(dataset), run.config.baseline
+        self.run, self.dataset, self.baseline_name = run, dataset, run.config.baseline
+        self.label = dataset.name + (" (synthetic data)" if dataset.info["synthetic"] else "")
         self.methods = range(len(dataset.methods))
+        self.others = [at for at in self.methods if at != run.baseline]
+        self.roles = [method.role for method in run.methods]
         self.at = dataset.nearest_length()
         self.l = dataset.lengths[self.at]
-        self.splits = run.stored_splits(dataset)
+        self.has_folds = run.config.split.kind == "kfold"
+        self.over_seeds = wording.counted(len(dataset.seeds), "fold" if self.has_folds else "seed")
+        self.intervals = "Margins are 95% t intervals over seeds." if len(dataset.seeds) > 1 else ""
         self._tests: dict[tuple[str, int], Friedman] = {}
 
     def friedman(self, metric: str, at: int | None = None) -> Friedman:
@@ -52,8 +61,8 @@ class Analysis:
         return against_controls(self.run, self.dataset)
 
     @cached_property
-    def published(self) -> list[Pair]:
-        return pairs(self.run, self.dataset)
+    def splits(self) -> list[StoredSplit]:
+        return self.run.stored_splits(self.dataset)
 
     @cached_property
     def errors(self) -> list[Errors]:
@@ -66,26 +75,39 @@ class Analysis:
         return [at for at in kpn_methods(self.run) if not beside_sampling(methods[at], base)]
 
     @property
-    def f1_metric(self) -> str | None:
-        """The paper's pooled F1 on its datasets, and the usual one elsewhere."""
-        names = (
-            ("f1_pooled", "f1")
-            if table_numbers(self.dataset.info["source"], self.run.metrics)
-            else ("f1", "f1_pooled")
-        )
-        return self.run.first_metric(names)
+    def kpn(self) -> list[int]:
+        """Those that stand for k-PN. Another model's effect is not credited to sampling."""
+        return self.plain_kpn or kpn_methods(self.run)
 
-    def name_with_scope(self, method: int) -> str:
-        return wording.with_scope(self.run, method, self.dataset.methods[method])
+    def name_with_scope(self, method: int, name: str = "") -> str:
+        """Its name, or this one, with its scope whenever the run's scopes differ."""
+        name, scope = name or self.dataset.methods[method], self.run.methods[method].scope_label
+        return f"{name} ({scope})" if scope and self.run.scopes_differ else name
 
     def note(self, *parts: str) -> str:
         """A caption's sentences, and then the warning about scopes, if it applies."""
-        return wording.sentences(*parts, wording.scope_note(self.run))
+        return wording.sentences(*parts, self.scope_note)
+
+    @property
+    def scope_note(self) -> str:
+        if not self.run.scopes_differ:
+            return ""
+        scopes = {method.scope for method in self.run.methods}
+        used = "; ".join(text for scope, text in _SCOPES.items() if scope in scopes)
+        return f"Scopes differ, and that alone changes the lists: {used}."
 
     @property
     def averaging(self) -> str:
-        return wording.averaging(self.run, self.dataset)
+        """What a table's cell is the mean of."""
+        seeds, ks = self.over_seeds, self.dataset.ks
+        if self.run.config.tune:
+            return f"Mean over {seeds}, each method at its tuned k."
+        if not self.dataset.present.all():
+            return f"Mean over each method's own k and {seeds}."
+        if len(ks) == 1:
+            return f"Mean over {seeds}, at k = {ks[0]}."
+        return f"Mean over {len(ks)} values of k ({ks[0]} to {ks[-1]}) and {seeds}."
 
-    @property
-    def intervals(self) -> str:
-        return "Margins are 95% t intervals over seeds." if len(self.dataset.seeds) > 1 else ""
+
+def analyses(run: Run) -> list[Analysis]:
+    return [Analysis(run, dataset) for dataset in run.datasets]

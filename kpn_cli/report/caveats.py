@@ -1,7 +1,6 @@
 """What a reader must know before trusting the figures."""
 
-from kpn_cli.paper import cells
-from kpn_cli.report import published, wording
+from kpn_cli.report import wording
 from kpn_cli.report.analysis import Analysis
 from kpn_cli.report.seed_tables import too_few_seeds
 
@@ -33,18 +32,12 @@ def coverage(a: Analysis) -> str:
 
 def caveats(a: Analysis) -> list[str]:
     synthetic = "These ratings are synthetic. The results say nothing about real data."
-    found = [
-        synthetic if a.dataset.info["synthetic"] else "",
-        wording.scope_note(a.run),
-        _seeds(a),
-        too_few_seeds(a),
-        _not_compared(a),
-    ]
-    return list(filter(None, found))
+    found = (synthetic if a.dataset.info["synthetic"] else "", a.scope_note, _seeds(a))
+    return list(filter(None, [*found, too_few_seeds(a)]))
 
 
 def _seeds(a: Analysis) -> str:
-    if wording.has_folds(a.run):
+    if a.has_folds:
         return (
             "The folds of the k-fold split appear as seeds. Their training parts overlap, so "
             "intervals and p-values are optimistic."
@@ -58,20 +51,3 @@ def _seeds(a: Analysis) -> str:
             "leave out the luck of the split; the paired tests over users are the better guide."
         )
     return "The seeds re-split the same ratings, so intervals and p-values are optimistic."
-
-
-def _not_compared(a: Analysis) -> str:
-    if not cells.table_numbers(a.dataset.info["source"], a.run.metrics):
-        return ""
-    if keys := published.departures(a.run):
-        return (
-            "No cell is compared with the published ones: this run differs from the built-in "
-            f"config `paper` in its {wording.listed(f'`{key}`' for key in keys)}."
-        )
-    rows = published.paper_rows(a.run)
-    if others := [name for at, name in enumerate(a.dataset.methods) if at not in rows]:
-        return (
-            "Not compared with the published cells, as the built-in config `paper` has no such "
-            f"method: {wording.listed(others)}."
-        )
-    return ""

@@ -1,15 +1,16 @@
 """What a report holds for one dataset, in the order of its page."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from kpn_cli.files import file_name
-from kpn_cli.paper.appendix import appendix_tables
 from kpn_cli.report import detail_tables, seed_tables
 from kpn_cli.report.analysis import Analysis
-from kpn_cli.report.figures import bars, canvas, frontier, grids, published, ranks, sampling
+from kpn_cli.report.caveats import caveats
+from kpn_cli.report.figures import bars, canvas, frontier, ranks
+from kpn_cli.report.findings import findings
 from kpn_cli.report.paired import per_user_metrics
+from kpn_cli.report.summary import summary_table
 from kpn_cli.report.table import Table
 from kpn_cli.report.tables import metric_table
 
@@ -29,17 +30,25 @@ class Exhibit(NamedTuple):
     folded: bool = False
 
 
-@dataclass
 class Contents:
-    """`left_alone` are the paths, without suffixes, that cannot be made without splits/."""
+    """The page, the files and the terminal's text are all made from this.
 
-    analysis: Analysis
-    sections: dict[str, list[Exhibit]] = field(default_factory=dict)
-    left_alone: list[str] = field(default_factory=list)
+    `printed` are the tables for a terminal. `left_alone` are the paths, without suffixes, that
+    cannot be made without splits/.
+    """
 
-    def section(self, title: str, *exhibits: Exhibit | None) -> None:
+    def __init__(self, a: Analysis) -> None:
+        self.analysis, self.findings, self.caveats = a, findings(a), caveats(a)
+        self.sections: dict[str, list[Exhibit]] = {}
+        self.printed: list[Table] = []
+        self.left_alone: list[str] = []
+
+    def section(self, title: str, *exhibits: Exhibit | None, before: str | None = None) -> None:
+        """Adds it, unless it is empty: last, or before the section with that title."""
         if found := [exhibit for exhibit in exhibits if exhibit]:
-            self.sections[title] = found
+            entries = list(self.sections.items())
+            at = list(self.sections).index(before) if before else len(entries)
+            self.sections = dict([*entries[:at], (title, found), *entries[at:]])
 
     def figure(
         self, name: str, draw: Callable[[Analysis], canvas.Chart | None], needs_splits: bool = False
@@ -58,51 +67,50 @@ class Contents:
         self, name: str, make: Callable[[Analysis], Table | None]
     ) -> Exhibit | None:
         if self.analysis.splits:
-            return _folded(make(self.analysis))
+            return folded(make(self.analysis))
         self.left_alone.append(f"{self.analysis.dataset.tables}/{name}")
         return None
 
 
-def _open(table: Table | None) -> Exhibit | None:
+def unfolded(table: Table | None) -> Exhibit | None:
     return Exhibit(table) if table else None
 
 
-def _folded(table: Table | None) -> Exhibit | None:
+def folded(table: Table | None) -> Exhibit | None:
     return Exhibit(table, folded=True) if table else None
 
 
 def contents(a: Analysis) -> Contents:
-    made, run, several = Contents(a), a.run, len(a.methods) > 1
+    made, run = Contents(a), a.run
     figure, from_splits = made.figure, made.table_from_splits
     made.section(
         "Results",
-        _open(seed_tables.overview(a)),
-        _folded(seed_tables.gains(a, a.l)),
-        _folded(seed_tables.gains(a, None)),
+        unfolded(seed_tables.overview(a)),
+        folded(seed_tables.gains(a, a.l)),
+        folded(seed_tables.gains(a, None)),
     )
     made.section(
         "At equal diversity",
         figure("frontier", frontier.curves),
         figure("frontier-gaps", frontier.gaps),
-        _folded(seed_tables.frontier(a)),
-        _folded(seed_tables.control_frontier(a)),
+        folded(seed_tables.frontier(a)),
+        folded(seed_tables.control_frontier(a)),
     )
     if run.config.tune:
         made.section(
             "Tuning",
-            _open(detail_tables.tuned_k(a)),
+            unfolded(detail_tables.tuned_k(a)),
             from_splits("validation", detail_tables.validation),
         )
     made.section(
         "Significance",
         figure("critical-difference", ranks.critical_difference),
-        _folded(seed_tables.friedman(a)),
-        _folded(seed_tables.nemenyi(a)),
+        folded(seed_tables.friedman(a)),
+        folded(seed_tables.nemenyi(a)),
         from_splits("paired_tests", detail_tables.paired)
-        if several and per_user_metrics(run)
+        if a.others and per_user_metrics(run)
         else None,
     )
-    made.section("Accuracy", figure("8-f1", bars.f1), figure("7-f1-hinton", grids.f1_hinton))
     if run.config.error_decomposition:
         made.section(
             "Errors",
@@ -110,32 +118,10 @@ def contents(a: Analysis) -> Contents:
             from_splits("error_decomposition", detail_tables.errors),
         )
     made.section(
-        "Diversity",
-        figure("5-diversity-hinton", grids.diversity_hinton),
-        figure("6-mobility", bars.mobility, needs_splits=True),
-    )
-    if several:
-        made.section(
-            "Agreement",
-            figure("3-overlap", bars.overlap),
-            figure("4-rank-correlation", grids.rank_correlation, needs_splits=True),
-            from_splits("rank_correlation", detail_tables.rank_correlation),
-        )
-    made.section(
-        "Neighbourhoods",
-        figure("1-sampling-probabilities", sampling.probabilities, needs_splits=True),
-        figure("2-neighborhoods", sampling.neighborhoods, needs_splits=True),
-    )
-    made.section(
-        "Against the paper",
-        figure("published", published.against_published),
-        _open(detail_tables.published_differences(a)),
-        _folded(detail_tables.published_cells(a)),
-        *map(_folded, appendix_tables(run, a.dataset, a.differing)),
-    )
-    made.section(
         "All metrics",
-        *(_folded(metric_table(run, a.dataset, name, a.differing)) for name in run.metrics),
-        _folded(detail_tables.evaluated(a)),
+        *(folded(metric_table(a, name, tested=True)) for name in run.metrics),
+        folded(detail_tables.evaluated(a)),
     )
+    gains = seed_tables.gains(a, a.l, run.main_metrics[:4])
+    made.printed += filter(None, [summary_table(a), gains, detail_tables.tuned_k(a)])
     return made

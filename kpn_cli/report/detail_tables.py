@@ -1,15 +1,14 @@
-"""The tables of users, errors, tuning and published cells. Each is None where it doesn't apply."""
+"""The tables of users, errors and tuning. Each is None where it doesn't apply."""
 
 import numpy as np
 
 from kpn_cli.metrics.registry import METRICS
-from kpn_cli.paper import cells
-from kpn_cli.report import from_splits, published, wording
+from kpn_cli.report import from_splits, wording
 from kpn_cli.report.analysis import Analysis
 from kpn_cli.report.paired import paired_tests
 from kpn_cli.report.statistics import ALPHA, estimate
 from kpn_cli.report.table import Column, Table, best_rows, decimals
-from kpn_cli.report.tables import k_column, method_columns
+from kpn_cli.report.tables import k_column, method_columns, metric_columns
 
 _COUNTS = {
     "users": "training users",
@@ -46,8 +45,7 @@ def paired(a: Analysis) -> Table | None:
     differences = [test.difference for test in tests]
     sure = [at for at, test in enumerate(tests) if test.p_holm < ALPHA]
     columns = [
-        Column("metric", None, [test.metric for test in tests]),
-        Column(None, "metric", [METRICS[test.metric].title for test in tests]),
+        *metric_columns([test.metric for test in tests]),
         *method_columns(a.run, [test.method for test in tests]),
         k_column([test.k for test in tests]),
         Column("l", None, [a.l] * len(tests)),
@@ -65,16 +63,6 @@ def paired(a: Analysis) -> Table | None:
     title = f"Paired tests over users against {a.baseline_name} on {a.label}, lists of {a.l}"
     path = f"{a.dataset.tables}/paired_tests"
     return Table(path, title, a.note(note), columns, "Holm's p < 0.05.", csv_form=".6g")
-
-
-def rank_correlation(a: Analysis) -> Table:
-    matrix, columns = from_splits.rank_correlation(a.splits), method_columns(a.run, a.methods)
-    columns += [
-        Column(name, name, matrix[:, at], ".3f") for at, name in enumerate(a.dataset.methods)
-    ]
-    note = "How the column's method orders the row's top 100, in the mean over users, k and seeds."
-    title = f"Spearman's rank correlation on {a.label}"
-    return Table(f"{a.dataset.tables}/rank_correlation", title, a.note(note), columns)
 
 
 def errors_basis(a: Analysis) -> str:
@@ -101,7 +89,7 @@ def errors(a: Analysis) -> Table:
 
 
 def tuned_k(a: Analysis) -> Table | None:
-    tune, rows = a.run.config.tune, [at for at in a.methods if a.run.methods[at].has_neighbors]
+    tune, rows = a.run.config.tune, [at for at in a.methods if a.run.methods[at].uses_k]
     if tune is None or not rows:
         return None
     columns = method_columns(a.run, rows)
@@ -124,55 +112,5 @@ def validation(a: Analysis) -> Table | None:
         rows = [row for row, places in enumerate(best) if at in places]
         columns.append(Column(str(k), f"k = {k}", cells[:, at], form, best=rows))
     title = f"{wording.heading(tune.metric)} on validation on {a.label}, lists of {tune.l}"
-    note = f"Mean over {wording.over_seeds(a.run, a.dataset)}. Each method's best is bold."
+    note = f"Mean over {a.over_seeds}. Each method's best is bold."
     return Table(f"{a.dataset.tables}/validation", title, a.note(note), columns)
-
-
-def published_note(a: Analysis) -> str:
-    """Which methods are compared under another scope than we infer for the paper's row."""
-    other = dict.fromkeys(a.dataset.methods[p.method] for p in a.published if not p.same_scope)
-    warning = (
-        f"For {wording.listed(other)}, the scope here (or, for overlap, the baseline's) is not "
-        "the one that we infer for the paper."
-        if other
-        else "The scopes are those that we infer for the paper."
-    )
-    return f"{warning} {published.CREDIT}"
-
-
-def published_cells(a: Analysis) -> Table | None:
-    if not (pairs := a.published):
-        return None
-    differences = [pair.ours - pair.published for pair in pairs]
-    columns = [
-        Column("table", "table", [pair.table for pair in pairs]),
-        Column("metric", None, [pair.metric for pair in pairs]),
-        Column(None, "metric", [METRICS[pair.metric].title for pair in pairs]),
-        *method_columns(a.run, [pair.method for pair in pairs]),
-        Column("paper_row", None, [pair.row for pair in pairs]),
-        Column("same_scope", None, [int(pair.same_scope) for pair in pairs]),
-        Column("l", "l", [pair.l for pair in pairs], "d"),
-        Column("ours", "ours", [pair.ours for pair in pairs], cells.DECIMALS),
-        Column("published", "published", [pair.published for pair in pairs], cells.DECIMALS),
-        Column("difference", "difference", differences, f"+{cells.DECIMALS}"),
-    ]
-    path, title = f"{a.dataset.tables}/published", f"Our cells and the published ones on {a.label}"
-    return Table(path, title, published_note(a), columns, csv_form=cells.DECIMALS)
-
-
-def published_differences(a: Analysis) -> Table | None:
-    if not (tables := published.by_table(a.published)):
-        return None
-    signed, absolute = zip(*map(published.mean_differences, tables), strict=True)
-    means = [np.mean([pair.published for pair in pairs]) for pairs in tables]
-    columns = [
-        Column("table", "table", [pairs[0].table for pairs in tables]),
-        Column("metric", None, [pairs[0].metric for pairs in tables]),
-        Column(None, "metric", [METRICS[pairs[0].metric].title for pairs in tables]),
-        Column("cells", "cells", [len(pairs) for pairs in tables], "d"),
-        Column("published_mean", "published mean", means, ".4f"),
-        Column("mean_difference", "mean difference", signed, "+.4f"),
-        Column("mean_absolute_difference", "mean absolute difference", absolute, ".4f"),
-    ]
-    title = f"Ours minus the published cells on {a.label}"
-    return Table(f"{a.dataset.tables}/published_differences", title, published_note(a), columns)

@@ -21,6 +21,12 @@ class Errors(NamedTuple):
     by_seed: dict[str, Values]
 
 
+def compared_methods(run: Run, splits: Sequence[StoredSplit]) -> list[int]:
+    """The rows and columns of `rank_correlation`. A large grid compares only some methods."""
+    names = list(run.config.methods)
+    return [names.index(name) for name in splits[0].results.get("compared", names)]
+
+
 def rank_correlation(splits: Sequence[StoredSplit]) -> Values:
     """[i, j]: how method j orders the top items of method i."""
     return np.array([one.results["rank_correlation"] for one in splits], float).mean(axis=0)

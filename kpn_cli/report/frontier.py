@@ -9,10 +9,6 @@ from kpn_cli.report.run import DatasetResults, Run, Values
 from kpn_cli.report.statistics import FEWEST_SEEDS, estimate
 
 AXES = ("aggregate_diversity", "ndcg")
-_KEYS_BESIDE_SAMPLING = (
-    *("similarity", "weights", "significance", "min_overlap", "scope", "combiner"),
-    *("orientation", "popularity_discount", "recommend"),
-)
 
 
 class Point(NamedTuple):
@@ -54,7 +50,7 @@ def gaps(diversity: Values, ndcg: Values, reference: int) -> Values:
 
 def has_frontier(run: Run, dataset: DatasetResults, reference: int) -> bool:
     """It takes both metrics, at several k in every seed."""
-    if not set(AXES) <= set(run.metrics) or not run.methods[reference].has_neighbors:
+    if not set(AXES) <= set(run.metrics) or not run.methods[reference].uses_k:
         return False
     cells = dataset.values["ndcg"][:, reference, :, dataset.nearest_length()]
     return int(np.count_nonzero(~np.isnan(cells).any(axis=0))) > 1
@@ -62,14 +58,14 @@ def has_frontier(run: Run, dataset: DatasetResults, reference: int) -> bool:
 
 def beside_sampling(method: Method, other: Method) -> list[str]:
     """The keys, other than those that choose neighbours, in which two methods differ."""
-    return [key for key in _KEYS_BESIDE_SAMPLING if getattr(method, key) != getattr(other, key)]
+    return method.beside_sampling(other) if method.scope and other.scope else ["algorithm"]
 
 
 def control_of(run: Run, method: int) -> int | None:
     """A k-NN method from which this one differs only by sampling: the baseline, if it is one."""
     for number in (run.baseline, *range(len(run.methods))):
         other = run.methods[number]
-        if other.select == "nearest" and not beside_sampling(run.methods[method], other):
+        if other.role == "k-NN" and not beside_sampling(run.methods[method], other):
             return number
     return None
 
@@ -81,7 +77,7 @@ def against_baseline(run: Run, dataset: DatasetResults) -> list[Point]:
 
 def against_controls(run: Run, dataset: DatasetResults) -> list[Point]:
     """The k-PN settings whose control is not the baseline, against that control's frontier."""
-    controls = {at: control_of(run, at) for at, method in enumerate(run.methods) if method.is_kpn}
+    controls = {at: control_of(run, at) for at, m in enumerate(run.methods) if m.role == "k-PN"}
     others = {at: to for at, to in controls.items() if to is not None and to != run.baseline}
     return _points(run, dataset, others)
 
@@ -95,7 +91,7 @@ def _points(run: Run, dataset: DatasetResults, references: dict[int, int]) -> li
     settings = []
     for method, to in references.items():
         ks = np.flatnonzero(~np.isnan(diversity[:, method] + ndcg[:, method]).any(axis=0))
-        varies = run.methods[method].has_neighbors or run.config.evaluate_users != "all"
+        varies = run.methods[method].uses_k or run.config.evaluate_users != "all"
         for at in ks if varies else ks[:1]:
             samples = gaps_to[to][:, method, at] * (np.nan if method == to else 1)
             settings.append((method, at, dataset.ks[at] if varies else None, samples))

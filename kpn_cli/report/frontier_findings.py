@@ -18,7 +18,7 @@ def frontier_findings(a: Analysis) -> list[Finding]:
         return [Finding("No frontier.", _why_none(a))]
     others = [point for point in a.frontier if point.method != a.run.baseline]
     plain = [point for point in others if point.method in a.plain_kpn]
-    rivals = [point for point in others if not a.run.methods[point.method].is_kpn]
+    rivals = [point for point in others if a.roles[point.method] != "k-PN"]
     mixed = [point for point in others if point not in plain and point not in rivals]
     found = []
     if plain:
@@ -107,7 +107,7 @@ def _standing(a: Analysis, points: Sequence[Point]) -> str:
         ahead = sum(round(point.gap, 12) > 0 for point in ranked)
         text = (
             f"{among}, {_lie(ahead)} above {line} in the mean, but "
-            f"{wording.over_seeds(a.run, a.dataset)} cannot rule out chance. "
+            f"{a.over_seeds} cannot rule out chance. "
             f"The best gap in nDCG at l = {a.l}: {_gap(a, ranked[0])}."
         )
     elif beyond := _beyond(ranked):

@@ -1,4 +1,4 @@
-"""Percentage gains over the baseline, as the paper's sections 5.1 to 5.5 quote them."""
+"""Percentage gains over the baseline."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ from kpn_cli.report.statistics import Estimate, estimate
 
 
 def kpn_methods(run: Run) -> list[int]:
-    return [at for at, method in enumerate(run.methods) if method.is_kpn and at != run.baseline]
+    return [at for at, m in enumerate(run.methods) if m.role == "k-PN" and at != run.baseline]
 
 
 def gain(

@@ -6,33 +6,23 @@ from urllib.parse import quote
 import jinja2
 
 from kpn_cli.config.methods import Method
-from kpn_cli.report import caveats, findings
+from kpn_cli.report.caveats import coverage
 from kpn_cli.report.contents import Contents
 from kpn_cli.report.run import Run
 
 
-def _keys(method: Method, usual: Method) -> str:
-    """The keys in which a method departs from another, as a config gives them."""
-    keys, defaults = method.model_dump(mode="json", by_alias=True), usual.model_dump(by_alias=True)
-    own = {key: keys[key] for key in ("select", "lists") if keys.get(key)}
+def _keys(method: Method) -> str:
+    """What kind of method it is, and then its keys that differ from their defaults."""
+    keys = method.model_dump(mode="json", by_alias=True)
+    defaults = {one.alias or name: one.default for name, one in type(method).model_fields.items()}
+    own = {key: keys[key] for key in ("algorithm", "select", "lists") if keys.get(key)}
     own |= dict(keys.pop("parameters", ()))
-    own |= {key: keys[key] for key in keys if keys[key] not in (defaults[key], None)}
-    return ", ".join(f"{key}: {value}" for key, value in own.items())
-
-
-def _definitions(run: Run) -> list[tuple[str, str]]:
-    """Each method's name, and its keys that are not the model's."""
-    default = Method(select="popular")
-    shared = default.model_copy(update=dict(run.config.model))
-    return [
-        (name, _keys(method, shared if method.has_neighbors else default))
-        for name, method in run.config.methods.items()
-    ]
+    return _plain(own | {key: value for key, value in keys.items() if value != defaults.get(key)})
 
 
 def _setup(run: Run) -> dict[str, str]:
     config = run.config.as_json()
-    keys = ("model", "k", "list_lengths", "split", "tune", "evaluate_users", "relevant", "baseline")
+    keys = ("k", "list_lengths", "split", "tune", "evaluate_users", "relevant", "baseline")
     config["versions"] = run.manifest["versions"]
     return {key: _plain(config[key]) for key in (*keys, "versions") if config[key] is not None}
 
@@ -59,9 +49,7 @@ def page(run: Run, datasets: Sequence[Contents]) -> str:
     return environment.get_template("page.html").render(
         run=run,
         datasets=datasets,
-        findings=findings.findings,
-        caveats=caveats.caveats,
-        coverage=caveats.coverage,
-        definitions=_definitions(run),
+        coverage=coverage,
+        definitions=[(name, _keys(method)) for name, method in run.config.methods.items()],
         setup=_setup(run),
     )

@@ -1,6 +1,6 @@
 """Our cells beside the paper's.
 
-published.csv holds the cells of Tables 2-19 of Panagiotis Adamopoulos and Alexander Tuzhilin,
+paper/published.csv holds the cells of Tables 2-19 of Panagiotis Adamopoulos and Alexander Tuzhilin,
 "Probabilistic Neighborhood Selection in Collaborative Filtering Systems", NYU Stern working paper
 CBA-13-04, 2013. The figures are theirs; the names of the metrics are our reading of their tables.
 """
@@ -59,10 +59,10 @@ def paper_config() -> Config:
 
 def _definition(method: Method, config: Config) -> dict[str, Any]:
     """All that decides a method's cells, but for its scope."""
-    return method.model_dump(exclude={"neighborhood", "draw"}) | {
-        "parameters": {name: parse_formula(text) for name, text in method.parameters},
-        "k": method.k or config.k,
-    }
+    keys = method.model_dump(mode="json", by_alias=True)
+    keys["parameters"] = {name: parse_formula(text) for name, text in keys.get("parameters", ())}
+    keys["k"] = list(keys.get("k") or config.k)
+    return {key: value for key, value in keys.items() if key not in ("neighborhood", "draw")}
 
 
 def paper_rows(run: Run) -> dict[int, str]:

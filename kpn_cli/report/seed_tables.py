@@ -10,9 +10,8 @@ from kpn_cli.report.analysis import Analysis
 from kpn_cli.report.frontier import Point
 from kpn_cli.report.gains import gain, kpn_methods
 from kpn_cli.report.statistics import FEWEST_SEEDS, Estimate, estimate
-from kpn_cli.report.summary import short_title
 from kpn_cli.report.table import Column, Table, best_rows, decimals
-from kpn_cli.report.tables import k_column, method_columns, nemenyi_mark
+from kpn_cli.report.tables import k_column, method_columns, metric_columns, nemenyi_mark
 
 _GAPS = (
     "A gap is a setting's nDCG minus the frontier's at the same aggregate diversity, per seed. "
@@ -25,7 +24,7 @@ def overview(a: Analysis) -> Table:
     columns = method_columns(a.run, a.methods)
     for metric in dict.fromkeys([*a.run.main_metrics, *a.run.metrics]):
         found = estimate(a.dataset.by_seed(metric)[..., a.at])
-        title = short_title(metric) if metric in a.run.main_metrics else None
+        title = wording.short_title(metric) if metric in a.run.main_metrics else None
         best = best_rows(found.mean, METRICS[metric].lower_is_better)
         form, marked = decimals(found.mean), a.differing(metric, a.at)
         columns.append(Column(metric, title, found.mean, form, found.interval, best, marked))
@@ -35,9 +34,7 @@ def overview(a: Analysis) -> Table:
 
 def gains(a: Analysis, l: int | None, metrics: Sequence[str] = ()) -> Table | None:
     """At one list length, or over all. Only `metrics` are shown, if any are given."""
-    others = [at for at in a.methods if at != a.run.baseline]
-    # A mean that took in item-based or discounted k-PN would credit sampling with their effect.
-    kpn = a.plain_kpn or kpn_methods(a.run)
+    others, kpn = a.others, a.kpn
     together = "all k-PN" if kpn == kpn_methods(a.run) else "k-PN, same model"
     if not others:
         return None
@@ -52,7 +49,7 @@ def gains(a: Analysis, l: int | None, metrics: Sequence[str] = ()) -> Table | No
         found = Estimate(*np.array([gain(a.run, a.dataset, metric, g, l) for g in groups]).T)
         sure = np.flatnonzero((found.low > 0) | (found.high < 0)).tolist()
         marked = sure if len(a.dataset.seeds) >= FEWEST_SEEDS else []
-        title, best = short_title(metric), best_rows(found.mean)
+        title, best = wording.short_title(metric), best_rows(found.mean)
         columns.append(Column(metric, title, found.mean, "+.1f", found.interval, best, marked))
     lengths = f"lists of {l}" if l else "mean of all list lengths"
     meaning = "Above 0 is better, which for the Gini coefficient and overlap means lower."
@@ -69,8 +66,7 @@ def too_few_seeds(a: Analysis) -> str:
     if len(a.dataset.seeds) >= FEWEST_SEEDS:
         return ""
     return (
-        f"With {wording.over_seeds(a.run, a.dataset)}, tests over seeds give no p-value: "
-        f"they need at least {FEWEST_SEEDS}."
+        f"With {a.over_seeds}, tests over seeds give no p-value: they need at least {FEWEST_SEEDS}."
     )
 
 
@@ -80,8 +76,7 @@ def friedman(a: Analysis) -> Table | None:
     tests = [a.friedman(metric) for metric in a.run.metrics]
     distances = [test.critical_difference for test in tests]
     columns = [
-        Column("metric", None, a.run.metrics),
-        Column(None, "metric", [METRICS[metric].title for metric in a.run.metrics]),
+        *metric_columns(a.run.metrics),
         Column("l", None, [a.l] * len(tests)),
         Column("seeds", "seeds", [test.seeds for test in tests], "d"),
         Column("methods", "methods", [test.methods for test in tests], "d"),
@@ -101,8 +96,7 @@ def nemenyi(a: Analysis) -> Table | None:
     p = np.concatenate([a.friedman(metric).nemenyi() for metric in a.run.metrics])
     ranks = [a.friedman(metric).mean_ranks[method] for metric, method in rows]
     columns = [
-        Column("metric", None, [metric for metric, _ in rows]),
-        Column(None, "metric", [METRICS[metric].title for metric, _ in rows]),
+        *metric_columns([metric for metric, _ in rows]),
         *method_columns(a.run, [method for _, method in rows]),
         Column("mean_rank", "mean rank", ranks, ".2f"),
     ]
@@ -144,7 +138,7 @@ def _gap_table(a: Analysis, points: Sequence[Point], name: str, title: str) -> T
     against = [a.dataset.methods[point.against] for point in points]
     columns = [
         *method_columns(a.run, [point.method for point in points]),
-        Column("kpn", None, [int(a.run.methods[point.method].is_kpn) for point in points]),
+        Column("kpn", None, [int(a.roles[point.method] == "k-PN") for point in points]),
         Column("against", None if set(against) == {a.baseline_name} else "against", against),
         k_column([point.k for point in points]),
         Column("l", None, [a.l] * len(points)),

@@ -4,7 +4,9 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+
+# It loads scipy.stats on first use, which `kpn run` never comes to.
+import scipy
 
 from kpn_cli.metrics.tally import ratio
 from kpn_cli.report.run import Values
@@ -32,7 +34,7 @@ def estimate(samples: Values, comparisons: int = 1) -> Estimate:
     count, mean = len(samples), np.mean(samples, axis=0)
     if count < 2:
         return Estimate(mean, mean * np.nan, mean * np.nan)
-    quantile = stats.t.isf(ALPHA / 2 / max(comparisons, 1), count - 1)
+    quantile = scipy.stats.t.isf(ALPHA / 2 / max(comparisons, 1), count - 1)
     margin = quantile * np.std(samples, axis=0, ddof=1) / np.sqrt(count)
     return Estimate(mean, mean - margin, mean + margin)
 
@@ -84,22 +86,22 @@ def friedman(blocks: Values, lower_is_better: bool = False) -> Friedman:
     tested = ~np.isnan(blocks).any(axis=0)
     seeds, methods = len(blocks), int(tested.sum())
     costs = np.round(blocks[:, tested] if lower_is_better else -blocks[:, tested], 12)
-    ranks, mean_ranks = stats.rankdata(costs, axis=1), np.full(blocks.shape[1], np.nan)
+    ranks, mean_ranks = scipy.stats.rankdata(costs, axis=1), np.full(blocks.shape[1], np.nan)
     mean_ranks[tested] = ranks.mean(axis=0)
     centred = ranks - (methods + 1) / 2
     statistic = float(ratio((methods - 1) * np.sum(centred.sum(axis=0) ** 2), np.sum(centred**2)))
-    p = float(stats.chi2.sf(statistic, methods - 1)) if seeds >= FEWEST_SEEDS else np.nan
+    p = float(scipy.stats.chi2.sf(statistic, methods - 1)) if seeds >= FEWEST_SEEDS else np.nan
     return Friedman(seeds, mean_ranks, statistic, p)
 
 
 @cache
 def _range_quantile(methods: int) -> float:
-    return float(stats.studentized_range.isf(ALPHA, methods, np.inf))
+    return float(scipy.stats.studentized_range.isf(ALPHA, methods, np.inf))
 
 
 @cache
 def _range_tail(distance: float, methods: int) -> float:
-    return float(stats.studentized_range.sf(distance, methods, np.inf))
+    return float(scipy.stats.studentized_range.sf(distance, methods, np.inf))
 
 
 def paired_t(differences: Values) -> tuple[float, float]:
@@ -108,7 +110,7 @@ def paired_t(differences: Values) -> tuple[float, float]:
         return np.nan, np.nan
     with np.errstate(divide="ignore"):
         t = differences.mean() / (differences.std(ddof=1) / np.sqrt(len(differences)))
-    return float(t), float(2 * stats.t.sf(abs(t), len(differences) - 1))
+    return float(t), float(2 * scipy.stats.t.sf(abs(t), len(differences) - 1))
 
 
 def holm(p: Values) -> Values:

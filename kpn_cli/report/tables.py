@@ -1,20 +1,14 @@
 """The tables that every run writes."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from kpn_cli.metrics.registry import METRICS
 from kpn_cli.report import wording
+from kpn_cli.report.analysis import Analysis
 from kpn_cli.report.run import DatasetResults, Run
 from kpn_cli.report.table import Column, Table, as_csv, best_rows, decimals
-
-# From a metric and the index of a list length to the methods that differ from the baseline.
-Differing = Callable[[str, int], Sequence[int]]
-
-
-def untested(metric: str, at: int) -> Sequence[int]:
-    return ()
 
 
 def method_columns(run: Run, methods: Iterable[int], scope_in_csv: bool = True) -> list[Column]:
@@ -24,7 +18,7 @@ def method_columns(run: Run, methods: Iterable[int], scope_in_csv: bool = True) 
     if scope_in_csv:
         columns.append(Column("scope", None, [run.methods[row].scope for row in rows]))
     if run.scopes_differ:
-        scopes = [wording.scope_label(run.methods[row]) for row in rows]
+        scopes = [run.methods[row].scope_label for row in rows]
         columns.append(Column(None, "scope", scopes))
     return columns
 
@@ -34,38 +28,34 @@ def k_column(ks: Sequence[int | None]) -> Column:
     return Column("k", "k" if any(ks) else None, ks, "d")
 
 
+def metric_columns(metrics: Sequence[str]) -> list[Column]:
+    """Each row's metric: its name in CSV, and its title for people."""
+    titles = [METRICS[metric].title for metric in metrics]
+    return [Column("metric", None, metrics), Column(None, "metric", titles)]
+
+
 def nemenyi_mark(run: Run) -> str:
     return f"differs from {run.config.baseline} (Friedman, then Nemenyi, p < 0.05)."
 
 
 def metric_table(
-    run: Run,
-    dataset: DatasetResults,
-    metric: str,
-    differing: Differing = untested,
-    methods: Sequence[int] = (),
-    lengths: Sequence[int] = (),
+    a: Analysis, metric: str, tested: bool, methods: Sequence[int] = (), lengths: Sequence[int] = ()
 ) -> Table:
-    """A row per method and a column per list length: all of them, or those given."""
-    rows = list(methods or range(len(dataset.methods)))
-    cells, lowest = dataset.table(metric)[rows], METRICS[metric].lower_is_better
-    columns, form = method_columns(run, rows, scope_in_csv=False), decimals(cells.ravel())
-    for l in lengths or dataset.lengths:
-        at = dataset.lengths.index(l)
-        marked = [rows.index(method) for method in differing(metric, at) if method in rows]
+    """A row per method and a column per list length: all of them, or those given.
+
+    `tested` marks what differs from the baseline, which CSV does not show and `kpn run` skips.
+    """
+    rows = list(methods or a.methods)
+    cells, lowest = a.dataset.table(metric)[rows], METRICS[metric].lower_is_better
+    columns, form = method_columns(a.run, rows, scope_in_csv=False), decimals(cells.ravel())
+    for l in lengths or a.dataset.lengths:
+        at = a.dataset.lengths.index(l)
+        marked = [rows.index(m) for m in a.differing(metric, at) if m in rows] if tested else []
         best = best_rows(cells[:, at], lowest)
         columns.append(Column(str(l), f"l = {l}", cells[:, at], form, best=best, marked=marked))
-    return Table(
-        f"{dataset.tables}/{metric}",
-        f"{wording.heading(metric)} on {wording.dataset_label(dataset)}",
-        wording.sentences(
-            wording.averaging(run, dataset),
-            f"The {'lowest' if lowest else 'highest'} is bold.",
-            wording.scope_note(run),
-        ),
-        columns,
-        nemenyi_mark(run),
-    )
+    title = f"{wording.heading(metric)} on {a.label}"
+    note = a.note(a.averaging, f"The {'lowest' if lowest else 'highest'} is bold.")
+    return Table(f"{a.dataset.tables}/{metric}", title, note, columns, nemenyi_mark(a.run))
 
 
 def _setting_lines(run: Run, dataset: DatasetResults) -> Iterator[str]:
@@ -86,9 +76,8 @@ def write_settings(run: Run, dataset: DatasetResults) -> None:
     run.folder.write(f"{dataset.tables}/settings.csv", header + lines)
 
 
-def write_tables(run: Run) -> None:
-    """The caller holds the folder's lock."""
-    for dataset in run.datasets:
-        write_settings(run, dataset)
-        for table in (metric_table(run, dataset, metric) for metric in run.metrics):
-            run.folder.write(f"{table.path}.csv", table.as_csv())
+def write_tables(a: Analysis, more: Iterable[Table] = ()) -> None:
+    """As CSV only. The caller holds the folder's lock."""
+    write_settings(a.run, a.dataset)
+    for table in (*(metric_table(a, metric, tested=False) for metric in a.run.metrics), *more):
+        a.run.folder.write(f"{table.path}.csv", table.as_csv())

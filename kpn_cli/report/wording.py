@@ -3,15 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from kpn_cli.config.methods import Method
 from kpn_cli.metrics.registry import METRICS
-from kpn_cli.report.run import DatasetResults, Run
 
-_SCOPES = {
-    "fixed": "fixed = k neighbours chosen once per user or item",
-    "per_prediction": "per prediction = k chosen among each item's raters",
-    "draw": "draw = an item's first k raters in one larger draw",
-}
+_SHORT_TITLES = {"aggregate_diversity": "diversity", "gini": "Gini"}
 
 
 class Finding(NamedTuple):
@@ -43,51 +37,13 @@ def heading(metric: str) -> str:
     return title[0].upper() + title[1:] if title.split()[0].islower() else title
 
 
-def dataset_label(dataset: DatasetResults) -> str:
-    return f"{dataset.name} (synthetic data)" if dataset.info["synthetic"] else dataset.name
-
-
-def scope_label(method: Method) -> str:
-    return f"draw {method.draw}" if method.draw else method.scope.replace("_", " ")
-
-
-def with_scope(run: Run, method: int, name: str) -> str:
-    """The name, with the method's scope whenever the run's scopes differ."""
-    scope = scope_label(run.methods[method])
-    return f"{name} ({scope})" if scope and run.scopes_differ else name
+def short_title(metric: str) -> str:
+    return _SHORT_TITLES.get(metric, METRICS[metric].title)
 
 
 def with_interval(mean: float, low: float, high: float, form: str, unit: str = "") -> str:
     interval = f" ({low:{form}} to {high:{form}})" if low == low else ""
     return f"{mean:{form}}{unit}{interval}"
-
-
-def scope_note(run: Run) -> str:
-    """Empty unless the run's methods have different scopes."""
-    if not run.scopes_differ:
-        return ""
-    used = [text for scope, text in _SCOPES.items() if any(m.scope == scope for m in run.methods)]
-    return f"Scopes differ, and that alone changes the lists: {'; '.join(used)}."
-
-
-def over_seeds(run: Run, dataset: DatasetResults) -> str:
-    return counted(len(dataset.seeds), "fold" if has_folds(run) else "seed")
-
-
-def has_folds(run: Run) -> bool:
-    return run.config.split.kind == "kfold"
-
-
-def averaging(run: Run, dataset: DatasetResults) -> str:
-    """What a table's cell is the mean of."""
-    seeds, ks = over_seeds(run, dataset), dataset.ks
-    if run.config.tune:
-        return f"Mean over {seeds}, each method at its tuned k."
-    if not dataset.present.all():
-        return f"Mean over each method's own k and {seeds}."
-    if len(ks) == 1:
-        return f"Mean over {seeds}, at k = {ks[0]}."
-    return f"Mean over {len(ks)} values of k ({ks[0]} to {ks[-1]}) and {seeds}."
 
 
 def sentences(*parts: str) -> str:

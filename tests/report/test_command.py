@@ -13,6 +13,10 @@ from scipy import stats
 
 from kpn_cli.experiment.folder import RunFolder
 from kpn_cli.files import file_name
+from kpn_cli.paper import tables
+from kpn_cli.paper.figures import grids
+from kpn_cli.report.analysis import analyses
+from kpn_cli.report.build import write_report
 from kpn_cli.report.from_splits import transitions
 from kpn_cli.report.run import load_run
 
@@ -103,6 +107,24 @@ def test_transitions_equal_the_runs_own_metric(full):
     run = load_run(full)
     found = transitions(run, run.stored_splits(run.datasets[0]), 10)
     np.testing.assert_allclose(found[..., 0], run.datasets[0].by_seed("mobility_down")[..., 1])
+
+
+def test_rank_correlations_may_compare_only_some_methods(full, awkward_names):
+    [a], names = analyses(load_run(full)), [awkward_names[4], awkward_names[1]]
+    for stored in a.splits:
+        stored.results.update(compared=names, rank_correlation=[[1, 0.25], [0.5, 1]])
+    columns = {column.key: list(column.values) for column in tables.rank_correlation(a).columns}
+    assert (columns["method"], columns[names[0]]) == (names, [1, 0.5])
+    assert [text.get_text() for text in grids.rank_correlation(a).figure.axes[0].texts] == [
+        *("1.00", ".25", ".50", "1.00")
+    ]
+
+
+def test_a_report_without_additions_has_nothing_of_the_paper(copied):
+    shutil.rmtree(copied / "figures")
+    assert "paper" not in write_report(copied)
+    drawn = {file.stem for file in copied.glob("figures/*/*")}
+    assert drawn == {"frontier", "frontier-gaps", "critical-difference", "error-decomposition"}
 
 
 def test_the_error_table_is_the_mean_over_seeds(full, rows):

@@ -64,7 +64,7 @@ def test_latex_has_the_best_in_bold_and_marks_what_differs_from_the_baseline(mad
     methods = {name: {"select": "nearest"} for name in "abc"}
     a = made_up({"gini": [[[0.9], [0.8], [0.7]]] * 6}, methods=methods)
     # The critical difference is 1.35 ranks.
-    text = as_latex(metric_table(a.run, a.dataset, "gini", a.differing))
+    text = as_latex(metric_table(a, "gini", tested=True))
     assert "a & $0.9000$ \\\\\nb & $0.8000$ \\\\\nc & $\\mathbf{0.7000}^{*}$ \\\\\n" in text
 
 

@@ -8,8 +8,7 @@ from kpn_cli.report import seed_tables
 from kpn_cli.report.caveats import caveats
 from kpn_cli.report.findings import findings
 from kpn_cli.report.frontier import gaps
-from kpn_cli.report.popularity import against_popularity
-from kpn_cli.report.summary import summary
+from kpn_cli.report.summary import against_popularity, summary
 
 NEAREST, KPN, POPULAR = {"select": "nearest"}, {"select": "empirical"}, {"select": "popular"}
 ITEM = {"orientation": "item"}
@@ -103,14 +102,14 @@ def test_losses_to_popularity_name_their_k(made_up):
         "On nDCG at l = 10, bad loses to the most popular items at every k; "
         "some loses only at k = 10 and 30."
     )
-    assert against_popularity(a.run, a.dataset) == expected
+    assert against_popularity(a) == expected
     assert expected in " ".join(summary(a.run).split())
     assert expected in [finding.text for finding in findings(a)]
 
 
 def test_an_empty_value_is_no_loss_to_popularity(made_up):
     a = made_up({"ndcg": [[[0.3, np.nan], [0.2, 0.2]]]}, methods={"a": NEAREST, "top": POPULAR})
-    assert against_popularity(a.run, a.dataset).startswith("No method loses")
+    assert against_popularity(a).startswith("No method loses")
 
 
 def test_the_summary_aligns_wide_names_and_states_scopes_that_differ(made_up):

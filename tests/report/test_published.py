@@ -6,12 +6,26 @@ import pytest
 from kpn_cli.config.load import load_config
 from kpn_cli.paper.appendix import write_tables_and_appendix
 from kpn_cli.paper.cells import DATASETS, METRICS
+from kpn_cli.paper.claims import not_compared
+from kpn_cli.paper.sections import add_paper
+from kpn_cli.paper.tables import published_differences
 from kpn_cli.report import published
-from kpn_cli.report.caveats import caveats
 from kpn_cli.report.contents import contents
-from kpn_cli.report.detail_tables import published_differences
 
 HALVES = {metric: np.full((1, 13, 7), 0.5) for metric in METRICS}
+
+
+def pairs_of(a):
+    return published.pairs(a.run, a.dataset)
+
+
+def with_paper(a):
+    counts = dict.fromkeys(["users", "items", "train_ratings", "test_users", "test_ratings"], 1)
+    users = {str(k): 1 for k in a.dataset.ks}
+    a.dataset.splits.append(counts | {"test_ratings_dropped": 0, "evaluated_users": users})
+    made = contents(a)
+    add_paper(made)
+    return made
 
 
 def test_the_shipped_cells_are_the_original_ones(shared):
@@ -37,7 +51,7 @@ def test_the_appendix_has_the_papers_numbers_rows_and_columns(made_up, rows, tmp
         for l in list(row)[1:]
     ]
     assert found == expected
-    assert [(p.table, p.metric, p.row, p.l, p.published) for p in a.published] == [
+    assert [(p.table, p.metric, p.row, p.l, p.published) for p in pairs_of(a)] == [
         (int(c["table"]), c["metric"], c["method"], int(c["l"]), float(c["value"]))
         for c in theirs
         if c["dataset"] == source
@@ -59,22 +73,22 @@ def test_methods_are_matched_by_definition(made_up):
     methods["W1"]["k"] = [20]
     methods["mine"] = methods.pop("N1")
     a = made_up(HALVES, "paper", "MT", methods=methods)
-    matched = {a.dataset.methods[pair.method]: pair.row for pair in a.published}
+    matched = {a.dataset.methods[pair.method]: pair.row for pair in pairs_of(a)}
     assert matched["mine"] == "N1" and "E" not in matched and "W1" not in matched
-    assert any("E and W1" in caveat for caveat in caveats(a))
+    assert "E and W1" in not_compared(a)
 
 
 def test_another_scope_is_compared_and_said(made_up):
     a = made_up(HALVES, "like-for-like", "MT")
-    other = {pair.row for pair in a.published if pair.metric == "gini" and not pair.same_scope}
+    other = {pair.row for pair in pairs_of(a) if pair.metric == "gini" and not pair.same_scope}
     assert other == {"k-NN", "U", "k-FN1", "k-FN2"}
-    assert "not the one that we infer" in published_differences(a).note
+    assert "not the one that we infer" in published_differences(a, pairs_of(a)).note
 
 
 def test_another_protocol_is_not_compared(made_up):
     a = made_up(HALVES, "paper", "MT", evaluate_users="all")
-    assert a.published == []
-    assert any("`evaluate_users`" in caveat for caveat in caveats(a))
+    assert pairs_of(a) == []
+    assert any("`evaluate_users`" in caveat for caveat in with_paper(a).caveats)
 
 
 def test_mean_differences():
@@ -84,10 +98,7 @@ def test_mean_differences():
 
 def test_the_page_sets_the_published_cells_beside_ours(made_up):
     a = made_up(HALVES, "paper", "MT")
-    counts = dict.fromkeys(["users", "items", "train_ratings", "test_users", "test_ratings"], 1)
-    users = {str(k): 1 for k in a.dataset.ks}
-    a.dataset.splits.append(counts | {"test_ratings_dropped": 0, "evaluated_users": users})
-    figure, _, cells, *appendix = contents(a).sections["Against the paper"]
+    figure, _, cells, *appendix = with_paper(a).sections["Against the paper"]
     assert b"Table 3: overlap" in figure.picture.files["svg"]
     assert "3,overlap,E,fixed,E,1,10,0.500000,0.440539,0.059461\n" in cells.table.as_csv()
     assert len(appendix) == 6

@@ -1,12 +1,10 @@
-"""Bars by method: the paper's Figures 3, 6 and 8, and the error decomposition."""
+"""Bars by method, and the error decomposition as such bars."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from matplotlib.figure import Figure
 
-from kpn_cli.metrics.registry import METRICS
-from kpn_cli.report import from_splits, wording
+from kpn_cli.report import from_splits
 from kpn_cli.report.analysis import Analysis
 from kpn_cli.report.detail_tables import errors_basis
 from kpn_cli.report.figures import canvas
@@ -16,9 +14,9 @@ from kpn_cli.report.statistics import estimate
 from kpn_cli.report.table import EMPTY, decimals
 
 
-def _bars(
-    a: Analysis, title: str, methods: Sequence[int], panels: Mapping[str, Values]
-) -> Figure | None:
+def bar_chart(
+    a: Analysis, title: str, methods: Sequence[int], panels: Mapping[str, Values], meaning: str
+) -> Chart | None:
     """`panels` are [seed, method], by their axis label. None if all values are empty."""
     if all(np.isnan(samples).any(axis=0).all() for samples in panels.values()):
         return None
@@ -38,43 +36,8 @@ def _bars(
         axes.set_xlim(start, start + room)
         for row, text in enumerate(texts):
             axes.text(ends[row] + room * 0.04 / inches, row, text, va="center", size=7.5)
-    return figure
-
-
-def _chart(a: Analysis, figure: Figure | None, title: str, meaning: str) -> Chart | None:
     lines = "Lines are 95% t intervals over seeds." if a.intervals else ""
-    caption = a.note(meaning, a.averaging, lines, canvas.FILLS)
-    return Chart(figure, title, caption) if figure else None
-
-
-def overlap(a: Analysis) -> Chart | None:
-    if "overlap" not in a.run.metrics:
-        return None
-    others = [at for at in a.methods if at != a.run.baseline]
-    title = f"Overlap with {canvas.labels(a, [a.run.baseline])[0]}, lists of {a.l}"
-    panel = {"share of the baseline's listed items": a.dataset.by_seed("overlap")[:, others, a.at]}
-    meaning = "The share of the items in the baseline's lists that a method lists too."
-    return _chart(a, _bars(a, title, others, panel), title, meaning)
-
-
-def f1(a: Analysis) -> Chart | None:
-    if (metric := a.f1_metric) is None:
-        return None
-    title = f"{wording.heading(metric)}, lists of {a.l}"
-    panel = {METRICS[metric].title: a.dataset.by_seed(metric)[..., a.at]}
-    return _chart(a, _bars(a, title, a.methods, panel), title, "")
-
-
-def mobility(a: Analysis) -> Chart | None:
-    l = a.dataset.lengths[a.dataset.nearest_length(100)]
-    moves, title = from_splits.transitions(a.run, a.splits, l), f"Mobility, lists of {l}"
-    panels = {"head that becomes tail": moves[..., 0], "tail that becomes head": moves[..., 1]}
-    meaning = (
-        "Transition probabilities from the head of the ratings, the most rated fifth of the "
-        "items, to the head of the lists, the most listed fifth. The rest of each group stays. "
-        "An item that is never listed is tail."
-    )
-    return _chart(a, _bars(a, title, a.methods, panels), title, meaning)
+    return Chart(figure, title, a.note(meaning, a.averaging, lines, canvas.FILLS))
 
 
 def errors(a: Analysis) -> Chart | None:
@@ -86,4 +49,4 @@ def errors(a: Analysis) -> Chart | None:
         "The mean squared error is the neighbours' own errors plus the part that they share. "
         f"{errors_basis(a)}"
     )
-    return _chart(a, _bars(a, title, list(parts["RMSE"]), panels), title, meaning)
+    return bar_chart(a, title, list(parts["RMSE"]), panels, meaning)

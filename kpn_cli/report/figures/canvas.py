@@ -20,7 +20,6 @@ from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import MaxNLocator
 
-from kpn_cli.report import wording
 from kpn_cli.report.analysis import Analysis
 
 WIDTH, ROW, FONT_SIZE = 6.6, 0.22, 8.5
@@ -99,12 +98,12 @@ def short_names(a: Analysis) -> list[str]:
 
 def labels(a: Analysis, methods: Sequence[int]) -> list[str]:
     names = short_names(a)
-    return [wording.with_scope(a.run, at, names[at]) for at in methods]
+    return [a.name_with_scope(at, names[at]) for at in methods]
 
 
 def fills(a: Analysis, methods: Sequence[int]) -> list[str]:
     """They differ in lightness, so they survive greyscale."""
-    kinds = [BLUE if method.is_kpn else "white" for method in a.run.methods]
+    kinds = [BLUE if role == "k-PN" else "white" for role in a.roles]
     return [INK if at == a.run.baseline else kinds[at] for at in methods]
 
 

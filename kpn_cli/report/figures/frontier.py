@@ -25,7 +25,7 @@ def _style(a: Analysis, method: int) -> dict[str, Any]:
         return {"color": canvas.INK, "marker": "o", "ms": 4.5, "linewidth": 1.6, "zorder": 3}
     at = method - (method > a.run.baseline)
     style = {"color": _COLORS[at % len(_COLORS)], "marker": _MARKERS[at % len(_MARKERS)]}
-    rival = {} if a.run.methods[method].is_kpn else {"linestyle": "--", "markerfacecolor": "white"}
+    rival = {} if a.roles[method] == "k-PN" else {"linestyle": "--", "markerfacecolor": "white"}
     return style | rival | {"ms": 4.5, "linewidth": 0.9}
 
 
@@ -57,7 +57,7 @@ def curves(a: Analysis) -> Chart | None:
         return None
     methods = list(dict.fromkeys(point.method for point in a.frontier))
     # Random lists lie so far out that they would squeeze every curve into a corner.
-    drawn = [at for at in methods if a.run.methods[at].select != "random"]
+    drawn = [at for at in methods if a.roles[at] != "random"]
     names, title = canvas.labels(a, drawn), f"Accuracy against diversity, lists of {a.l}"
     height, legend = max(3.6, _LEGEND_ROW * len(drawn)), canvas.margin_for(names) + 0.45
     figure = canvas.blank(a, title, height + 1.1)
@@ -92,7 +92,7 @@ def curves(a: Analysis) -> Chart | None:
 
 
 def gaps(a: Analysis) -> Chart | None:
-    points = [p for p in a.frontier if p.gap == p.gap and a.run.methods[p.method].has_neighbors]
+    points = [p for p in a.frontier if p.gap == p.gap and a.run.methods[p.method].uses_k]
     if not points:
         return None
     methods = list(dict.fromkeys(point.method for point in points))

@@ -31,11 +31,8 @@ def critical_difference(a: Analysis) -> Chart | None:
     left = canvas.margin_for([*names, "CD = 100.00"])
     for (metric, test), height in zip(tests.items(), heights, strict=True):
         order = np.argsort(test.mean_ranks, kind="stable")[: test.methods].tolist()
-        ranks, rows, distance = (
-            test.mean_ranks[order],
-            np.arange(len(order)),
-            test.critical_difference,
-        )
+        ranks, rows = test.mean_ranks[order], np.arange(len(order))
+        distance = test.critical_difference
         p = f"{'' if test.p < 0.0001 else '= '}{p_value(test.p)}"
         canvas.write(figure, left, top + 0.15, f"{METRICS[metric].title}: Friedman's p {p}")
         top += 0.28
@@ -58,13 +55,8 @@ def critical_difference(a: Analysis) -> Chart | None:
             )
         axes.scatter(ranks, rows, 24, canvas.fills(a, order), edgecolors=canvas.INK, zorder=3)
         top += height + 0.57
-        canvas.write(
-            figure,
-            (left + canvas.WIDTH) / 2,
-            top - 0.2,
-            "mean rank over seeds (1 is best)",
-            ha="center",
-        )
+        label = "mean rank over seeds (1 is best)"
+        canvas.write(figure, (left + canvas.WIDTH) / 2, top - 0.2, label, ha="center")
     caption = (
         "Methods in one box are not told apart by Nemenyi's test at the 5% level: their mean "
         "ranks are within the critical difference, CD. With many methods and few seeds, the test "

@@ -41,8 +41,8 @@ def _rows(
 ) -> tuple[Figure, Axes]:
     """A row per method over the candidates' ranks, with a note at its right."""
     names, right = canvas.labels(a, [one.method for one in samples]), canvas.margin_for(notes)
-    axis = "rank of the candidate"
-    if any(a.run.methods[one.method].furthest for one in samples):
+    axis, methods = "rank of the candidate", [a.run.methods[one.method] for one in samples]
+    if any(method.scope and method.furthest for method in methods):
         axis += " (furthest methods count from the far end)"
     figure, [axes] = canvas.by_rows(a, title, names, [axis], row, right)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
@@ -73,7 +73,7 @@ def probabilities(a: Analysis) -> Chart | None:
         heights = 0.85 * one.probabilities[ranks - 1] / one.probabilities.max()
         edges = np.concatenate([[0.5], (ranks[1:] + ranks[:-1]) / 2, [count + 0.5]])
         tops = at + 0.45 - np.concatenate([[0], np.repeat(heights, 2), [0]])
-        color = canvas.BLUE if a.run.methods[one.method].is_kpn else canvas.GREY
+        color = canvas.BLUE if a.roles[one.method] == "k-PN" else canvas.GREY
         axes.fill(np.repeat(edges, 2), tops, facecolor=color, edgecolor=color, linewidth=0.5)
     caption = (
         "The chance of each candidate at the first draw, at each method's largest k, with each "

@@ -45,11 +45,14 @@ def _grid(
 
 
 def rank_correlation(a: Analysis) -> Chart | None:
-    if len(a.methods) < 2:
+    methods, names = from_splits.compared_methods(a.run, a.splits), canvas.short_names(a)
+    if len(methods) < 2:
         return None
     matrix, title = from_splits.rank_correlation(a.splits), "Spearman's rank correlation"
     key = "How the column's method orders the row's top 100. Palest is 0; a dot is a minus."
-    figure, axes, cell = _grid(a, title, canvas.labels(a, a.methods), canvas.short_names(a), key)
+    figure, axes, cell = _grid(
+        a, title, canvas.labels(a, methods), [names[at] for at in methods], key
+    )
     y, x = np.nonzero(~np.isnan(matrix))
     values = matrix[y, x]
     shades = colormaps["Blues"](0.05 + 0.9 * np.abs(values))
@@ -96,19 +99,15 @@ def diversity_hinton(a: Analysis) -> Chart | None:
         return None
     cells, base = a.dataset.table("aggregate_diversity"), a.run.baseline
     # Random lists would shrink every other square to a dot.
-    others = [at for at in a.methods if at != base and a.run.methods[at].select != "random"]
+    others = [at for at in a.others if a.roles[at] != "random"]
     changes = 100 * (ratio(cells[others], cells[base]) - 1)
     title = f"Change in aggregate diversity from {canvas.labels(a, [base])[0]}"
     meaning = "A square's area is the change in percent: white for more diverse, black for less."
     return _hinton(a, title, others, changes, "{:,.1f}%", meaning)
 
 
-def f1_hinton(a: Analysis) -> Chart | None:
-    if (metric := a.f1_metric) is None:
-        return None
+def f1_hinton(a: Analysis, metric: str) -> Chart | None:
     cells, title = a.dataset.table(metric), f"{wording.heading(metric)} by list length"
-    form, meaning = (
-        f"{{:{decimals(cells.ravel())}}}",
-        f"A square's area is the {METRICS[metric].title}.",
-    )
+    form = f"{{:{decimals(cells.ravel())}}}"
+    meaning = f"A square's area is the {METRICS[metric].title}."
     return _hinton(a, title, a.methods, cells, form, meaning)
