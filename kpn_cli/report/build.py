@@ -6,8 +6,8 @@ from pathlib import Path
 
 from kpn_cli.experiment.folder import RunFolder
 from kpn_cli.report.analysis import analyses
-from kpn_cli.report.caveats import coverage
 from kpn_cli.report.contents import Contents, contents
+from kpn_cli.report.findings import coverage
 from kpn_cli.report.latex import as_latex
 from kpn_cli.report.page import page
 from kpn_cli.report.run import load_run, manifest_of

@@ -6,9 +6,8 @@ from typing import NamedTuple
 from kpn_cli.files import file_name
 from kpn_cli.report import detail_tables, seed_tables
 from kpn_cli.report.analysis import Analysis
-from kpn_cli.report.caveats import caveats
 from kpn_cli.report.figures import bars, canvas, frontier, ranks
-from kpn_cli.report.findings import findings
+from kpn_cli.report.findings import caveats, findings
 from kpn_cli.report.paired import per_user_metrics
 from kpn_cli.report.summary import summary_table
 from kpn_cli.report.table import Table

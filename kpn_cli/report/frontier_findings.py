@@ -102,31 +102,23 @@ def _standing(a: Analysis, points: Sequence[Point]) -> str:
     line = f"the frontier of {a.name_with_scope(points[0].against)}"
     among = f"Of {wording.counted(len(ranked), 'comparable setting')} of {whose}"
     if not ranked:
-        text = f"No setting of {whose} can be compared with {line}."
-    elif not _judged(a):
+        return f"No setting of {whose} can be compared with {line}."
+    best, limit = ranked[:1], ""
+    if not _judged(a):
         ahead = sum(round(point.gap, 12) > 0 for point in ranked)
-        text = (
-            f"{among}, {_lie(ahead)} above {line} in the mean, but "
-            f"{a.over_seeds} cannot rule out chance. "
-            f"The best gap in nDCG at l = {a.l}: {_gap(a, ranked[0])}."
-        )
+        count = f"{_lie(ahead)} above {line} in the mean, but {a.over_seeds} cannot rule out chance"
     elif beyond := _beyond(ranked):
+        count = f"{_lie(len(beyond))} surely beyond {line}"
         # Each method's best, so that one method's many k don't hide the others.
         best = [p for p in beyond if p is next(q for q in beyond if q.method == p.method)]
-        text = (
-            f"{among}, {_lie(len(beyond))} surely beyond {line}. "
-            f"{'The best gap' if len(best) == 1 else 'The leading gaps'} in nDCG at l = {a.l}: "
-            f"{'; '.join(_gap(a, point) for point in best[:_NAMED])}."
-        )
         if a.one_split:
-            text += " That is sure for this one split only: the seeds repeat just the draws."
+            limit = " That is sure for this one split only: the seeds repeat just the draws."
     else:
         behind = sum(point.verdict == "behind" for point in ranked)
-        text = (
-            f"{among}, none lies surely beyond {line}, and {_lie(behind)} surely behind it. "
-            f"The best gap in nDCG at l = {a.l}: {_gap(a, ranked[0])}."
-        )
-    return text
+        count = f"none lies surely beyond {line}, and {_lie(behind)} surely behind it"
+    lead = "The best gap" if len(best) == 1 else "The leading gaps"
+    gaps = "; ".join(_gap(a, point) for point in best[:_NAMED])
+    return f"{among}, {count}. {lead} in nDCG at l = {a.l}: {gaps}.{limit}"
 
 
 def _lie(number: int) -> str:

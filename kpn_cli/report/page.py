@@ -6,8 +6,8 @@ from urllib.parse import quote
 import jinja2
 
 from kpn_cli.config.methods import Method
-from kpn_cli.report.caveats import coverage
 from kpn_cli.report.contents import Contents
+from kpn_cli.report.findings import coverage
 from kpn_cli.report.run import Run
 
 

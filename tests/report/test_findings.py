@@ -5,8 +5,7 @@ import pytest
 from scipy import stats
 
 from kpn_cli.report import seed_tables
-from kpn_cli.report.caveats import caveats
-from kpn_cli.report.findings import findings
+from kpn_cli.report.findings import caveats, findings
 from kpn_cli.report.frontier import gaps
 from kpn_cli.report.summary import against_popularity, summary
 
