@@ -2,6 +2,7 @@
 
 import glob
 import hashlib
+import io
 import os
 import re
 import secrets
@@ -54,8 +55,13 @@ def remove_partials(paths: Iterable[Path]) -> None:
 def output(path: Path | None) -> Iterator[BinaryIO]:
     """`replacing`, except for standard output, a pipe or a device, which must stay in place."""
     if path is None or path == Path("-") or _is_standard_output(path):
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
+        if isinstance(sys.stdout.buffer, io.RawIOBase):
+            # Under PYTHONUNBUFFERED the stream is raw, and may take only a part of a write.
+            with open(sys.stdout.fileno(), "wb", closefd=False) as buffered:
+                yield buffered
+        else:
+            yield sys.stdout.buffer
+            sys.stdout.buffer.flush()
     else:
         with path.open("wb") if path.exists() and not path.is_file() else replacing(path) as file:
             yield file

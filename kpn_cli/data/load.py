@@ -41,10 +41,10 @@ def dataset_of(spec: DatasetSpec, main: Reading, test: Reading | None = None) ->
     usual = (known.min_item_ratings, known.min_user_ratings) if known else (1, 1)
     minimums = (spec.min_item_ratings or usual[0], spec.min_user_ratings or usual[1])
     ratings, condensed = condense(main.ratings, spec.name, *minimums)
-    notes = [*_notes(main), *condensed]
+    notes = [*_notes(main, is_split=test is not None), *condensed]
     if test:
         notes = [f"Training part: {note}" for note in notes]
-        notes += [f"Test part: {note}" for note in _notes(test)]
+        notes += [f"Test part: {note}" for note in _notes(test, is_split=True)]
     return Dataset(
         name=spec.name,
         ratings=ratings,
@@ -56,9 +56,11 @@ def dataset_of(spec: DatasetSpec, main: Reading, test: Reading | None = None) ->
     )
 
 
-def _notes(reading: Reading) -> list[str]:
+def _notes(reading: Reading, is_split: bool) -> list[str]:
     ratings = reading.ratings
     repeats = len(ratings) - ratings.counts()["ratings"]
     winner = "last in the file" if ratings.times is None else "latest"
     note = f"{repeats:,} dropped as repeating a user and item: the {winner} counts."
+    if ratings.times is not None and not is_split:
+        note += " A temporal split may drop fewer, since it keeps the latest in each part."
     return [*reading.notes, note] if repeats else list(reading.notes)

@@ -14,7 +14,8 @@ def test_inspect_shows_the_reading_the_drops_and_the_counts(kpn):
         "header line 2",
         "user column 'Customer'",
         "ignored 'Note'",
-        "1 dropped as repeating a user and item: the latest counts.",
+        "1 dropped as repeating a user and item: the latest counts. A temporal split may drop "
+        "fewer, since it keeps the latest in each part.",
         "ratings 8",
         "items 2, such as 'x', 'y'",
         "density 50%",

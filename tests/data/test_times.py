@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from kpn_cli.data.frames import dataset_from_frame
 from kpn_cli.data.reading.times import times_as_text
-from kpn_cli.errors import KpnError
+from kpn_cli.errors import KpnError, pasteable
 
 
 def read(times):
@@ -76,3 +76,10 @@ def moments(unit, low, high):
 )
 def test_times_as_text_reads_back_exactly(times):
     assert (read(times_as_text(times).to_pylist()).times == times).all()
+
+
+def test_the_advice_on_day_and_month_can_be_pasted():
+    with pytest.raises(KpnError) as refusal:
+        read(["01/02/2024 10:30"])
+    for day in ("%d/%m/%Y", "%m/%d/%Y"):
+        assert f"--read {pasteable(f'time_format={day} %H:%M')}" in str(refusal.value)

@@ -12,7 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from kpn_cli.config.datasets import Columns
-from kpn_cli.errors import KpnError, quoted
+from kpn_cli.errors import KpnError, pasteable, quoted
 
 HEAD_RECORDS = 200
 # The line given to column names that are stored apart from the rows, as in Parquet.
@@ -32,13 +32,14 @@ def key_advice(purpose: str, **keys: str) -> str:
     """A sentence that gives reading keys both as options and as a config has them."""
     roles = [f"{key}: {value}" for key, value in keys.items() if key in Columns.model_fields]
     entries = [f"columns: {{{', '.join(roles)}}}"] if roles else []
-    options = []
     for key, value in keys.items():
-        text = value if value.isalnum() else f"'{value}'"
-        options.append(f"--read {key}={text}")
         if key not in Columns.model_fields:
-            entries.append(f"{key}: {text}")
-    return f"{purpose}, use {' '.join(options)} (in a config: `{', '.join(entries)}`)."
+            entries.append(f"{key}: {value}" if value.isalnum() else f"{key}: '{value}'")
+    return f"{purpose}, use {read_options(**keys)} (in a config: `{', '.join(entries)}`)."
+
+
+def read_options(**keys: str) -> str:
+    return " ".join(f"--read {pasteable(f'{key}={value}')}" for key, value in keys.items())
 
 
 class Record(NamedTuple):

@@ -12,7 +12,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from kpn_cli.data.reading.table import Table, UnsettledError, per_row, text_array, to_numpy
+from kpn_cli.data.reading.table import (
+    Table,
+    UnsettledError,
+    per_row,
+    read_options,
+    text_array,
+    to_numpy,
+)
 
 Times = NDArray[np.datetime64]
 
@@ -117,12 +124,12 @@ def _only_reading(table: Table, results: dict[str, Times]) -> Times:
             time_format="%d/%m/%Y %H:%M",
         )
     (name, times), *others = [pair for pair in results.items() if not np.isnat(pair[1]).any()]
-    for other_name, other in others:
-        if (times != other).any():
+    for other, other_times in others:
+        if (differs := times != other_times).any():
             raise UnsettledError(
-                f"{table.describe('time', int((times != other).argmax()))} could have the day "
+                f"{table.describe('time', int(differs.argmax()))} could have the day "
                 "or the month first, and no other row settles it.",
-                f"For the month first, use --read time_format='{other_name}'. For the day first",
+                f"For the month first, use {read_options(time_format=other)}. For the day first",
                 time_format=name,
             )
     return times
