@@ -53,6 +53,7 @@ def dataset_of(spec: DatasetSpec, main: Reading, test: Reading | None = None) ->
         synthetic=spec.is_known and known is None,
         notes=tuple(notes),
         uncondensed=main.ratings,
+        integer_ids=main.integer_ids,
     )
 
 

@@ -25,6 +25,7 @@ class Reading(NamedTuple):
     ratings: Ratings
     how: dict[str, str]
     notes: tuple[str, ...]
+    integer_ids: frozenset[str] = frozenset()
 
 
 def read_ratings(path: Path, options: ReadOptions, label: str | None = None) -> Reading:
@@ -77,7 +78,7 @@ def ratings_of_source(
     ratings = ratings_of_table(table, options, european)
     advice = key_advice("If that is garbled", encoding="NAME")
     notes += encoding_notes(encoding, ratings.user_ids + ratings.item_ids, advice)
-    return Reading(ratings, how, tuple(notes))
+    return Reading(ratings, how, tuple(notes), table.integers & {"user", "item"})
 
 
 def ratings_of_table(table: Table, options: ReadOptions, european: bool = False) -> Ratings:

@@ -8,8 +8,6 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli._kernels.csr import pair_keys
-
 
 @dataclass(frozen=True, eq=False)
 class Ratings:
@@ -37,9 +35,18 @@ class Ratings:
         times: NDArray[np.datetime64] | None,
     ) -> Self:
         """From rows in any order."""
-        pairs = pair_keys(users, items)
-        order = np.argsort(pairs)
-        pairs.sort()
+        pairs = users.astype(np.int64) * len(item_ids) + items
+        row_bits = len(pairs).bit_length()
+        if len(user_ids) * len(item_ids) << row_bits < 2**63:
+            # Sorting numbers that end in their row is several times as fast as `argsort`.
+            pairs <<= row_bits
+            pairs |= np.arange(len(pairs), dtype=np.int32)
+            pairs.sort()
+            order = pairs & (1 << row_bits) - 1
+            pairs >>= row_bits
+        else:
+            order = np.argsort(pairs)
+            pairs.sort()
         repeats = pairs[1:] == pairs[:-1]
         tied = np.flatnonzero(np.append(repeats, False) | np.append(False, repeats))
         rows = order[tied]
@@ -99,7 +106,8 @@ class Dataset:
 
     `source` is the known dataset that this is, exactly as kpn defines it; a user's file has none,
     whatever its name. `notes` are sentences on what was dropped, and why. The ratings still hold
-    their repeats, since a temporal split must cut the rows before it merges them.
+    their repeats, since a temporal split must cut the rows before it merges them. `integer_ids`
+    says which of "user" and "item" came as integers, in a DataFrame or a Parquet file.
     """
 
     name: str
@@ -109,3 +117,4 @@ class Dataset:
     synthetic: bool = False
     notes: tuple[str, ...] = ()
     uncondensed: Ratings | None = None
+    integer_ids: frozenset[str] = frozenset()

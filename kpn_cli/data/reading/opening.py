@@ -14,7 +14,15 @@ from kpn_cli.config.datasets import ReadOptions
 from kpn_cli.data.reading.archives import ZIP_START, unpack
 from kpn_cli.data.reading.columns import Schema
 from kpn_cli.data.reading.other_layouts import refuse_other_formats
-from kpn_cli.data.reading.table import Layout, Source, Table, UnsettledError, to_numpy
+from kpn_cli.data.reading.table import (
+    CODED_TEXT,
+    Layout,
+    Source,
+    Table,
+    UnsettledError,
+    contains,
+    per_row,
+)
 from kpn_cli.data.reading.text import TextSource
 from kpn_cli.data.reading.values import marked
 from kpn_cli.errors import quoted
@@ -70,11 +78,9 @@ def complete_rows(table: Table, layout: Layout, incomplete: str) -> tuple[Table,
     if "time" in empty and empty["time"].all():
         del empty["time"]
         table = replace(table, columns={role: table.columns[role] for role in empty})
-    if incomplete == "drop":
-        for role in empty.keys() & {"rating", "time"}:
-            empty[role] |= marked(
-                table.columns[role], lambda text: text.strip().lower() in _NO_VALUE
-            )
+    for role, column in table.columns.items():
+        if incomplete == "drop" and role in ("rating", "time") and column.type == CODED_TEXT:
+            empty[role] |= marked(column, lambda text: text.strip().lower() in _NO_VALUE)
     blank = np.logical_and.reduce(list(empty.values()))
     partial_rows = np.logical_or.reduce(list(empty.values())) & ~blank
     if partial_rows.any() and incomplete == "refuse":
@@ -82,7 +88,7 @@ def complete_rows(table: Table, layout: Layout, incomplete: str) -> tuple[Table,
         role = next(role for role in empty if empty[role][row])
         others = "To ignore the times, use --read time=null. " if role == "time" else ""
         roles = sorted(table.columns, key=layout.positions.__getitem__)
-        cells = ", ".join(table.columns[name][row].as_py() for name in roles)
+        cells = ", ".join(table.text(name)[row].as_py() for name in roles)
         raise UnsettledError(
             f"{table.where(row)}: the {role} is missing from {quoted(cells)}. Fill it in or "
             f"remove the row (rows that lack a value: {partial_rows.sum():,}).",
@@ -114,30 +120,31 @@ def releasing_memory() -> Iterator[None]:
 
 
 def _empty_cells(column: pa.ChunkedArray) -> NDArray[np.bool_]:
-    def of_chunk(chunk: pa.DictionaryArray) -> NDArray[np.bool_]:
-        texts = chunk.dictionary
-        _, ends, characters = texts.buffers()
-        starts = np.frombuffer(ends, np.int32)[texts.offset :][: len(texts) + 1]
-        firsts = np.append(np.frombuffer(characters, np.uint8), np.uint8(0))[starts[:-1]]
-        empty = starts[:-1] == starts[1:]
-        # An entry that starts with visible ASCII is not empty, which spares most of the work.
-        for index in np.flatnonzero((firsts <= ord(" ")) | (firsts > ord("~"))).tolist():
-            empty[index] = not texts[index].as_py().strip()
-        return empty[to_numpy(chunk.indices)] if empty.any() else np.zeros(len(chunk), np.bool_)
+    if column.type != CODED_TEXT:
+        return np.array(column.is_null(), np.bool_)
+    entries = [_empty_entries(chunk.dictionary) for chunk in column.chunks]
+    return per_row(column, entries) if any(map(np.any, entries)) else np.zeros(len(column), bool)
 
-    return np.concatenate([of_chunk(chunk) for chunk in column.chunks])
+
+def _empty_entries(texts: pa.Array) -> NDArray[np.bool_]:
+    _, ends, characters = texts.buffers()
+    starts = np.frombuffer(ends, np.int32)[texts.offset :][: len(texts) + 1]
+    firsts = np.append(np.frombuffer(characters, np.uint8), np.uint8(0))[starts[:-1]]
+    empty: NDArray[np.bool_] = starts[:-1] == starts[1:]
+    # An entry that starts with visible ASCII is not empty, which spares most of the work.
+    for index in np.flatnonzero((firsts <= ord(" ")) | (firsts > ord("~"))).tolist():
+        empty[index] = not texts[index].as_py().strip()
+    return empty
 
 
 def _header_repeats(table: Table, layout: Layout) -> NDArray[np.bool_]:
     """Rows left by joining several files, each with its header."""
     repeats = np.full(len(table), layout.header is not None)
-    for role, column in table.columns.items():
+    for role in table.columns:
         if layout.header is None or not repeats.any():
             break
-        name = layout.header.cells[layout.positions[role]].strip()
-        if not any(name.encode() in c.dictionary.buffers()[2].to_pybytes() for c in column.chunks):
-            return np.zeros(len(table), np.bool_)
-        repeats &= marked(column, partial(_is_name, name))
+        name, column = layout.header.cells[layout.positions[role]].strip(), table.text(role)
+        repeats &= contains(column, name) and marked(column, partial(_is_name, name))
     return repeats
 
 

@@ -1,4 +1,4 @@
-"""What every form of file is turned into: columns of text that know their line numbers."""
+"""What every form of file is turned into: columns that know their line numbers."""
 
 from abc import ABC, abstractmethod
 from array import array
@@ -63,12 +63,18 @@ class Layout(NamedTuple):
 
 @dataclass(frozen=True)
 class Table:
-    """A dictionary-encoded text column per role. `label` and `unit` say where a row is."""
+    """A column per role. `label` and `unit` say where a row is.
+
+    A column is dictionary-encoded text, so that each distinct entry is checked and parsed once.
+    Only ratings and times may be numbers or timestamps instead. `integers` are the roles whose
+    source stores them as integers.
+    """
 
     label: str
     unit: str
     columns: dict[str, pa.ChunkedArray]
     lines: NDArray[np.int32]
+    integers: frozenset[str] = frozenset()
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -76,9 +82,13 @@ class Table:
     def where(self, row: int) -> str:
         return f"{self.label}, {self.unit} {self.lines[row]}"
 
+    def text(self, role: str) -> pa.ChunkedArray:
+        column = self.columns[role]
+        return column if column.type == CODED_TEXT else coded(column.chunks)
+
     def describe(self, role: str, row: int) -> str:
         """The opening of a message about one cell."""
-        return f"{self.where(row)}: the {role} {quoted(self.columns[role][row].as_py())}"
+        return f"{self.where(row)}: the {role} {quoted(self.text(role)[row].as_py())}"
 
     def subset(self, keep: NDArray[np.bool_]) -> Self:
         columns = {role: _filtered(column, keep) for role, column in self.columns.items()}
@@ -126,7 +136,15 @@ def arrow_reader(content: bytes | memoryview) -> pa.BufferReader:
 
 
 def coded(chunks: Iterable[pa.Array]) -> pa.ChunkedArray:
-    return pa.chunked_array([part.dictionary_encode() for part in chunks if len(part)], CODED_TEXT)
+    """Values as text, with a null as empty. Only the distinct ones are spelt out."""
+    parts = []
+    for chunk in filter(len, chunks):
+        codes = chunk.dictionary_encode(null_encoding="encode")
+        texts = codes.dictionary.cast(pa.string())
+        texts = texts.fill_null("") if texts.null_count else texts
+        texts.validate(full=True)
+        parts.append(pa.DictionaryArray.from_arrays(codes.indices, texts, safe=False))
+    return pa.chunked_array(parts, CODED_TEXT)
 
 
 def _filtered(column: pa.ChunkedArray, keep: NDArray[np.bool_]) -> pa.ChunkedArray:
@@ -137,21 +155,28 @@ def _filtered(column: pa.ChunkedArray, keep: NDArray[np.bool_]) -> pa.ChunkedArr
             chunks.append(chunk)
         elif kept.any():
             bits = pa.py_buffer(np.packbits(kept, bitorder="little"))
-            mask = pa.Array.from_buffers(pa.bool_(), len(kept), [None, bits])
+            rest = chunk.filter(pa.Array.from_buffers(pa.bool_(), len(kept), [None, bits]))
             # Encoding afresh leaves no entry that only dropped rows used.
-            chunks.append(chunk.filter(mask).dictionary_decode().dictionary_encode())
-    return pa.chunked_array(chunks, CODED_TEXT)
+            is_text = column.type == CODED_TEXT
+            chunks.append(rest.dictionary_decode().dictionary_encode() if is_text else rest)
+    return pa.chunked_array(chunks, column.type)
 
 
 def per_row(column: pa.ChunkedArray, per_entry: Iterable[NDArray[Any]]) -> NDArray[Any]:
-    """Spreads one result for each entry of each chunk's dictionary over the rows."""
+    """Spreads one result for each entry of each chunk's dictionary, if any, over the rows."""
     rows, start = np.empty(0), 0
     for results, chunk in zip(per_entry, column.chunks, strict=True):
         if not start:
             rows = np.empty(len(column), results.dtype)
-        rows[start : start + len(chunk)] = results.take(to_numpy(chunk.indices))
+        spread = results.take(to_numpy(chunk.indices)) if column.type == CODED_TEXT else results
+        rows[start : start + len(chunk)] = spread
         start += len(chunk)
     return rows
+
+
+def contains(column: pa.ChunkedArray, text: str) -> bool:
+    """False if no entry has this text in it. It is a quick search of the entries end to end."""
+    return any(text.encode() in c.dictionary.buffers()[2].to_pybytes() for c in column.chunks)
 
 
 def text_array(texts: Sequence[str]) -> pa.Array:

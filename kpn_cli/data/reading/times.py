@@ -13,8 +13,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from kpn_cli.data.reading.table import (
+    CODED_TEXT,
     Table,
     UnsettledError,
+    coded,
     per_row,
     read_options,
     text_array,
@@ -53,6 +55,7 @@ _GROUPED = re.compile(r"\d{1,3}([.,\s]\d{3}){2,}")
 _LARGEST_SECONDS = 1e11
 _YEAR_1 = -62_135_596_800
 _YEAR_1000 = -30_610_224_000
+_YEAR_10000 = 253_402_300_800
 # 64 bits of nanoseconds reach from 1678 to 2261.
 _NANOSECOND_REACH = np.timedelta64(9_220_000_000, "s")
 _START = np.datetime64(0, "us")
@@ -62,8 +65,18 @@ _NO_TIME = np.datetime64("NaT", "us")
 def read_times(table: Table, time_format: str | None) -> Times:
     """In microseconds, or in nanoseconds where a time needs them. Text without a zone is UTC."""
     column = table.columns["time"]
-    first = column[0].as_py().strip()
+    if pa.types.is_timestamp(column.type):
+        counts = per_row(column, (to_numpy(chunk.view(pa.int64())) for chunk in column.chunks))
+        times = counts.view(f"M8[{column.type.unit}]")
+        ends = np.array([times.min(), times.max()]).astype("M8[s]").view(np.int64)
+        # Other years are refused below, by their text.
+        if ends[0] >= _YEAR_1 and ends[1] < _YEAR_10000:
+            needs_ns = column.type.unit == "ns" and (counts % 1000).any() and _within_reach(times)
+            return times if needs_ns else times.astype("M8[us]", copy=False)
+    first = (column if column.type == CODED_TEXT else coded(column[:1].chunks))[0].as_py().strip()
     readings = {time_format: [time_format]} if time_format else _readings(first)
+    if readings or not pa.types.is_integer(column.type):
+        column = table.text("time")
     results = {
         name: per_row(column, _by_formats(_entries(column), formats))
         for name, formats in readings.items()
@@ -136,7 +149,8 @@ def _only_reading(table: Table, results: dict[str, Times]) -> Times:
 
 
 def _within_reach(times: Times) -> bool:
-    return bool(max(times.max() - _START, _START - times.min()) < _NANOSECOND_REACH)
+    ends = np.array([times.min(), times.max()]).astype("M8[us]")
+    return bool(np.abs(ends - _START).max() < _NANOSECOND_REACH)
 
 
 def _below_microseconds(texts: pa.Array) -> NDArray[np.int16]:
@@ -148,7 +162,8 @@ def _below_microseconds(texts: pa.Array) -> NDArray[np.int16]:
 
 def _of_numbers(column: pa.ChunkedArray) -> Times:
     """From seconds, milliseconds, microseconds or nanoseconds. NaT for one in another unit."""
-    entries = [_plain_numbers(texts) for texts in _entries(column)]
+    is_text = column.type == CODED_TEXT
+    entries = list(map(_plain_numbers, _entries(column))) if is_text else column.chunks
     seconds = per_row(column, (to_numpy(e.cast(pa.float64(), safe=False)) for e in entries))
     sizes = np.abs(seconds[np.isfinite(seconds) & (seconds != 0)])
     typical = min(np.median(sizes, overwrite_input=True), 9e19) if len(sizes) else 0

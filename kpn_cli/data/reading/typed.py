@@ -28,12 +28,18 @@ from kpn_cli.errors import KpnError
 
 MAX_ROWS = 200_000_000
 
-_CHUNK_ROWS = 1 << 16
+_CHUNK_ROWS = 1 << 20
+# Other types are read as their text: the float32 0.1 is meant as 0.1, and a time as its digits.
+_KEPT_TYPES = {
+    "rating": (pa.int64(), pa.float64()),
+    "time": (pa.int64(), *map(pa.timestamp, ("s", "ms", "us", "ns"))),
+}
+_EXACT_NUMBERS = (pa.types.is_integer, pa.types.is_boolean, pa.types.is_decimal)
 _MADE_UP_NAME = re.compile(r"(f|_c|column_?)?\d+")
 
 
 class TypedSource(Source):
-    """Columns are turned into text, so that they pass the same checks as a text file's."""
+    """Its first rows are shown as text, so that its layout is found as a text file's is."""
 
     def __init__(
         self,
@@ -63,24 +69,30 @@ class TypedSource(Source):
 
     def read(self, layout: Layout) -> Table:
         skipped = max(layout.first_line - 1, 0)
-        columns = {}
+        columns, integers = {}, set()
         for role, position in layout.positions.items():
             column = self._column(position, True)[skipped:]
-            if role in ("user", "item") and pa.types.is_floating(_decoded(column[:0]).type):
+            kind = _decoded(column[:0]).type
+            if pa.types.is_integer(kind):
+                integers.add(role)
+            if role in ("user", "item") and pa.types.is_floating(kind):
                 floats = to_numpy(_decoded(column).fill_null(0))
                 for row in np.flatnonzero(~is_exact(floats) & ~np.isnan(floats)):
                     where = f"{self.label}, row {row + skipped + 1}"
                     raise KpnError(f"{where}: the {role} {floats[row]} {LOST_DIGITS}")
-            starts = range(0, len(column), _CHUNK_ROWS)
             try:
-                columns[role] = coded(_as_text(column[at : at + _CHUNK_ROWS]) for at in starts)
+                starts = range(0, len(column), _CHUNK_ROWS)
+                parts = [_plain(column[at : at + _CHUNK_ROWS]) for at in starts]
+                kinds = {part.type for part in parts}
+                is_kept = len(kinds) == 1 and kinds.issubset(_KEPT_TYPES.get(role, ()))
+                columns[role] = pa.chunked_array(parts) if is_kept else coded(parts)
             except pa.ArrowException:
                 raise KpnError(
                     f"{self.label}: the {role} column {layout.column_name(position)} holds "
                     f"{column.type}. Give it text or numbers, one in each row."
                 ) from None
-        lines = np.arange(len(column), dtype=np.int32) + np.int32(skipped + 1)
-        return Table(self.label, self.unit, columns, lines)
+        lines = np.arange(skipped + 1, skipped + 1 + len(column), dtype=np.int32)
+        return Table(self.label, self.unit, columns, lines, frozenset(integers))
 
 
 def open_parquet(data: bytes, label: str) -> TypedSource:
@@ -112,7 +124,7 @@ def open_parquet(data: bytes, label: str) -> TypedSource:
         name, kind, chunks = fields[position].name, fields[position].type, []
         if pa.types.is_nested(kind):
             return pa.chunked_array([pa.nulls(min(stored.num_rows, HEAD_RECORDS), kind)])
-        step = 16 * _CHUNK_ROWS if whole and name not in stepwise else HEAD_RECORDS
+        step = _CHUNK_ROWS if whole and name not in stepwise else HEAD_RECORDS
         try:
             for batch in islice(file.iter_batches(step, columns=[name]), None if whole else 1):
                 chunks.append(batch.column(0))
@@ -164,7 +176,7 @@ def open_frame(frame: Any, label: str) -> TypedSource:
 
 def _decoded(column: pa.ChunkedArray) -> pa.Array:
     if not pa.types.is_dictionary(column.type):
-        return column.combine_chunks()
+        return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     kind = column.type.value_type
     # Arrow cannot index the string views that Polars has.
     kind = pa.large_string() if pa.types.is_string_view(kind) else kind
@@ -172,29 +184,27 @@ def _decoded(column: pa.ChunkedArray) -> pa.Array:
     return pa.chunked_array(chunks, kind).combine_chunks()
 
 
-def _as_text(column: pa.ChunkedArray) -> pa.Array:
+def _plain(column: pa.ChunkedArray) -> pa.Array:
+    """As 64-bit integers where that is exact, else floats, timestamps or text. NaN is null."""
     values = _decoded(column)
-    if isinstance(values.type, pa.UuidType):
-        values = pa.array([value and str(value) for value in values.to_pylist()], pa.string())
-    elif pa.types.is_boolean(values.type):
-        values = values.cast(pa.int8())
-    elif pa.types.is_timestamp(values.type):
+    kind = values.type
+    if isinstance(kind, pa.UuidType):
+        return pa.array([value and str(value) for value in values.to_pylist()], pa.string())
+    if pa.types.is_timestamp(kind):
         # Without its zone, a time is in UTC.
-        values = values.view(pa.timestamp(values.type.unit))
-    elif pa.types.is_floating(values.type):
-        values = values.cast(pa.float32()) if pa.types.is_float16(values.type) else values
+        return values.view(pa.timestamp(kind.unit))
+    if is_float := pa.types.is_floating(kind):
+        values = values.cast(pa.float32()) if pa.types.is_float16(kind) else values
         values = pc.if_else(pc.is_nan(values), None, values)
-    if pa.types.is_floating(values.type) or pa.types.is_decimal(values.type):
+    if is_float or any(is_a(kind) for is_a in _EXACT_NUMBERS):
         # One gap turns a column of integer ids into floats, which print as 1e+10.
         with suppress(pa.ArrowInvalid):
-            values = values.cast(pa.int64())
-    text = values.cast(pa.string()).fill_null("")
-    text.validate(full=True)
-    return text
+            return values.cast(pa.int64())
+    return values if is_float or pa.types.is_large_string(kind) else values.cast(pa.string())
 
 
 def _shown(column: pa.ChunkedArray) -> list[str]:
     try:
-        return _as_text(column).to_pylist()
+        return coded([_plain(column)]).cast(pa.string()).to_pylist()
     except pa.ArrowException:
         return [str(column.type)] * len(column)

@@ -1,4 +1,4 @@
-"""A table's text as ids and numbers."""
+"""A table's columns as ids and numbers."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -9,7 +9,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from kpn_cli.data.reading.table import Table, UnsettledError, per_row
+from kpn_cli.data.reading.table import (
+    CODED_TEXT,
+    Table,
+    UnsettledError,
+    contains,
+    per_row,
+    to_numpy,
+)
 from kpn_cli.errors import KpnError, quoted
 
 MAX_ID_CHARACTERS = 1000
@@ -37,26 +44,31 @@ _TO_PYTHON = {
 def read_ids(table: Table, role: str) -> tuple[list[str], NDArray[np.int32]]:
     """The sorted distinct ids, without spaces around them, and each row's index among them."""
     column = table.columns[role].unify_dictionaries()
-    texts = [text.strip() for text in column.chunk(0).dictionary.to_pylist()]
+    texts = list(map(str.strip, column.chunk(0).dictionary.to_pylist()))
     are_floats = all(_WHOLE_FLOAT.fullmatch(t) or _SCIENTIFIC.fullmatch(t) for t in texts)
-    texts = [_whole_number(t) if are_floats or _SCIENTIFIC.fullmatch(t) else t for t in texts]
-    ids = sorted(set(texts))
-    code_of = {text: code for code, text in enumerate(ids)}
-    recoded = np.array([code_of[text] for text in texts], np.int32)
+    if are_floats or "+" in "".join(texts):
+        texts = [_whole_number(t) if are_floats or _SCIENTIFIC.fullmatch(t) else t for t in texts]
+    order = sorted(range(len(texts)), key=texts.__getitem__)
+    ordered = np.array(texts, object)[order]
+    is_new = np.append(True, ordered[1:] != ordered[:-1])
+    ids: list[str] = ordered[is_new].tolist()
+    recoded = np.empty(len(texts), np.int32)
+    recoded[order] = np.cumsum(is_new) - 1
     codes = per_row(column, [recoded] * column.num_chunks)
     if not ids[0]:
         raise KpnError(f"{table.describe(role, int(codes.argmin()))} {LOST_DIGITS}")
-    bad = [
-        code
-        for code, text in enumerate(ids)
-        if len(text) > MAX_ID_CHARACTERS or "\n" in text or "\r" in text or "\0" in text
-    ]
-    if bad:
+    if not _are_short_lines(texts):
+        bad = np.array([not _are_short_lines([text]) for text in ids])
         raise KpnError(
-            f"{table.describe(role, int(np.isin(codes, bad).argmax()))} is not one line of text "
+            f"{table.describe(role, int(bad[codes].argmax()))} is not one line of text "
             f"of at most {MAX_ID_CHARACTERS} characters. Look for a stray quote or NUL."
         )
     return ids, codes
+
+
+def _are_short_lines(texts: list[str]) -> bool:
+    joined = "".join(texts)
+    return max(map(len, texts)) <= MAX_ID_CHARACTERS and not any(c in joined for c in "\n\r\0")
 
 
 def _whole_number(text: str) -> str:
@@ -103,11 +115,14 @@ def read_numbers(
 ) -> NDArray[np.float64]:
     """Numbers under one convention for the whole column. See `Source` for `european`."""
     column = table.columns[role]
-    if decimal is not None:
+    if column.type != CODED_TEXT:
+        values = per_row(column, map(to_numpy, column.chunks)).astype(np.float64, copy=False)
+        values[np.isinf(values)] = np.nan
+    elif decimal is not None:
         values = _parse(column, decimal)
     else:
         values = _parse(column, "point")
-        if european or np.isnan(values).any() or _has_comma(column):
+        if european or np.isnan(values).any() or contains(column, ","):
             values = _likelier(table, role, values, _parse(column, "comma"))
     if not -MAX_MAGNITUDE <= values.min() <= values.max() <= MAX_MAGNITUDE:
         row = int((np.abs(values) <= MAX_MAGNITUDE).argmin())
@@ -143,10 +158,6 @@ def _likelier(
             decimal="comma",
         )
     return comma if misses[1] < misses[0] else point
-
-
-def _has_comma(column: pa.ChunkedArray) -> bool:
-    return any(b"," in chunk.dictionary.buffers()[2].to_pybytes() for chunk in column.chunks)
 
 
 def _parse(column: pa.ChunkedArray, decimal: str) -> NDArray[np.float64]:
