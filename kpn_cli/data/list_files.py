@@ -62,10 +62,9 @@ def read_lists(path: Path) -> RankedLists:
             "Number each user's items 1, 2, 3 and so on, the best first."
         )
     _sorted_without_repeats(table, "item", users, items, user_ids)
-    order = _sorted_without_repeats(table, "rank", users, ranks.astype(np.int32), user_ids)
-    return RankedLists(
-        user_ids, item_ids, users[order], items[order], ranks[order].astype(np.int32)
-    )
+    whole = ranks.astype(np.int32)
+    order = _sorted_without_repeats(table, "rank", users, whole, user_ids)
+    return RankedLists(user_ids, item_ids, users[order], items[order], whole[order])
 
 
 def read_exclusions(path: Path) -> Exclusions:
@@ -75,9 +74,7 @@ def read_exclusions(path: Path) -> Exclusions:
     if table is None:
         return Exclusions([], [], None, np.empty(0, np.int32))
     item_ids, items = read_ids(table, "item")
-    if "user" not in table.columns:
-        return Exclusions([], item_ids, None, items)
-    user_ids, users = read_ids(table, "user")
+    user_ids, users = read_ids(table, "user") if "user" in table.columns else ([], None)
     return Exclusions(user_ids, item_ids, users, items)
 
 

@@ -2,14 +2,16 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from kpn_cli.config.datasets import DatasetSpec
-from kpn_cli.data.condense import condense
 from kpn_cli.data.download import read_known
 from kpn_cli.data.known import KNOWN
 from kpn_cli.data.rating_files import Reading, read_ratings
-from kpn_cli.data.ratings import Dataset
+from kpn_cli.data.ratings import Dataset, Ratings
 from kpn_cli.data.reading.archives import check_file
 from kpn_cli.data.synthetic import demo_ratings
+from kpn_cli.errors import KpnError
 
 
 def check_files(spec: DatasetSpec) -> None:
@@ -40,7 +42,7 @@ def dataset_of(spec: DatasetSpec, main: Reading, test: Reading | None = None) ->
     known = KNOWN.get(spec.name) if spec.is_known else None
     usual = (known.min_item_ratings, known.min_user_ratings) if known else (1, 1)
     minimums = (spec.min_item_ratings or usual[0], spec.min_user_ratings or usual[1])
-    ratings, condensed = condense(main.ratings, spec.name, *minimums)
+    ratings, condensed = _condense(main.ratings, spec.name, *minimums)
     notes = [*_notes(main, is_split=test is not None), *condensed]
     if test:
         notes = [f"Training part: {note}" for note in notes]
@@ -65,3 +67,28 @@ def _notes(reading: Reading, is_split: bool) -> list[str]:
     if ratings.times is not None and not is_split:
         note += " A temporal split may drop fewer, since it keeps the latest in each part."
     return [*reading.notes, note] if repeats else list(reading.notes)
+
+
+def _condense(
+    ratings: Ratings, name: str, min_item_ratings: int, min_user_ratings: int
+) -> tuple[Ratings, list[str]]:
+    """Drops rare items and then inactive users, in one pass each, with a note on each drop."""
+    notes: list[str] = []
+    for side, minimum in (("item", min_item_ratings), ("user", min_user_ratings)):
+        if minimum == 1:
+            continue
+        codes = ratings.items if side == "item" else ratings.users
+        last = ratings.last_of_pair()
+        counts = np.bincount(codes[last])
+        keep = (counts >= minimum)[codes]
+        if not keep.any():
+            raise KpnError(
+                f"Condensing leaves nothing of {name}: min_{side}_ratings is {minimum}, but no "
+                f"{side} has more than {counts.max()} ratings{' left' if notes else ''}. Lower it."
+            )
+        if not keep.all():
+            notes.append(
+                f"{(last & ~keep).sum():,} dropped as ratings of {side}s with fewer than {minimum}."
+            )
+            ratings = ratings.subset(keep)
+    return ratings, notes

@@ -10,13 +10,19 @@ import numpy as np
 from kpn_cli.config.datasets import DatasetSpec, ReadOptions
 from kpn_cli.data.ratings import Ratings
 from kpn_cli.data.reading.columns import RATINGS, cells_of, mostly
-from kpn_cli.data.reading.keys import refuse_keys, unused_keys
 from kpn_cli.data.reading.layout import find_layout
 from kpn_cli.data.reading.names import is_day_number
 from kpn_cli.data.reading.opening import complete_rows, encoding_notes, open_file, releasing_memory
-from kpn_cli.data.reading.table import NAMES_LINE, Source, Table, key_advice
+from kpn_cli.data.reading.table import NAMES_LINE, Layout, Source, Table, key_advice
 from kpn_cli.data.reading.values import read_ids, read_numbers
 from kpn_cli.errors import KpnError
+
+_LACKS = {
+    **dict.fromkeys(("encoding", "separator", "quotes"), "is not a text file"),
+    "header": "keeps its column names apart from its rows",
+    "sheet": "is not a spreadsheet",
+    "member": "is not a zip of files",
+}
 
 
 class Reading(NamedTuple):
@@ -46,15 +52,12 @@ def ratings_of_source(
     if not source.head:
         raise KpnError(f"{source.label} is empty. Give it one row for each rating.")
     layout = find_layout(source, RATINGS, options)
-    if unused := unused_keys(source, layout, options):
-        refuse_keys(unused, source, other and other(), options)
+    if unused := _unused_keys(source, layout, options):
+        _refuse_keys(unused, source, other and other(), options)
         options = options.model_copy(update={key: getattr(ReadOptions(), key) for key in unused})
-    how = {
-        "form": source.form,
-        "header": f"{source.unit} {layout.header.line}" if layout.header else "none",
-    }
-    if layout.header and layout.header.line == NAMES_LINE:
-        del how["header"]
+    how = {"form": source.form}
+    if not (layout.header and layout.header.line == NAMES_LINE):
+        how["header"] = f"{source.unit} {layout.header.line}" if layout.header else "none"
     table = source.read(layout)
     european, encoding, head, notes = source.european, source.encoding, source.head, [*source.notes]
     # The source holds the whole file.
@@ -100,3 +103,29 @@ def ratings_of_table(table: Table, options: ReadOptions, european: bool = False)
         table.columns.clear()
 
     return Ratings.of_rows(user_ids, item_ids, users, items, values, times)
+
+
+def _unused_keys(source: Source, layout: Layout, options: ReadOptions) -> dict[str, str]:
+    """Each key that differs from its default and that this source has no use for, with why."""
+    given = {key for key, default in ReadOptions() if getattr(options, key) != default}
+    if options.header and layout.header:
+        given.remove("header")
+    unused = {key: why for key, why in _LACKS.items() if key in given and key not in source.keys}
+    for key, role in (("decimal", "rating"), ("time_format", "time")):
+        if key in given and role not in layout.positions:
+            unused[key] = f"is read without a {role} column"
+        elif key in given and not source.holds_text(layout, role):
+            unused[key] = f"does not store its {role}s as text"
+    return unused
+
+
+def _refuse_keys(
+    unused: dict[str, str], source: Source, other: Source | None, options: ReadOptions
+) -> None:
+    """Refuses a key that `source` does not use, unless the `other` part of its split does."""
+    reasons = {key: f"{source.label} {why}" for key, why in unused.items()}
+    if other and other.head:
+        also = _unused_keys(other, find_layout(other, RATINGS, options), options)
+        reasons = {k: f"{reasons[k]}, and {other.label} {also[k]}" for k in reasons if k in also}
+    for key, reason in reasons.items():
+        raise KpnError(f"{reason}, so the key `{key}` would change nothing. Remove it.")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from kpn_cli.data.reading import names
-from kpn_cli.data.reading.table import Record, UnsettledError
+from kpn_cli.data.reading.table import Record
 from kpn_cli.errors import KpnError, quoted, suggestion
 
 MAX_COLUMNS = 1000
@@ -53,26 +53,6 @@ def named_columns(header: Record, column: str | None) -> list[int]:
     return [position for position, cell in cells if cell.strip() == column] or [
         position for position, cell in cells if letters and names.plain(cell) == letters
     ]
-
-
-def unknown_columns(
-    where: str, record: Record, roles: list[str], value: str = "NAME"
-) -> UnsettledError:
-    return UnsettledError(
-        f"{where}: cannot tell from {shown(record)} which column is which. Give the table a "
-        f"header that names: {', '.join(roles)}.",
-        "Or, to say where they are",
-        **dict.fromkeys(roles, value),
-    )
-
-
-def ratings_or_times(where: str, name: str, cell: str, position: int, doubt: str) -> UnsettledError:
-    return UnsettledError(
-        f"{where}: {name} holds values such as {quoted(cell)}, which {doubt}.",
-        f"If they are ratings, use --read rating={position + 1}. If they are times",
-        rating="null",
-        time=str(position + 1),
-    )
 
 
 def cells_of(records: list[Record], position: int) -> list[str]:

@@ -1,9 +1,12 @@
 """Finding a table's header, and which column is which, from its first records."""
 
+from collections import Counter
+
 from kpn_cli.config.datasets import ReadOptions
 from kpn_cli.data.reading import names
 from kpn_cli.data.reading.columns import (
     MAX_COLUMNS,
+    RATINGS,
     Schema,
     cells_of,
     counts_rows,
@@ -11,13 +14,17 @@ from kpn_cli.data.reading.columns import (
     holds_times,
     mostly,
     named_columns,
-    ratings_or_times,
     shown,
-    unknown_columns,
 )
-from kpn_cli.data.reading.headerless import layout_without_header
 from kpn_cli.data.reading.other_layouts import refuse_matrix, refuse_nested_rows
-from kpn_cli.data.reading.table import NAMES_LINE, Layout, Record, Source, UnsettledError
+from kpn_cli.data.reading.table import (
+    NAMES_LINE,
+    Layout,
+    Record,
+    Source,
+    UnsettledError,
+    key_advice,
+)
 from kpn_cli.errors import KpnError, quoted
 
 
@@ -79,7 +86,7 @@ def _layout(source: Source, schema: Schema, options: ReadOptions) -> Layout:
         )
     ):
         return _under_header(source, _first_full_record(head), schema, options)
-    return layout_without_header(source, schema, options)
+    return _without_header(source, schema, options)
 
 
 def _has_partial_header(source: Source, schema: Schema, given: dict[str, str | None]) -> bool:
@@ -92,7 +99,7 @@ def _has_partial_header(source: Source, schema: Schema, given: dict[str, str | N
     named = {role for role in schema.roles if any(names.strength(n, role) > 1 for n in plain)}
     if named and (missing := [role for role in schema.required if role not in {*named, *given}]):
         raise UnsettledError(
-            f"{source.label}, {source.unit} {record.line}: the header {shown(record)} does not "
+            f"{source.where(record.line)}: the header {shown(record)} does not "
             f"name the {' or the '.join(missing)}. Add or rename that column.",
             "If this is no header, use --read header=false. To say which column it is",
             **dict.fromkeys(missing, "NAME"),
@@ -102,11 +109,7 @@ def _has_partial_header(source: Source, schema: Schema, given: dict[str, str | N
 
 def _under_header(source: Source, index: int, schema: Schema, options: ReadOptions) -> Layout:
     above, header, body = source.head[:index], source.head[index], source.head[index + 1 :]
-    where = (
-        source.label
-        if header.line == NAMES_LINE
-        else f"{source.label}, {source.unit} {header.line}"
-    )
+    where = source.where(header.line)
     given = options.columns.given()
     positions = given_positions(where, header, len(header.cells), given)
     for role in schema.roles:
@@ -115,7 +118,7 @@ def _under_header(source: Source, index: int, schema: Schema, options: ReadOptio
             if position is not None:
                 positions[role] = position
     if missing := [role for role in schema.required if role not in positions]:
-        raise unknown_columns(where, header, missing)
+        raise _unknown_columns(where, header, missing)
     for record in above:
         cells = [cell.strip() for cell in record.cells]
         is_full = len(cells) == len(header.cells) and all(
@@ -123,7 +126,7 @@ def _under_header(source: Source, index: int, schema: Schema, options: ReadOptio
         )
         if is_full and (len(above) > 10 or any(map(names.is_number, cells))):
             raise KpnError(
-                f"{source.label}, {source.unit} {record.line}: {shown(record)} looks like data, "
+                f"{source.where(record.line)}: {shown(record)} looks like data, "
                 f"but the header is on {source.unit} {header.line}. Move the header to the top."
             )
     notes = [f"{len(above)} skipped as a title above the header: {shown(r)}." for r in above[:1]]
@@ -157,7 +160,7 @@ def _check_rating_column(where: str, layout: Layout, header: Record, body: list[
         position = layout.positions["rating"]
         if "time" not in layout.positions and holds_times(body, position):
             name, cell = f"the column {layout.column_name(position)}", cells_of(body, position)[0]
-            raise ratings_or_times(where, name, cell, position, "look like times, not ratings")
+            raise _ratings_or_times(where, name, cell, position, "look like times, not ratings")
         return
     for position, name in enumerate(header.cells):
         if (
@@ -176,3 +179,112 @@ def _check_rating_column(where: str, layout: Layout, header: Record, body: list[
 
 def _first_full_record(head: list[Record]) -> int:
     return next((i for i, row in enumerate(head) if sum(map(bool, row.cells)) > 1), 0)
+
+
+def _without_header(source: Source, schema: Schema, options: ReadOptions) -> Layout:
+    head = source.head
+    where = source.where(head[0].line)
+    given = options.columns.given()
+    width = Counter(len(record.cells) for record in head).most_common(1)[0][0]
+    filled = [p for p in range(min(width, MAX_COLUMNS)) if cells_of(head, p)]
+    positions = given_positions(where, None, width, given)
+    free = [p for p in filled if p not in positions.values()]
+    open_roles = [role for role in schema.roles if role not in given]
+    if schema is RATINGS:
+        found = _rating_columns(where, head, free, open_roles, positions.get("rating"))
+    else:
+        roles = schema.required if len(free) == len(schema.required) else schema.roles
+        found = dict(zip(roles, free, strict=True)) if len(roles) == len(free) else None
+    if found is None:
+        raise _unknown_columns(where, head[0], [r for r in open_roles if r != "time"], "NUMBER")
+    positions |= found
+    if options.header is None and _looks_like_names(head, schema, positions):
+        raise UnsettledError(
+            f"{where}: {shown(head[0])} is neither a header that kpn knows, such as "
+            f"{','.join(schema.roles[:3])}, nor like the rows below it.",
+            "If it is data, correct it or use --read header=false. If it is a header",
+            **dict.fromkeys([role for role in positions if role != "time"], "NAME"),
+        )
+    role_at = {position: role for role, position in positions.items()}
+    order = ", ".join(
+        role_at.get(position, "(ignored)") for position in sorted({*filled, *role_at})
+    )
+    note = f"No header: read as {order}."
+    user, item = (cells_of(head, positions[r]) if r in positions else [] for r in ("user", "item"))
+    if user and item:
+        note += f" So {quoted(user[0])} is a user, and {quoted(item[0])} an item."
+        if schema is RATINGS and "user" in found and "item" in found:
+            swapped = {"user": str(found["item"] + 1), "item": str(found["user"] + 1)}
+            note += f" {key_advice('To swap them', **swapped)}"
+    return Layout(None, head[0].line, width, positions, (note,))
+
+
+def _rating_columns(
+    where: str, head: list[Record], free: list[int], roles: list[str], rating: int | None
+) -> dict[str, int] | None:
+    """The user and the item come first; a time and a rating are told by their values."""
+    ids = [role for role in roles if role in RATINGS.required]
+    if len(free) < len(ids) or any(mostly(names.is_date, head, p) for p in free[: len(ids)]):
+        return None
+    found = dict(zip(ids, free, strict=False))
+    rest = free[len(ids) :]
+    times = [p for p in rest if holds_times(head, p)]
+    others = [p for p in rest if p not in times]
+    large = [p for p in others if mostly(names.is_time, head, p)]
+    doubtful = []
+    if "rating" in roles and others:
+        rating = found["rating"] = others[0]
+        doubtful += [rating] if mostly(names.is_day_number, head, rating) else []
+    if "time" in roles and not times:
+        # Only a rating before them tells that large numbers are not the ratings.
+        times = large
+        doubtful += [p for p in large if rating is None or p <= rating]
+    for p in doubtful:
+        cell = cells_of(head, p)[0]
+        raise _ratings_or_times(where, f"column {p + 1}", cell, p, "could be ratings or times")
+    if "time" in roles and times:
+        found["time"] = times[0]
+    numbers = [p for p in others[1:] if p not in large and mostly(names.is_number, head, p)]
+    unsure = (
+        ("time" in roles and len(times) > 1)
+        or ("rating" in roles and numbers)
+        # With a column of row numbers in front, the users would pass for items.
+        or (ids and len(others) > ("rating" in roles) and counts_rows(head, free[0]))
+    )
+    return None if unsure else found
+
+
+def _looks_like_names(head: list[Record], schema: Schema, positions: dict[str, int]) -> bool:
+    first, below = [cell.strip() for cell in head[0].cells], head[1:]
+    words = {
+        p for p, cell in enumerate(first) if not (names.is_number(cell) or names.is_time(cell))
+    }
+    measures = {positions[role] for role in ("rating", "rank", "time") if role in positions}
+    if measures:
+        return measures <= words and all(first[p] for p in measures)
+    return len(words) == len(first) > 1 and any(
+        (cells := cells_of(below, p)) and all(map(names.is_number, cells))
+        for p in positions.values()
+    )
+
+
+def _unknown_columns(
+    where: str, record: Record, roles: list[str], value: str = "NAME"
+) -> UnsettledError:
+    return UnsettledError(
+        f"{where}: cannot tell from {shown(record)} which column is which. Give the table a "
+        f"header that names: {', '.join(roles)}.",
+        "Or, to say where they are",
+        **dict.fromkeys(roles, value),
+    )
+
+
+def _ratings_or_times(
+    where: str, name: str, cell: str, position: int, doubt: str
+) -> UnsettledError:
+    return UnsettledError(
+        f"{where}: {name} holds values such as {quoted(cell)}, which {doubt}.",
+        f"If they are ratings, use --read rating={position + 1}. If they are times",
+        rating="null",
+        time=str(position + 1),
+    )

@@ -37,7 +37,7 @@ def refuse_nested_rows(source: Source, schema: Schema) -> None:
     is_numbered = any(re.fullmatch(r"\d+:", group.cells[0].strip()) for group in groups)
     if is_numbered or (len(groups) > 1 and groups[0] is head[0]):
         raise KpnError(
-            f"{source.label}, {source.unit} {groups[0].line}: the rows are grouped under lines "
+            f"{source.where(groups[0].line)}: the rows are grouped under lines "
             f"such as {shown(groups[0])}. Copy each group's id into its rows and delete those "
             f"lines, to leave {_rows(schema)}."
         )

@@ -114,6 +114,9 @@ class Source(ABC):
     @abstractmethod
     def read(self, layout: Layout) -> Table: ...
 
+    def where(self, line: int) -> str:
+        return self.label if line == NAMES_LINE else f"{self.label}, {self.unit} {line}"
+
     def holds_text(self, layout: Layout, role: str) -> bool:
         """False for a column that is stored as numbers or dates, which have no spelling."""
         return True

@@ -42,6 +42,8 @@ _LINE_END = re.compile(rb"\r\n?|\n")
 
 
 class TextSource(Source):
+    """`_line` is the number of the next line to be read."""
+
     unit = "line"
     keys = ("header", "encoding", "separator", "quotes")
 
@@ -67,16 +69,18 @@ class TextSource(Source):
             if any("\n" in name and self._delimiter in name for name in layout.header.cells):
                 raise self._stray_quote(raw, layout.header.line)
         parts = [collect(self.label, self.unit, [], layout.positions)]
-        line = layout.first_line
-        start = self._past_lines(0, line - 1)
+        self._line = layout.first_line
+        start = self._past_lines(0, self._line - 1)
         while start < len(self._data):
             end = self._past_lines(start + BLOCK_BYTES, 1)
-            if part := self._read_regular(start, end, line, layout):
-                line, start = line + len(part), end
+            if part := self._read_regular(start, end, layout):
+                start = end
             else:
-                stop = line + _count_lines(self._data[start:end])
-                part, line = self._read_irregular(start, line, stop, layout)
-                start = self._past_lines(end, line - stop) if line else len(self._data)
+                stop = self._line + _count_lines(self._data[start:end])
+                records = self._records(start, stop, layout)
+                part = collect(self.label, self.unit, records, layout.positions)
+                # The last record may run on into the next block.
+                start = self._past_lines(end, self._line - stop)
             parts.append(part)
         columns = {
             role: pa.chunked_array([c for p in parts for c in p.columns[role].chunks], CODED_TEXT)
@@ -90,7 +94,7 @@ class TextSource(Source):
             start = line_end.end() if line_end else len(self._data)
         return start
 
-    def _read_regular(self, start: int, end: int, line: int, layout: Layout) -> Table | None:
+    def _read_regular(self, start: int, end: int, layout: Layout) -> Table | None:
         """A block in one call, if it has exactly one record of the full width on each line."""
         has_quotes = self._quotes and self._data.find(b'"', start, end) >= 0
         if has_quotes and not self._has_plain_quotes(self._data[start:end]):
@@ -116,7 +120,8 @@ class TextSource(Source):
             return None
         if has_quotes and len(body) != _count_lines(self._data[start:end]):
             return None
-        lines = np.arange(line, line + len(body), dtype=np.int32)
+        lines = np.arange(self._line, self._line + len(body), dtype=np.int32)
+        self._line += len(body)
         return Table(self.label, self.unit, {role: body[n] for role, n in wanted.items()}, lines)
 
     def _has_plain_quotes(self, block: bytes) -> bool:
@@ -135,25 +140,8 @@ class TextSource(Source):
             return False
         return True
 
-    def _read_irregular(
-        self, start: int, line: int, stop: int, layout: Layout
-    ) -> tuple[Table, int]:
-        """The records that start before line `stop`, and the next one's line, or 0 at the end."""
-        next_line = 0
-
-        def within_block() -> Iterator[tuple[int, list[str]]]:
-            nonlocal next_line
-            for record in self._records(start, line, layout):
-                if record[0] >= stop:
-                    next_line = record[0]
-                    return
-                yield record
-
-        table = collect(self.label, self.unit, within_block(), layout.positions)
-        return table, next_line
-
-    def _records(self, start: int, line: int, layout: Layout) -> Iterator[tuple[int, list[str]]]:
-        """Record by record, for ragged rows, padding and text that spans lines."""
+    def _records(self, start: int, stop: int, layout: Layout) -> Iterator[tuple[int, list[str]]]:
+        """One by one up to line `stop`, for ragged rows, padding and text that spans lines."""
         raw: list[str] = []
 
         def remembered() -> Iterator[str]:
@@ -164,23 +152,25 @@ class TextSource(Source):
         try:
             for cells in split(remembered(), self.separator, self._quotes):
                 if len(raw) > 1:
-                    self._check_quotes(raw, cells, line, layout)
+                    self._check_quotes(raw, cells, layout)
                 if len(cells) > layout.width and any(map(str.strip, cells[layout.width :])):
                     raise KpnError(
-                        f"{self.label}, line {line}: {quoted(raw[0].strip())} has {len(cells)} "
+                        f"{self.where(self._line)}: {quoted(raw[0].strip())} has {len(cells)} "
                         f"values, but the table has {layout.width} columns. Put double quotes "
                         f"around a value that contains {self.separator!r}."
                     )
-                yield line, cells
-                line += len(raw)
+                yield self._line, cells
+                self._line += len(raw)
+                if self._line >= stop:
+                    return
                 raw.clear()
         except csv.Error:
             raise KpnError(
-                f"{self.label}, line {line}: a value is longer than the limit of "
+                f"{self.where(self._line)}: a value is longer than the limit of "
                 f"{MAX_CELL_CHARACTERS:,} characters. Look for a quote that is never closed."
             ) from None
 
-    def _check_quotes(self, raw: list[str], cells: list[str], line: int, layout: Layout) -> None:
+    def _check_quotes(self, raw: list[str], cells: list[str], layout: Layout) -> None:
         """Refuses a record on several lines if a stray quote has made it swallow other rows."""
 
         def shape(text: str) -> list[tuple[bool, bool]]:
@@ -198,11 +188,11 @@ class TextSource(Source):
         else:
             swallowed = all(text.count(self._delimiter) == layout.width - 1 for text in raw)
         if swallowed or not self._closes_its_quotes(raw):
-            raise self._stray_quote(raw, line)
+            raise self._stray_quote(raw, self._line)
 
     def _stray_quote(self, raw: list[str], line: int) -> UnsettledError:
         return UnsettledError(
-            f"{self.label}, line {line}: a quote in {quoted(raw[0].strip())} runs on to line "
+            f"{self.where(line)}: a quote in {quoted(raw[0].strip())} runs on to line "
             f"{line + len(raw) - 1} and would hide the rows between. Close or remove it.",
             "If quotes are ordinary characters in this file",
             quotes="false",

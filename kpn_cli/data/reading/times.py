@@ -17,6 +17,7 @@ from kpn_cli.data.reading.table import (
     Table,
     UnsettledError,
     coded,
+    contains,
     per_row,
     read_options,
     text_array,
@@ -84,6 +85,8 @@ def read_times(table: Table, time_format: str | None) -> Times:
     if not time_format and (not results or (first.isdigit() and _all_fail(results))):
         return _only_reading(table, {"": _of_numbers(column)})
     times = _only_reading(table, results)
+    if not contains(column, "."):
+        return times
     rest = per_row(column, map(_below_microseconds, _entries(column)))
     return times + rest.astype("m8[ns]") if rest.any() and _within_reach(times) else times
 
@@ -154,8 +157,6 @@ def _within_reach(times: Times) -> bool:
 
 
 def _below_microseconds(texts: pa.Array) -> NDArray[np.int16]:
-    if b"." not in texts.buffers()[2].to_pybytes():
-        return np.zeros(len(texts), np.int16)
     digits = pc.replace_substring_regex(texts, r"^(?:.*:\d\d\.\d{6}(\d{1,3}))?.*", r"\1")
     return to_numpy(pc.ascii_rpad(digits, 3, "0").cast(pa.int16()))
 
@@ -217,7 +218,10 @@ def _by_formats(entries: Iterator[pa.Array], formats: list[str]) -> Iterator[Tim
 def _fill(texts: pa.Array, formats: list[str], times: Times) -> bool:
     """Python finds an entry's format, and Arrow then reads all the entries in that format."""
     if len(formats) > 1 and formats[0].startswith("%Y-%m-%d"):
-        _fill_iso(texts, times)
+        for zone in (None, "UTC"):
+            with suppress(pa.ArrowInvalid):
+                times[:] = to_numpy(texts.cast(pa.timestamp("ns", zone)).cast(pa.int64())) // 1000
+                return True
     found: list[str] = []
     for index in np.flatnonzero(np.isnat(times)).tolist():
         if not np.isnat(times[index]):
@@ -232,14 +236,6 @@ def _fill(texts: pa.Array, formats: list[str], times: Times) -> bool:
             _fill_by_format(texts, pattern, times)
         times[index] = value
     return True
-
-
-def _fill_iso(texts: pa.Array, times: Times) -> None:
-    for zone in (None, "UTC"):
-        with suppress(pa.ArrowInvalid):
-            nanoseconds = to_numpy(texts.cast(pa.timestamp("ns", zone)).cast(pa.int64()))
-            times[:] = nanoseconds // 1000
-            return
 
 
 def _fill_by_format(texts: pa.Array, pattern: str, times: Times) -> None:

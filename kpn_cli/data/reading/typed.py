@@ -78,7 +78,7 @@ class TypedSource(Source):
             if role in ("user", "item") and pa.types.is_floating(kind):
                 floats = to_numpy(_decoded(column).fill_null(0))
                 for row in np.flatnonzero(~is_exact(floats) & ~np.isnan(floats)):
-                    where = f"{self.label}, row {row + skipped + 1}"
+                    where = self.where(int(row) + skipped + 1)
                     raise KpnError(f"{where}: the {role} {floats[row]} {LOST_DIGITS}")
             try:
                 starts = range(0, len(column), _CHUNK_ROWS)
