@@ -16,7 +16,7 @@ from kpn_cli.config.load import load_config
 from kpn_cli.data.load import load_dataset
 from kpn_cli.data.splits import numbered, train_and_test
 from kpn_cli.models.neighborhood.passes import plan_passes
-from kpn_cli.models.neighborhood.selection import users_of
+from kpn_cli.models.neighborhood.selection import Population
 
 
 @numba.njit
@@ -38,16 +38,16 @@ def floor(bench: Bench) -> Iterator[Row]:
     config = load_config("paper")
     dataset = load_dataset(DatasetSpec.of_file(bench.hetrec), bench.scratch)
     split = numbered(*train_and_test(dataset, config.split, 0), 0)
-    train, popularity = split.train, split.popularity
+    train, popularity = split.train.ratings, split.train.catalog.popularity
     counts = {"correlations": (popularity * (popularity - 1) // 2).sum()}
     counts |= {"fixed scores": 0, "per-prediction scores": 0}
-    for one in plan_passes(config.methods, config.settings):
-        if one.cuts.per_item:
+    for one in plan_passes(config.settings):
+        if one.sizes.per_item:
             # Up to k raters of each item that a user has not rated.
             raters = np.minimum(popularity, one.ks[-1])
             counts["per-prediction scores"] += (raters * (train.height - popularity)).sum()
             continue
-        for _, batch in users_of(split).batches(np.arange(train.height)):
+        for batch in Population(split.train, "user", [one.method]).batches(np.arange(train.height)):
             neighbors = batch.choose(one.method, one.to_choose)
             counts["fixed scores"] += train.sizes[neighbors.columns].sum()
     each = _seconds_per_addition()

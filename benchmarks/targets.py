@@ -22,12 +22,11 @@ from benchmarks.bench import (
 )
 from kpn_cli import api
 from kpn_cli.config.datasets import DatasetSpec
-from kpn_cli.config.experiment import Setting
-from kpn_cli.config.methods import Method
+from kpn_cli.config.methods import Setting
 from kpn_cli.data.load import load_dataset
 from kpn_cli.data.splits import numbered
-from kpn_cli.experiment.workers import Threads, blocks_of, in_order
-from kpn_cli.models.neighborhood.model import Engine
+from kpn_cli.models.neighborhood.model import Neighborhood
+from kpn_cli.workers import Threads, blocks_of, in_order
 
 
 def grid(bench: Bench) -> Iterator[Row]:
@@ -50,9 +49,14 @@ def one_setting(bench: Bench) -> Iterator[Row]:
     split = numbered(load_dataset(DatasetSpec.of_file(train), bench.scratch).ratings, None, 0)
 
     def lists() -> None:
-        engine = Engine(split, {"k-NN": Method(select="nearest")}, [Setting("k-NN", k)])
-        blocks = blocks_of(len(split.user_ids))
-        in_order(Threads(2), lambda shared, users: shared.lists(users, 100), engine, blocks)
+        setting = Setting("k-NN", k, Neighborhood.Parameters(select="nearest"))
+        fitted, rows = (
+            Neighborhood(Threads(2)).fit(split.train, [setting]),
+            blocks_of(len(split.train)),
+        )
+        in_order(
+            Threads(2), lambda own, users: own.top_n(split.train.select(users), 100), fitted, rows
+        )
 
     lists()
     ours, theirs = side_by_side(7, lambda: timed(lists), lambda: similaripy(train, [k]))

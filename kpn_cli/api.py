@@ -19,10 +19,10 @@ from kpn_cli.experiment.cluster import Scheduler
 from kpn_cli.experiment.folder import RunFolder
 from kpn_cli.experiment.inputs import Inputs, check_config, read_inputs, with_notes_logged
 from kpn_cli.experiment.runner import run_experiment
-from kpn_cli.experiment.workers import Threads
 from kpn_cli.files import expanded
 from kpn_cli.paper.appendix import write_tables_and_appendix
 from kpn_cli.report.run import Run, load_run
+from kpn_cli.workers import Threads
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -96,7 +96,7 @@ def recommend(
     request = Request(method, k, l, wanted, _exclusions(exclude), fallback)
     inputs = _inputs(config, ratings, None, dataset, [] if seed is None else [seed], Path(data_dir))
     table = as_table(recommendations(inputs, request, threads))
-    whole = set() if ratings is None else _integer_roles(ratings, inputs.config.datasets[0])
+    whole = frozenset() if ratings is None else inputs.datasets[0].integer_ids
     for at, name in enumerate(table.column_names):
         if pyarrow.types.is_dictionary(table[name].type):
             table = table.set_column(at, name, _plain_ids(table[name], name in whole))
@@ -181,18 +181,6 @@ def _exclusions(exclude: Any) -> list[Exclusions]:
     if "user" not in frame:
         return [Exclusions([], items, None, rows)]
     return [Exclusions(_as_ids("exclude", frame["user"]), items, rows, rows)]
-
-
-def _integer_roles(ratings: "pd.DataFrame", spec: DatasetSpec) -> set[str]:
-    """Which of the columns that are read as `user` and `item` hold integers."""
-    from kpn_cli.data.reading.columns import RATINGS
-    from kpn_cli.data.reading.layout import find_layout
-    from kpn_cli.data.reading.typed import open_frame
-
-    source = open_frame(ratings, "The DataFrame")
-    layout = find_layout(source, RATINGS, spec)
-    kinds = {role: source.type_of(layout.positions[role]) for role in ("user", "item")}
-    return {role for role, kind in kinds.items() if pyarrow.types.is_integer(kind)}
 
 
 def _plain_ids(ids: pyarrow.ChunkedArray, integers: bool) -> pyarrow.ChunkedArray:

@@ -12,7 +12,7 @@ from kpn_cli.report.published import paper_config, published_cells
 from kpn_cli.report.run import Values
 from kpn_cli.report.statistics import Estimate, estimate
 
-KPN = [name for name, method in paper_config().methods.items() if method.is_kpn]
+KPN = [name for name, method in paper_config().methods.items() if method.role == "k-PN"]
 # The paper sets no threshold for "very different". Its own figure on MT is 64%.
 LARGEST_OVERLAP = 75
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from kpn_cli.experiment.manifest import with_datasets
+from kpn_cli.experiment.manifest import metrics_digest, with_datasets
 from kpn_cli.paper.sections import add_paper
 from kpn_cli.report import published
 from kpn_cli.report.build import write_report
@@ -81,8 +81,9 @@ def _copy_run(run: Run, datasets: tuple[str, ...], target: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         copy = Path(scratch) / target.name
         copy.mkdir()
-        (copy / "manifest.json").write_text(json.dumps(manifest, indent=1) + "\n")
         (copy / "metrics.csv").write_text("".join([header, *kept]))
+        manifest["metrics_sha256"] = metrics_digest((copy / "metrics.csv").read_bytes())
+        (copy / "manifest.json").write_text(json.dumps(manifest, indent=1) + "\n")
         write_report(copy, add_paper)
         if target.exists():
             shutil.rmtree(target)

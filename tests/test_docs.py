@@ -17,7 +17,7 @@ from kpn_cli.cli import main
 from kpn_cli.config.builtin import builtin_names
 from kpn_cli.config.distributions import DISTRIBUTIONS
 from kpn_cli.config.experiment import Config, SplitSpec
-from kpn_cli.config.methods import SELECTIONS, Method
+from kpn_cli.config.methods import ALGORITHMS, model_class
 from kpn_cli.metrics.registry import METRICS
 
 BLOCK = re.compile(r"(?:as `(\S+)`:\n\n)?^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -66,11 +66,11 @@ def test_the_guide_to_your_own_data(kpn):
 
 
 def test_the_reference_names_every_command_option_key_and_argument():
-    names = [*main.commands, *builtin_names(), *METRICS, *SELECTIONS]
+    names = [*main.commands, *builtin_names(), *METRICS, *DISTRIBUTIONS, *ALGORITHMS]
     for command in ("run", "recommend", "export"):
         options = (one.opts[0] for one in main.commands[command].params)
         names += [option for option in options if option.startswith("-")]
-    for section in (Config, SplitSpec, Method):
+    for section in (Config, SplitSpec, *(model_class(name).Parameters for name in ALGORITHMS)):
         names += [field.alias or name for name, field in section.model_fields.items()]
     for distribution in DISTRIBUTIONS.values():
         names += distribution.parameters

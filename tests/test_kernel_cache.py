@@ -41,12 +41,12 @@ def call(tmp_path):
     """Runs a kernel that calls one in another file, in a copy of the package. Gives the log."""
     package = tmp_path / "kpn_cli"
     shutil.copytree(PROJECT / "kpn_cli", package, ignore=shutil.ignore_patterns("__pycache__"))
-    (package / "neighbors/caller.py").write_text(CALLER)
+    (package / "models/neighborhood/caller.py").write_text(CALLER)
     (tmp_path / "temporary").mkdir()
 
     def run(expected="2", added=0, decorator="subkernel", first="", **variables):
         callee = CALLEE.format(decorator=decorator, added=added)
-        (package / "neighbors/callee.py").write_text(callee)
+        (package / "models/neighborhood/callee.py").write_text(callee)
         usual = {"NUMBA_CACHE_DIR": "cache", "NUMBA_BOUNDSCHECK": "0", "TMPDIR": "temporary"}
         command = [sys.executable, "-B", "-c", first + CALL]
         result = finished(command, cwd=tmp_path, env=os.environ | usual | variables)

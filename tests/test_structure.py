@@ -13,6 +13,7 @@ PACKAGE = PROJECT / "kpn_cli"
 LAYERS = [
     "errors",
     "files",
+    "workers",
     "_kernels",
     "config",
     "data",

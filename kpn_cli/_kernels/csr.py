@@ -43,16 +43,19 @@ class CSR(NamedTuple):
         """The same rows, with the entries that `keep` marks."""
         return CSR(starts_of(keep)[self.starts], self.columns[keep], self.values[keep])
 
-    def select(self, rows: NDArray[np.int64]) -> "CSR":
-        return self._runs(self.starts[rows], self.starts[rows + 1] - self.starts[rows])
+    def entries_of(self, rows: NDArray[np.int64], most: int = 2**62) -> tuple[Any, Any]:
+        """The `starts` of a matrix of these rows, each cut at `most` entries, and those entries."""
+        first = self.starts[rows]
+        sizes = np.minimum(self.starts[rows + 1] - first, most)
+        starts = starts_of(sizes)
+        return starts, np.arange(starts[-1]) + np.repeat(first - starts[:-1], sizes)
+
+    def select(self, rows: NDArray[np.int64], most: int = 2**62) -> "CSR":
+        starts, entries = self.entries_of(rows, most)
+        return CSR(starts, self.columns[entries], self.values[entries])
 
     def first(self, count: int) -> "CSR":
-        """The same rows, cut after `count` entries."""
-        return self._runs(self.starts[:-1], np.minimum(self.sizes, count))
-
-    def _runs(self, starts: NDArray[np.int64], sizes: NDArray[np.int64]) -> "CSR":
-        entries = np.repeat(starts, sizes) + positions_in(sizes)
-        return CSR(starts_of(sizes), self.columns[entries], self.values[entries])
+        return self.select(np.arange(self.height), count)
 
     def find(self, other: "CSR") -> NDArray[np.int64]:
         """For each entry of `other`, the entry here with the same row and column, or -1."""

@@ -13,7 +13,7 @@ _GROUPS_PER_PLACE = 5
 
 
 class Shortlist(NamedTuple):
-    """Callers fill `rough`, and find the result in `places`."""
+    """The result is in `places`. `rough` is spare room for the values."""
 
     rough: NDArray[np.float32]
     places: NDArray[np.uint32]
@@ -62,13 +62,15 @@ def _bound_below_best(maxima: NDArray[np.float32], wanted: int) -> Any:
 
 
 @subkernel
-def shortlist(work: Shortlist, size: int, wanted: int, slack: float) -> int:
-    """Notes the places in `rough[:size]` that may be among the best `wanted`; returns how many.
+def shortlist(
+    work: Shortlist, rough: NDArray[np.float32], wanted: int, slack: float, least: Any
+) -> int:
+    """Notes the places in `rough` that may be among the best `wanted`, and returns how many.
 
-    Rough values may be off by a millionth of their size, and by `slack`. The `wanted`-th largest
-    maximum of strided groups bounds the cut from below.
+    Rough values may be off by a millionth of their size, and by `slack`. None under `least` stays.
+    The `wanted`-th largest maximum of strided groups bounds the cut from below.
     """
-    rough = work.rough[:size]
+    size = len(rough)
     groups = min(size, -(-_GROUPS_PER_PLACE * wanted // 64) * 64)
     maxima = work.maxima[:groups]
     for group in range(groups):
@@ -79,7 +81,7 @@ def shortlist(work: Shortlist, size: int, wanted: int, slack: float) -> int:
             value, best = stripe[group], maxima[group]
             maxima[group] = value if value > best else best
     bound = _bound_below_best(maxima, wanted)
-    bound = np.float32(bound - 4e-6 * abs(bound) - slack - 1e-37)
+    bound = np.float32(max(bound - 4e-6 * abs(bound) - slack - 1e-37, least))
 
     passed = np.uint64(0)
     for group in range(groups):

@@ -10,7 +10,7 @@ _of_thread = threading.local()
 
 
 def own_workspace(make: Callable[..., Workspace], *sizes: int) -> Workspace:
-    """This thread's `make(*sizes)`. Kernels leave a work as they found it."""
+    """This thread's `make(*sizes)`. Kernels leave a workspace as they found it."""
     workspaces = vars(_of_thread)
     if workspaces.get(make.__name__, (None,))[0] != sizes:
         workspaces[make.__name__] = sizes, make(*sizes)

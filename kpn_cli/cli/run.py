@@ -60,8 +60,9 @@ def run(
     inputs = read_inputs(config, data_dir, download=not dry_run)
     if dry_run:
         plan = plan_run(inputs, RunFolder(out), overwrite, threads.jobs)
-        for name, method in config.methods.items():
-            click.echo(f"{name}: k = {', '.join(map(str, method.k or config.k))}")
+        for name in config.methods:
+            ks = ", ".join(map(str, filter(None, config.ks_of(name))))
+            click.echo(f"{name}: k = {ks}" if ks else name)
         click.echo(f"Each at l = {', '.join(map(str, config.list_lengths))}")
         per_split = len(config.settings) * len(config.list_lengths)
         for state, splits in (("Already done", plan.done), ("To compute", plan.to_do)):

@@ -1,13 +1,23 @@
 """A whole experiment, and the rules that span its parts."""
 
 from collections import Counter
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationInfo, field_validator, model_serializer, model_validator
+from pydantic import (
+    Field,
+    SerializeAsAny,
+    TypeAdapter,
+    ValidationInfo,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
 from kpn_cli.config.base import Ascending, Count, Name, Section, Several
 from kpn_cli.config.datasets import DatasetSpec
-from kpn_cli.config.methods import Method, Model
+from kpn_cli.config.grid import expand, values_of
+from kpn_cli.config.methods import Method, Setting, model_class
 from kpn_cli.errors import quoted, suggestion
 
 Fraction = Annotated[float, Field(gt=0, lt=1)]
@@ -51,30 +61,36 @@ class Tuning(Section):
     l: Length = 10
 
 
-class Setting(NamedTuple):
-    """One set of top lists, which serves every list length."""
+_DECLARED = TypeAdapter(dict[Name, dict[str, Any]], config={"coerce_numbers_to_str": True})
 
-    method: str
-    k: int
+
+def shared_keys() -> type[Section]:
+    return model_class("neighborhood").Shared
 
 
 class Config(Section):
-    """`methods` are complete: each already holds the values that it takes from `model`."""
+    """`methods` has each combination of a method's values, complete with those of `model`."""
 
     name: Name = "experiment"
     datasets: Several[DatasetSpec]
     split: SplitSpec = SplitSpec()
     seeds: Ascending[Seed] = (0,)
-    k: Ascending[Count]
+    k: Ascending[Count] = ()
     list_lengths: Ascending[Length]
     evaluate_users: Literal["all", "more_than_k_candidates"] = "all"
     relevant: Literal["positive", "all", "above_mean"] | float = "positive"
     metrics: Several[str] | None = None
     tune: Tuning | None = None
     error_decomposition: bool = False
-    model: Model = Model()
-    methods: Annotated[dict[Name, Method], Field(min_length=1)]
+    model: dict[str, Any] = Field(default_factory=dict)
+    methods: Annotated[dict[Name, SerializeAsAny[Method]], Field(min_length=1)]
     baseline: str = Field("", validate_default=True)
+
+    @classmethod
+    def of(cls, keys: dict[str, Any], folder: Path = Path(), stored: bool = False) -> Self:
+        """A `stored` config may have keys without effect, and name plug-ins that are not loaded."""
+        context = {"folder": folder, "stored": stored, "model": keys.get("model") or {}}
+        return cls.model_validate(keys, context=context)
 
     @field_validator("datasets")
     @classmethod
@@ -85,24 +101,36 @@ class Config(Section):
             raise ValueError(f"{times} datasets are named {quoted(name)}: rename one")
         return datasets
 
-    @field_validator("methods")
+    @field_validator("model")
     @classmethod
-    def _apply_model(cls, methods: dict[str, Method], info: ValidationInfo) -> dict[str, Method]:
-        complete = {}
-        for name, method in methods.items():
-            try:
-                complete[name] = method.under(info.data.get("model", Model()))
-            except ValueError as error:
-                raise ValueError(f"{name}: {error}") from None
-        return complete
+    def _known_shared_keys(cls, model: dict[str, Any]) -> dict[str, Any]:
+        shared = shared_keys() if model else Section
+        checked = {}
+        for key, value in model.items():
+            parts = [shared.model_validate({key: one}) for one in values_of(key, value)]
+            values = [part.model_dump(by_alias=True)[key] for part in parts]
+            checked[key] = values[0] if len(values) == 1 else values
+        return checked
+
+    @field_validator("methods", mode="before")
+    @classmethod
+    def _expand(cls, methods: Any, info: ValidationInfo) -> dict[str, Method]:
+        context = info.context or {"stored": True}
+        shared = context["model"] if "model" in info.data and not context["stored"] else {}
+        declared = _DECLARED.validate_python(methods)
+        return expand(declared, shared, len(info.data.get("k", ())), context)
 
     @field_validator("baseline")
     @classmethod
     def _known_baseline(cls, baseline: str, info: ValidationInfo) -> str:
-        methods = info.data.get("methods")
-        if methods and baseline and baseline not in methods:
+        """A method with several variants stands for its first."""
+        methods = info.data.get("methods", {})
+        for name, method in methods.items():
+            if baseline in ("", name, method.variant_of):
+                return name
+        if methods:
             raise ValueError(f"{quoted(baseline)} is no method. {suggestion(baseline, methods)}")
-        return baseline or next(iter(methods or [""]))
+        return baseline
 
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
@@ -113,18 +141,21 @@ class Config(Section):
         conflicts = {
             "`evaluate_users: more_than_k_candidates` needs a user-based neighbourhood method "
             f"as the baseline, not {quoted(self.baseline)}": some_users
-            and (not baseline.has_neighbors or baseline.orientation == "item"),
-            "`lists` fit one split only: give one dataset, with `train` and `test`": any(
-                method.lists for method in methods
-            )
-            and given_splits != [True],
+            and not baseline.counts_candidates,
+            "k: this key is required, since a method has neighbours and no k of its own": not self.k
+            and any(method.uses_k and not method.k for method in methods),
+            "`lists` fit one split only: give one dataset, with `train` and `test`, or a file "
+            "for each seed, as in als-{seed}.csv": any(
+                len(given_splits) > 1 or not (given_splits[0] or "{seed}" in str(file))
+                for file in self.files_of_lists.values()
+            ),
             f"`kind: kfold` takes one seed, not {list(self.seeds)}: its folds appear as the "
             "seeds that follow": folds and len(self.seeds) > 1,
             "`kind: kfold` cannot split a dataset that is given as `train` and `test`": folds
             and any(given_splits),
             "`tune` and `split.validation_fraction` go together: give both": (self.tune is None)
             != (self.split.validation_fraction is None),
-            "`tune` compares values of k on the same users, so it needs `evaluate_users: all`": (
+            "`tune` compares settings on the same users, so it needs `evaluate_users: all`": (
                 self.tune is not None and some_users
             ),
             "`error_decomposition` needs a method with the combiner mean_centered or "
@@ -142,11 +173,30 @@ class Config(Section):
             return tuple(range(self.seeds[0], self.seeds[0] + self.split.folds))
         return self.seeds
 
+    def ks_of(self, name: str) -> tuple[int, ...]:
+        """Lists that ignore k stand beside the others at each k, so that they can be compared."""
+        return self.methods[name].k or self.k or self.methods[self.baseline].k or (0,)
+
     @property
     def settings(self) -> list[Setting]:
-        methods = self.methods.items()
-        return [Setting(name, k) for name, method in methods for k in method.k or self.k]
+        return [Setting(n, k, method) for n, method in self.methods.items() for k in self.ks_of(n)]
+
+    def family(self, name: str) -> str:
+        """The name under which a variant was declared."""
+        return self.methods[name].variant_of or name
+
+    @property
+    def families(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for name in self.methods:
+            found.setdefault(self.family(name), []).append(name)
+        return found
+
+    @property
+    def files_of_lists(self) -> dict[str, Path]:
+        return {name: vars(m)["lists"] for name, m in self.methods.items() if m.role == "given"}
 
     def as_json(self) -> dict[str, Any]:
         """Every key with its value, in a form that validates to an equal config."""
-        return self.model_dump(mode="json", by_alias=True)
+        keys = self.model_dump(mode="json", by_alias=True)
+        return {key: value for key, value in keys.items() if value != []}

@@ -6,15 +6,14 @@ from pathlib import Path
 from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
-from pydantic_core import ErrorDetails
 
 from kpn_cli.config.builtin import builtin_names, builtin_text
 from kpn_cli.config.datasets import KNOWN_NAMES, DatasetSpec
 from kpn_cli.config.distributions import DISTRIBUTIONS
 from kpn_cli.config.document import Document, Location, parse_yaml
-from kpn_cli.config.experiment import Config
-from kpn_cli.config.methods import Method
-from kpn_cli.config.unused import check_keys_are_used
+from kpn_cli.config.experiment import Config, SplitSpec, shared_keys
+from kpn_cli.config.grid import GridError, expand, method_named
+from kpn_cli.config.methods import Setting
 from kpn_cli.errors import KpnError, quoted, suggestion
 from kpn_cli.files import expanded, utf8_of
 
@@ -50,15 +49,68 @@ def load_config(
             keys[key] = values
             document.lines = {at: line for at, line in document.lines.items() if key not in at[:1]}
     try:
-        config = Config.model_validate(keys, context={"folder": folder})
-        check_keys_are_used(config, own_datasets=not datasets)
+        config = Config.of(keys, folder)
+        _check_keys_are_used(config, own_datasets=not datasets)
         return config
     except ValidationError as error:
-        # A misspelt key also shows as a missing one; the misspelling is the cause.
-        problems = sorted(error.errors(), key=lambda problem: problem["type"] == "missing")
-        raise KpnError(_describe(problems[0], keys, document)) from None
+        raise KpnError(_describe(error, Config, (), document)) from None
+    except GridError as error:
+        raise KpnError(
+            _describe(error.problem, error.kind, ("methods", *error.location), document)
+        ) from None
     except ValueError as error:
         raise KpnError(f"{document.origin}: {error}.") from None
+
+
+def setting_named(config: Config, name: str, k: int) -> Setting:
+    """`name` may give any values to a method's parameters: EASE:l2=300."""
+    method, keys = method_named(name, config.methods)
+    if keys:
+        own = method.model_dump(mode="json", by_alias=True, exclude_unset=True)
+        own |= dict(own.pop("parameters", ())) | keys
+        own = {key: own[key] for key in own if key in keys or key not in method.unused_keys(own)}
+        try:
+            (method,) = expand({name: own}, {}, 1, {"stored": False}).values()
+        except GridError as error:
+            raise KpnError(
+                _describe(error.problem, error.kind, error.location, Document("--method"))
+            ) from None
+    return Setting(name, k, method)
+
+
+def _check_keys_are_used(config: Config, own_datasets: bool) -> None:
+    """Raises ValueError. Where a shared config merely meets other data or methods, it warns."""
+
+    def report(problem: str, refuse: bool = True) -> None:
+        if refuse:
+            raise ValueError(f"{problem}: remove it")
+        log.warning(f"Note that {problem}.")
+
+    methods = config.methods.values()
+    used = {key for m in methods for key in m.inherited_keys() - m.unused_keys(dict(m))}
+    for key in config.model.keys() - used:
+        if config.model[key] != shared_keys()().model_dump(by_alias=True)[key]:
+            report(f"no method has a use for `model.{key}`", any(m.scope for m in methods))
+
+    # With tuning, `kind` and `by` still shape the validation part.
+    for key in ("test_fraction",) if config.tune else ("kind", "test_fraction", "by"):
+        if (
+            all(d.train for d in config.datasets)
+            and dict(config.split)[key] != dict(SplitSpec())[key]
+        ):
+            report(
+                f"`split.{key}` has no effect on data that is given as `train` and `test`",
+                own_datasets,
+            )
+
+    if config.tune:
+        if len(config.families) == len(methods) and not any(m.uses_k for m in methods):
+            raise ValueError("`tune` has nothing to pick: no method has a k, or several values")
+        for name, method in config.methods.items():
+            if method.k and not method.uses_k:
+                report(f"with `tune`, {name} appears at the baseline's k, not its own `k`")
+            if method.role == "given" and method.variant_of:
+                raise ValueError(f"`tune` cannot pick among the `lists` of {method.variant_of}")
 
 
 def _document(source: ConfigSource) -> tuple[Document, Path]:
@@ -116,15 +168,23 @@ def _with_keys_of(entries: list[Any], spec: DatasetSpec) -> DatasetSpec:
     return DatasetSpec.checked(kept | own) if names else spec
 
 
-def _describe(problem: ErrorDetails, keys: dict[str, Any], document: Document) -> str:
-    location, kind, value = problem["loc"], problem["type"], problem["input"]
+def _describe(
+    error: str | ValidationError, section: Any, start: Location, document: Document
+) -> str:
+    """`section` is what was checked at `start`: a class, or a method's class and its keys."""
+    if isinstance(error, str):
+        return _message(document, start, error)
+    # A misspelt key also shows as a missing one; the misspelling is the cause.
+    problem = min(error.errors(), key=lambda problem: problem["type"] == "missing")
+    location, kind, value = (*start, *problem["loc"]), problem["type"], problem["input"]
     if location[:1] == ("relevant",):
         location, text = (
             location[:1],
             f"{quoted(value)} should be positive, all, above_mean or a number",
         )
     elif kind == "extra_forbidden":
-        text = f"unknown key. {suggestion(location[-1], _valid_keys(location[:-1], keys))}"
+        valid = _valid_keys(section, problem["loc"][:-1])
+        text = f"unknown key. {suggestion(location[-1], valid)}"
     elif kind == "missing":
         text = "this key is required"
     elif kind == "value_error":
@@ -132,27 +192,36 @@ def _describe(problem: ErrorDetails, keys: dict[str, Any], document: Document) -
     else:
         expected = {
             "model_type": "should be keys with values, such as {key: value}",
-            "dict_type": "should be names, each with its keys",
+            "dict_type": "should be names, each with its keys"
+            if location == ("methods",)
+            else "should be keys with values, such as {key: value}",
             "tuple_type": "should be a list, such as [a, b]",
             "too_short": "should not be empty",
         }.get(kind, problem["msg"].removeprefix("Input ").split(", unable")[0])
         text = f"{'an empty value' if value is None else quoted(value)} {expected}"
+    return _message(document, location, text)
+
+
+def _message(document: Document, location: Location, text: str) -> str:
     key = ".".join(part for part in location if isinstance(part, str) and part != "[key]")
     message = ": ".join(filter(None, [document.place(location), key, text]))
     return message if message.endswith((".", "?")) else f"{message}."
 
 
-def _valid_keys(location: Location, keys: dict[str, Any]) -> list[str]:
-    section: type[BaseModel] = Config
+def _valid_keys(section: Any, location: Location) -> list[str]:
+    section, keys = section if isinstance(section, tuple) else (section, {})
     for part in location:
-        if isinstance(part, str) and part in section.model_fields and section is not Method:
-            section = _section_in(section.model_fields[part].annotation) or section
+        if part in section.model_fields:
+            inner = (
+                shared_keys()
+                if part == "model"
+                else _section_in(section.model_fields[part].annotation)
+            )
+            section = inner or section
     valid = [field.alias or name for name, field in section.model_fields.items()]
-    if section is Method:
-        valid.remove("parameters")
-        select = str(keys["methods"][location[1]].get("select"))
-        valid += DISTRIBUTIONS[select].parameters if select in DISTRIBUTIONS else ()
-    return valid
+    if (select := str(keys.get("select"))) in DISTRIBUTIONS:
+        valid += DISTRIBUTIONS[select].parameters
+    return [key for key in valid if key not in ("parameters", "variant_of")]
 
 
 def _section_in(annotation: Any) -> type[BaseModel] | None:

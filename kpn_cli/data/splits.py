@@ -1,7 +1,6 @@
 """Training and test parts, numbered the way that the kernels read them."""
 
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,49 +8,28 @@ from numpy.typing import NDArray
 
 from kpn_cli._kernels.csr import CSR, blank_csr, csr_of, starts_of
 from kpn_cli.config.experiment import SplitSpec
+from kpn_cli.data.interactions import Interactions
 from kpn_cli.data.randomness import hashes, mix, streams
 from kpn_cli.data.ratings import Dataset, Ratings
-from kpn_cli.data.units import in_own_unit
 from kpn_cli.errors import KpnError
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """Users are numbered in their tie order; items by falling popularity, then in tie order.
+    """`test` has a row per training user. `unusable` counts the test ratings that were dropped."""
 
-    `item_ties` is each item's place in the tie order: the lower wins. `train` and `test` have a
-    row per training user. `unusable` counts the test ratings that were dropped. `times` has one for
-    each entry of the parts that have them, by the part's name.
-    """
-
-    seed: int
-    user_ids: list[str]
-    item_ids: list[str]
-    item_ties: NDArray[np.uint32]
-    train: CSR
+    train: Interactions
     test: CSR
+    test_times: NDArray[Any] | None = None
     unusable: int = 0
-    times: dict[str, NDArray[Any]] = field(default_factory=dict)
 
-    @cached_property
-    def popularity(self) -> NDArray[np.int64]:
-        return np.bincount(self.train.columns, minlength=len(self.item_ids))
+    @property
+    def user_ids(self) -> list[str]:
+        return self.train.user_ids
 
-    @cached_property
-    def likes(self) -> NDArray[np.int64]:
-        """Each item's number of ratings above 0."""
-        return np.bincount(self.train.columns[self.train.values > 0], minlength=len(self.item_ids))
-
-    @cached_property
-    def most_liked(self) -> NDArray[np.int64]:
-        """The items that someone likes, by falling `likes` and then in tie order."""
-        return np.lexsort((self.item_ties, -self.likes))[: np.count_nonzero(self.likes)]
-
-    @cached_property
-    def scaled(self) -> tuple[CSR, float]:
-        """The training part in its own unit, and that unit."""
-        values, unit = in_own_unit(self.train.values)
-        return self.train.with_values(values), unit
+    @property
+    def item_ids(self) -> list[str]:
+        return self.train.catalog.ids
 
 
 def train_and_test(
@@ -150,10 +128,8 @@ def numbered(train: Ratings, test: Ratings | None, seed: int) -> Split:
     user_ids = [train.user_ids[user] for user in user_order.tolist()]
     item_ids = [train.item_ids[item] for item in tie_order[item_ties].tolist()]
 
-    times = {}
-
-    def usable(name: str, part: Ratings, seen: CSR | None) -> tuple[CSR, int]:
-        """The rows of known users and items, less those already `seen`, which it counts."""
+    def usable(part: Ratings, seen: CSR | None) -> tuple[CSR, NDArray[Any] | None, int]:
+        """The rows of known users and items with their times, and the number already `seen`."""
         users = numbers_in(user_ids, part.user_ids)[part.users]
         items = numbers_in(item_ids, part.item_ids)[part.items]
         known = np.flatnonzero((users >= 0) & (items >= 0))
@@ -161,19 +137,19 @@ def numbered(train: Ratings, test: Ratings | None, seed: int) -> Split:
         if seen:
             rows = rows.only(seen.find(rows) < 0)
         kept = rows.values.astype(np.int64)
-        if part.times is not None:
-            times[name] = part.times[kept]
-        return rows.with_values(part.values[kept]), len(known) - len(kept)
+        times = None if part.times is None else part.times[kept]
+        return rows.with_values(part.values[kept]), times, len(known) - len(kept)
 
-    train_rows, _ = usable("train", train, None)
-    test_rows, unusable = blank_csr(np.zeros(len(user_ids), np.int64)), 0
-    if test is not None:
-        test_rows, repeated = usable("test", test, train_rows)
-        if not len(test_rows.values):
-            raise KpnError(_why_nothing_to_test(len(test), repeated))
-        unusable = len(test) - len(test_rows.values)
-    ties = item_ties.astype(np.uint32)
-    return Split(seed, user_ids, item_ids, ties, train_rows, test_rows, unusable, times)
+    ratings, times, _ = usable(train, None)
+    training = Interactions.for_training(
+        user_ids, item_ids, item_ties.astype(np.uint32), ratings, times, seed
+    )
+    if test is None:
+        return Split(training, blank_csr(np.zeros(len(user_ids), np.int64)))
+    tested, times, repeated = usable(test, ratings)
+    if not len(tested.values):
+        raise KpnError(_why_nothing_to_test(len(test), repeated))
+    return Split(training, tested, times, len(test) - len(tested.values))
 
 
 def numbers_in(ids: list[str], wanted: list[str]) -> NDArray[np.int32]:

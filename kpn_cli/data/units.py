@@ -36,9 +36,9 @@ def in_own_unit(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], float
         steps *= division
 
 
-def significant(values: NDArray[np.float64], floor: float = 0) -> NDArray[np.float64]:
-    """Rounded to ten digits of their own size, or of `floor` if that is larger."""
-    sizes = np.maximum(np.abs(values), max(floor, 1e-290))
+def significant(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Rounded to ten digits."""
+    sizes = np.maximum(np.abs(values), 1e-290)
     decimals = 9 - np.floor(np.log10(sizes))
     up, down = 10 ** decimals.clip(0), 10 ** (-decimals).clip(0)
     return np.rint(values * up / down) * down / up + 0.0

@@ -1,73 +1,103 @@
 """The rank correlation between methods (the paper's Figure 4)."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kpn_cli._kernels.csr import CSR, stacked, starts_of
+from kpn_cli.data.interactions import Interactions
 from kpn_cli.experiment.evaluation import Evaluation
-from kpn_cli.experiment.listing import comparison_groups
-from kpn_cli.experiment.workers import Workers, blocks_of, in_order
+from kpn_cli.experiment.listing import Group, comparison_groups
 from kpn_cli.metrics.overlap import rank_correlations
 from kpn_cli.metrics.tally import ratio
-from kpn_cli.models.neighborhood.model import Engine
-from kpn_cli.models.neighborhood.scores import Queries
+from kpn_cli.models.baselines import by_rank
+from kpn_cli.models.interface import ItemScorer, Queries
+from kpn_cli.workers import Workers, blocks_of, in_order
 
 USERS, TOP = 200, 100
 _ANSWERS_PER_BLOCK = 3_000_000
 
 
-class AgreementBlock(NamedTuple):
-    """`lists[setting, user]` is all padding for a user who doesn't count at the setting's k."""
+class Comparison(NamedTuple):
+    """Each compared setting's group and sign; and each fit, with its settings' places here."""
 
-    users: NDArray[np.int64]
-    lists: NDArray[np.int32]
+    train: Interactions
+    groups: NDArray[np.int64]
     signs: NDArray[np.float64]
+    fits: list[tuple[ItemScorer, list[list[int]]]]
 
 
-def agreement(engine: Engine, evaluation: Evaluation, workers: Workers) -> NDArray[np.float64]:
+def agreement(
+    names: Sequence[str],
+    fits: Sequence[tuple[Group, Any]],
+    evaluation: Evaluation,
+    workers: Workers,
+) -> NDArray[np.float64]:
     """[i, j]: how method j orders the top items of method i, in the mean over k and users."""
-    methods, settings = evaluation.config.methods, engine.settings
-    if len(methods) == 1:
+    if len(names) == 1:
         return np.ones((1, 1))
+    slots = [slot for slot, (name, _) in enumerate(evaluation.settings) if name in names]
+    settings = [evaluation.settings[slot] for slot in slots]
     counted = {k: np.flatnonzero(evaluation.evaluated(k))[:USERS] for _, k in settings}
     users = np.unique(np.concatenate(list(counted.values())))
     if not len(users):
-        return np.full((len(methods), len(methods)), np.nan)
-    lists = evaluation.lists.read(np.s_[:, users, :TOP])
-    for slot, (_, k) in enumerate(settings):
-        lists[slot, ~np.isin(users, counted[k])] = -1
-    signs = np.array([methods[name].sign for name, _ in settings])
-
-    size = min(max(_ANSWERS_PER_BLOCK // (len(settings) * len(methods) * TOP), 1), USERS // 8)
-    blocks = [AgreementBlock(users[at], lists[:, at], signs) for at in blocks_of(len(users), size)]
-    totals = np.zeros((2, len(methods), len(methods)))
-    numbers = np.array([list(methods).index(name) for name, _ in settings])
-    for results in in_order(workers, _correlate_block, engine, blocks):
-        for slots, coefficients in results:
-            pairs = np.ix_(numbers[slots], numbers[slots])
+        return np.full((len(names), len(names)), np.nan)
+    # A list is all padding for a user who doesn't count at its k.
+    lists = np.stack([evaluation.lists.read(np.s_[slot, users, :TOP]) for slot in slots])
+    for own, (_, k) in zip(lists, settings, strict=True):
+        own[~np.isin(users, counted[k])] = -1
+    place = {slot: at for at, slot in enumerate(slots)}
+    comparison = Comparison(
+        evaluation.split.train,
+        comparison_groups(settings),
+        np.array([evaluation.config.methods[name].sign for name, _ in settings]),
+        [
+            (fitted, [[place[slot] for slot in own if slot in place] for own in group.slots])
+            for group, fitted in fits
+            if isinstance(fitted, ItemScorer)
+        ],
+    )
+    size = min(max(_ANSWERS_PER_BLOCK // (len(settings) * len(names) * TOP), 1), USERS // 8)
+    blocks = [(users[at], lists[:, at]) for at in blocks_of(len(users), size)]
+    totals = np.zeros((2, len(names), len(names)))
+    numbers = np.array([names.index(name) for name, _ in settings])
+    for results in in_order(workers, _correlate_block, comparison, blocks):
+        for members, coefficients in results:
+            pairs = np.ix_(numbers[members], numbers[members])
             totals[0][pairs] += np.nansum(coefficients, axis=0)
             totals[1][pairs] += (~np.isnan(coefficients)).sum(axis=0)
     return ratio(*totals)
 
 
-def _correlate_block(
-    engine: Engine, block: AgreementBlock
-) -> list[tuple[NDArray[np.int64], NDArray[np.float64]]]:
+def _as_csr(lists: NDArray[np.int32]) -> CSR:
+    return by_rank(starts_of((lists >= 0).sum(axis=1)), lists[lists >= 0].astype(np.uint32))
+
+
+def _correlate_block(comparison: Comparison, block: Any) -> list[tuple[Any, NDArray[np.float64]]]:
     """For each group of settings that are compared: those, and the coefficients [user, i, j]."""
-    group_of = comparison_groups(engine.settings)
+    (users, lists), group_of = block, comparison.groups
     groups = [np.flatnonzero(group_of == group) for group in range(group_of.max() + 1)]
-    asked = []
-    for slots in groups:
-        lists = block.lists[slots].transpose(1, 0, 2).reshape(len(block.users), -1)
-        items = lists[lists >= 0].astype(np.uint32)
-        asked.append(CSR(starts_of((lists >= 0).sum(axis=1)), items, np.empty(len(items))))
-    queries = Queries(stacked(asked), group_of * len(block.users))
-    scores = engine.scores(block.users, queries, TOP)
+    asked = [_as_csr(lists[own].transpose(1, 0, 2).reshape(len(users), -1)) for own in groups]
+    items, histories = stacked(asked), comparison.train.select(users)
+    scores: dict[int, NDArray[np.float64]] = {}
+    for fitted, places in comparison.fits:
+        # Lists that ignore k are compared in several groups, one in each turn.
+        for turn in range(max(map(len, places))):
+            wanted = {slot: own[turn] for slot, own in enumerate(places) if turn < len(own)}
+            first_rows = np.full(len(places), -1)
+            first_rows[list(wanted)] = group_of[list(wanted.values())] * len(users)
+            found = fitted.item_scores(histories, Queries(items, first_rows))
+            scores |= {at: found[slot] for slot, at in wanted.items()}
 
     results = []
-    for slots in groups:
-        sizes = (block.lists[slots] >= 0).sum(axis=2).T
-        results.append((slots, rank_correlations(scores[slots], block.signs[slots], sizes)))
+    for members, queries in zip(groups, asked, strict=True):
+        for at in set(members.tolist()) - scores.keys():
+            # Any other model scores only its own top items.
+            listed = _as_csr(lists[at])
+            scores[at] = np.append(listed.values, np.nan)[listed.find(queries)]
+        own = np.stack([scores[at][: len(queries.columns)] for at in members.tolist()])
+        sizes = (lists[members] >= 0).sum(axis=2).T
+        results.append((members, rank_correlations(own, comparison.signs[members], sizes)))
     return results

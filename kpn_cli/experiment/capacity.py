@@ -5,18 +5,17 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from kpn_cli.config.experiment import Config, Setting
-from kpn_cli.config.methods import Method
+from kpn_cli.config.experiment import Config
+from kpn_cli.config.methods import Setting, model_class
+from kpn_cli.data.interactions import Interactions
 from kpn_cli.data.ratings import Dataset
-from kpn_cli.data.splits import Split
 from kpn_cli.errors import KpnError
 from kpn_cli.experiment.agreement import TOP, USERS
-from kpn_cli.experiment.listing import stored_length
+from kpn_cli.experiment.listing import groups_of, stored_length
 from kpn_cli.experiment.memory import available_memory
 from kpn_cli.experiment.stored import list_type
-from kpn_cli.experiment.workers import block_size
 from kpn_cli.metrics.registry import chosen_metrics
-from kpn_cli.models.neighborhood.passes import plan_passes
+from kpn_cli.workers import block_size
 
 
 def _row_count(config: Config) -> int:
@@ -30,24 +29,28 @@ def disk_needed(config: Config, dataset: Dataset) -> int:
     return lists + (8 if dataset.ratings.times is None else 16) * ratings + 120 * _row_count(config)
 
 
-def _engine_memory(
-    methods: Mapping[str, Method], settings: Sequence[Setting], ratings: int, items: int
-) -> int:
-    """The ratings in their several forms, and every item's neighbours for each item-based pass."""
-    passes = [one for one in plan_passes(methods, settings) if one.method.orientation == "item"]
-    kept = [min(one.to_choose, one.method.pool or items, items) for one in passes]
-    # An item has no more candidates than there are pairs of ratings.
-    entries = [min(items * count, ratings**2) for count in kept]
-    return 100 * ratings + 28 * sum(entries) + 28 * max(entries, default=0)
+def _model_memory(settings: Sequence[Setting], counts: Mapping[str, int]) -> int:
+    """The ratings in their several forms, and each algorithm's largest group of settings."""
+    most: dict[str, int] = {}
+    for group in groups_of(settings):
+        name, _, method = group.settings[0]
+        needed = model_class(method.algorithm).memory(counts, group.settings)
+        if len(group.settings) == 1 or not method.uses_k:
+            _check_memory(needed, name, "fewer users or items: see `min_item_ratings`")
+        most[method.algorithm] = max(needed, most.get(method.algorithm, 0))
+    return 100 * counts["ratings"] + sum(most.values())
 
 
 def memory_needed(config: Config, dataset: Dataset, jobs: int) -> int:
     """Bytes at the peak, roughly: what all threads share, and the larger of a thread's two jobs."""
-    ratings, users, items = dataset.ratings.counts().values()
-    settings, length = config.settings, stored_length(config, items)
-    shared = _engine_memory(config.methods, settings, ratings, items)
-    shared += 4 * len(settings) * USERS * TOP
-    listing = 8 * len(settings) * min(block_size(users), users) * length
+    counts, settings = dataset.ratings.counts(), config.settings
+    users, items = counts["users"], counts["items"]
+    length, compared = (
+        stored_length(config, items),
+        len(settings) * len(config.families) // len(config.methods),
+    )
+    shared = _model_memory(settings, counts) + 4 * compared * USERS * TOP
+    listing = 16 * len(settings) * min(block_size(users, len(settings) * length), users) * length
     listing += 130 * users + (100 + 20 * len(config.k)) * items
     measuring = 10 * users * length + (40 * users + 16 * items) * len(config.list_lengths)
     return shared + jobs * max(listing, measuring)
@@ -69,14 +72,18 @@ def check_capacity(config: Config, splits: Sequence[Dataset], folder: Path, jobs
         )
 
 
-def check_serving(split: Split, method: Method, setting: Setting, users: int, length: int) -> None:
-    ratings, items = len(split.train.values), len(split.item_ids)
-    memory = _engine_memory({setting.method: method}, [setting], ratings, items)
-    if method.scope == "fixed":
+def check_serving(train: Interactions, setting: Setting, users: int, length: int) -> None:
+    counts = {
+        "ratings": len(train.ratings.values),
+        "users": len(train),
+        "items": len(train.catalog),
+    }
+    if setting.parameters.scope == "fixed":
         # A neighbour is met through a rating, so larger profiles are met more often.
-        sizes = split.train.sizes if method.orientation == "user" else split.popularity
-        length = min(length, setting.k * int((sizes**2).sum() / ratings + 1))
-    _check_memory(memory + 60 * users * length, "this", "a smaller k or l, or fewer users")
+        squares = max((train.ratings.sizes**2).sum(), (train.catalog.popularity**2).sum())
+        length = min(length, setting.k * int(squares / counts["ratings"] + 1))
+    memory = _model_memory([setting], counts) + 60 * users * length
+    _check_memory(memory, "this", "a smaller k or l, or fewer users")
 
 
 def _check_memory(needed: int, what: str, advice: str) -> None:

@@ -12,10 +12,11 @@ from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
+import cloudpickle
 import numpy as np
 
 from kpn_cli.errors import KpnError, pasteable, quoted
-from kpn_cli.experiment.workers import Result, Workers
+from kpn_cli.workers import Result, Threads, Workers
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +40,7 @@ class Scheduler:
 
 
 @contextlib.contextmanager
-def connected(scheduler: Scheduler) -> Iterator[Workers]:
+def connected(scheduler: Scheduler, threads: Threads) -> Iterator[Workers]:
     try:
         import dask.config
         import distributed
@@ -65,7 +66,7 @@ def connected(scheduler: Scheduler) -> Iterator[Workers]:
                 f"Check the address, and that it runs. {_RESUME}"
             ) from None
         try:
-            yield _Cluster(client, scheduler)
+            yield _Cluster(client, scheduler, threads)
         finally:
             with contextlib.suppress(TimeoutError):
                 client.close(timeout=1)
@@ -102,7 +103,8 @@ def _checked_call() -> Callable[..., Any]:
 
 
 class _Cluster:
-    def __init__(self, client: Any, scheduler: Scheduler) -> None:
+    def __init__(self, client: Any, scheduler: Scheduler, threads: Threads) -> None:
+        self.local = threads
         self._client, self._scheduler, self._call = client, scheduler, _checked_call()
         self._loop = client.loop.asyncio_loop
         self._threads, self._last_seen, self._said_waiting = 0, time.monotonic(), False
@@ -124,7 +126,7 @@ class _Cluster:
         self._last_seen = time.monotonic()
         with self._explaining_failures():
             # A task's result, unlike scattered data, outlives the workers that hold it.
-            packed = np.frombuffer(pickle.dumps((task, shared), protocol=5), np.uint8)
+            packed = np.frombuffer(cloudpickle.dumps((task, shared), protocol=5), np.uint8)
             parcel = self._client.submit(np.asarray, packed, key=f"kpn-ratings-{stage}")
             del packed
         while True:

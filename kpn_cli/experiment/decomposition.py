@@ -1,60 +1,67 @@
 """The error decomposition of the paper's section 3.3, on a split's test ratings."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli.experiment.listing import comparison_groups
-from kpn_cli.experiment.workers import Workers, blocks_of, in_order
-from kpn_cli.metrics.error import POWERS, error_parts
-from kpn_cli.models.neighborhood.model import Engine
-from kpn_cli.models.neighborhood.scores import Queries
+from kpn_cli.data.splits import Split
+from kpn_cli.experiment.listing import Group, comparison_groups
+from kpn_cli.models.interface import RatingPredictor
+from kpn_cli.workers import Workers, blocks_of, in_order
 
 
-def decomposition(engine: Engine, workers: Workers) -> list[dict[str, Any]]:
+def decomposition(
+    split: Split,
+    settings: Sequence[tuple[str, int]],
+    fits: Sequence[tuple[Group, Any]],
+    workers: Workers,
+) -> list[dict[str, Any]]:
     """A record for each setting that predicts ratings.
 
     `predicted` is the share of the test ratings that it predicts. The errors are means over the
     `compared` test ratings: those that every such setting of its comparison group predicts.
     """
-    blocks = blocks_of(engine.split.train.height)
-    totals = np.sum(in_order(workers, _sum_block, engine, blocks), axis=0)
+    predictors = [(g.slots, fitted) for g, fitted in fits if isinstance(fitted, RatingPredictor)]
+    shared = split, predictors, comparison_groups(settings)
+    blocks = in_order(workers, _sum_block, shared, blocks_of(len(split.train)))
     records = []
-    for slot in _predicting(engine):
-        predicted, compared, squared, own, shared = totals[slot].tolist()
+    for slot in sorted(blocks[0]):
+        predicted, compared, squared, own, shared_part = np.sum(
+            [b[slot] for b in blocks], 0
+        ).tolist()
         records.append(
             {
-                **engine.settings[slot]._asdict(),
-                "predicted": predicted / len(engine.split.test.values),
+                "method": settings[slot][0],
+                "k": settings[slot][1],
+                "predicted": predicted / len(split.test.values),
                 "compared": int(compared),
                 "rmse": (squared / compared) ** 0.5 if compared else None,
                 "own": own / compared if compared else None,
-                "shared": shared / compared if compared else None,
+                "shared": shared_part / compared if compared else None,
             }
         )
     return records
 
 
-def _predicting(engine: Engine) -> list[int]:
-    return [at for at, (name, _) in enumerate(engine.settings) if engine.methods[name].averages]
-
-
-def _sum_block(engine: Engine, users: NDArray[np.int64]) -> NDArray[np.float64]:
-    test, settings = engine.split.test.select(users), engine.settings
-    moments = engine.moments(users, Queries(test, np.zeros(len(settings), np.int64)), POWERS)
-    parts = {}
-    for slot in _predicting(engine):
-        combiner = engine.combiner(engine.methods[settings[slot].method])
-        targets = test.values / combiner.unit - combiner.baselines[users][test.owners()]
-        if len(combiner.formula.offsets):
-            targets -= combiner.formula.offsets[test.columns]
-        parts[slot] = np.array(error_parts(moments[:, slot], targets)) * combiner.unit**2
-
+def _sum_block(shared: Any, users: NDArray[np.int64]) -> dict[int, list[float]]:
+    split, predictors, groups = shared
+    histories, test = split.train.select(users), split.test.select(users)
+    parts = {
+        slots[at][0]: errors
+        for slots, fitted in predictors
+        for at, errors in fitted.errors(histories, test).items()
+    }
     predicted = {slot: ~np.isnan(errors[0]) for slot, errors in parts.items()}
-    sums, groups = np.zeros((len(settings), 5)), comparison_groups(settings)
-    for slot, errors in parts.items():
-        rivals = [found for at, found in predicted.items() if groups[at] == groups[slot]]
-        compared = np.all(rivals, axis=0)
-        sums[slot] = predicted[slot].sum(), compared.sum(), *errors[:, compared].sum(axis=1)
-    return sums
+    by_all: dict[int, Any] = {}
+    for slot, found in predicted.items():
+        by_all[groups[slot]] = by_all.get(groups[slot], True) & found
+    return {
+        slot: [
+            predicted[slot].sum(),
+            by_all[groups[slot]].sum(),
+            *errors[:, by_all[groups[slot]]].sum(axis=1),
+        ]
+        for slot, errors in parts.items()
+    }

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli.config.experiment import Config, Setting
+from kpn_cli.config.experiment import Config
 from kpn_cli.data.splits import Split
 from kpn_cli.errors import KpnError
 from kpn_cli.experiment.stored import ListsFile, StoredSplit
@@ -26,12 +26,20 @@ class Evaluation:
         self,
         config: Config,
         split: Split,
-        settings: Sequence[Setting],
+        settings: Sequence[tuple[str, int]],
         lists: ListsFile,
         candidates: NDArray[np.int64],
     ) -> None:
         self.config, self.split, self.settings, self.lists = config, split, settings, lists
         self.metrics, self._candidates = chosen_metrics(config.metrics), candidates
+        # Tuning may have picked another variant of the baseline.
+        family = [
+            name for name, _ in settings if config.family(name) == config.family(config.baseline)
+        ]
+        baseline = config.baseline if config.baseline in family else next(iter(family), None)
+        self._baseline_slots = {
+            k: slot for slot, (name, k) in enumerate(settings) if name == baseline
+        }
         self.truth = Truth(split, config.relevant, config.list_lengths)
         if not len(self.truth.relevant.values):
             raise KpnError(
@@ -53,7 +61,7 @@ class Evaluation:
         return {
             "users": len(split.user_ids),
             "items": len(split.item_ids),
-            "train_ratings": len(split.train.values),
+            "train_ratings": len(split.train.ratings.values),
             "test_ratings": len(relevant.values),
             "test_users": int(np.count_nonzero(relevant.sizes)),
             "test_ratings_dropped": split.unusable,
@@ -63,25 +71,26 @@ class Evaluation:
 
     def values(self, slot: int) -> NDArray[np.float64]:
         """[length, metric] for one setting."""
-        k = self.settings[slot].k
-        baseline = Setting(self.config.baseline, k)
-        compared = "overlap" in self.metrics and baseline in self.settings
-        others = self.lists.read(self.settings.index(baseline)) if compared else None
+        k = self.settings[slot][1]
+        compared = "overlap" in self.metrics and k in self._baseline_slots
+        others = self.lists.read(self._baseline_slots[k]) if compared else None
         tally = Tally(self.truth, self.lists.read(slot), self.evaluated(k), others)
         return np.column_stack([METRICS[name].value(tally) for name in self.metrics])
 
     def per_user(self, slot: int, metrics: Iterable[str]) -> dict[str, NDArray[np.float64]]:
         """[user, length] for each per-user metric; NaN for the users that it leaves out."""
-        tally = Tally(self.truth, self.lists.read(slot), self.evaluated(self.settings[slot].k))
+        tally = Tally(self.truth, self.lists.read(slot), self.evaluated(self.settings[slot][1]))
         return {name: METRICS[name].compute(tally) for name in metrics}
 
     def as_rows(self, dataset: str, values: Sequence[NDArray[np.float64]]) -> str:
         """This split's part of metrics.csv."""
         cells = [f"{l},{name}," for l in self.config.list_lengths for name in self.metrics]
         lines = []
-        for setting, table in zip(self.settings, values, strict=True):
+        for (method, k), table in zip(self.settings, values, strict=True):
             start = io.StringIO()
-            csv.writer(start, lineterminator="").writerow([dataset, self.split.seed, *setting])
+            csv.writer(start, lineterminator="").writerow(
+                [dataset, self.split.train.catalog.seed, method, k or ""]
+            )
             texts = (f"{value:.12g}" if value == value else "" for value in table.ravel().tolist())
             prefix = f"{start.getvalue()},"
             lines += [f"{prefix}{cell}{text}\n" for cell, text in zip(cells, texts, strict=True)]

@@ -57,7 +57,8 @@ class Selection(NamedTuple):
         spellings = Counter(name.lower() for name in {name for name, _ in stored.settings})
         for slot, (name, k) in enumerate(stored.settings):
             if _allows(self[2:], (name, k)):
-                yield slot, f"{file_name(name, hashed=spellings[name.lower()] > 1)}-k{k}.csv"
+                stem = file_name(name, hashed=spellings[name.lower()] > 1)
+                yield slot, f"{stem}-k{k}.csv" if k else f"{stem}.csv"
 
 
 def _allows(choices: Sequence[Sequence[Any]], values: Sequence[Any]) -> bool:
@@ -96,11 +97,15 @@ def split_files(config: Config, stored: StoredSplit, selection: Selection) -> Fi
 
     if selection.methods or selection.ks:
         raise KpnError("a split is the same for every method and k. Leave out --method and --k.")
-    split = stored.split()
-    for name, part in (("train", split.train), ("test", split.test)):
-        users, items = named(part.owners(), split.user_ids), named(part.columns, split.item_ids)
-        times = {"time": times_as_text(split.times[name])} if name in split.times else {}
-        yield f"{name}.csv", {"user": users, "item": items, "rating": part.values} | times
+    splits = {("train", "test"): stored.split()}
+    if inner := stored.validation():
+        splits["train-without-validation", "validation"] = inner
+    for names, split in splits.items():
+        parts = (split.train.ratings, split.train.times), (split.test, split.test_times)
+        for name, (part, times) in zip(names, parts, strict=True):
+            users, items = named(part.owners(), split.user_ids), named(part.columns, split.item_ids)
+            timed = {} if times is None else {"time": times_as_text(times)}
+            yield f"{name}.csv", {"user": users, "item": items, "rating": part.values} | timed
 
 
 def list_files(config: Config, stored: StoredSplit, selection: Selection) -> Files:
@@ -123,7 +128,7 @@ def user_files(config: Config, stored: StoredSplit, selection: Selection) -> Fil
     evaluation = Evaluation.of_stored(config, stored)
     user_ids, lengths = text_array(evaluation.split.user_ids), config.list_lengths
     for slot, name in selection.slots(stored):
-        users = np.flatnonzero(evaluation.evaluated(evaluation.settings[slot].k))
+        users = np.flatnonzero(evaluation.evaluated(evaluation.settings[slot][1]))
         columns = {
             "user": named(np.repeat(users, len(lengths)), user_ids),
             "l": np.tile(lengths, len(users)),

@@ -2,35 +2,28 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from kpn_cli.config.datasets import DatasetSpec
 from kpn_cli.config.experiment import Config
 from kpn_cli.data.known import KNOWN
-from kpn_cli.data.list_files import RankedLists, read_lists
 from kpn_cli.data.load import check_files, load_dataset
 from kpn_cli.data.ratings import Dataset
 from kpn_cli.data.reading.archives import check_file
 from kpn_cli.errors import KpnError, quoted, suggestion
+from kpn_cli.experiment.manifest import lists_files
 from kpn_cli.metrics.registry import METRICS
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Inputs:
+class Inputs(NamedTuple):
     """A checked config with its datasets read. `unavailable` says why any could not be had."""
 
     config: Config
     datasets: list[Dataset]
     unavailable: Sequence[str] = ()
-
-    @cached_property
-    def lists(self) -> dict[Path, RankedLists]:
-        """Other tools' lists."""
-        return {m.lists: read_lists(m.lists) for m in self.config.methods.values() if m.lists}
 
 
 def read_inputs(config: Config, data_dir: Path, download: bool = True) -> Inputs:
@@ -63,9 +56,8 @@ def check_config(config: Config) -> None:
                 raise KpnError(f"{key}: {quoted(name)} is no metric. {suggestion(name, METRICS)}")
     if tuned == ["overlap"]:
         raise KpnError("tune.metric: 'overlap' compares two methods, so it cannot tune one.")
-    for method in config.methods.values():
-        if method.lists:
-            check_file(method.lists)
+    for file in lists_files(config).values():
+        check_file(file)
 
 
 def with_notes_logged(dataset: Dataset) -> Dataset:

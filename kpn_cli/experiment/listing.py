@@ -1,37 +1,64 @@
-"""Making every user's top lists for a split, block by block."""
+"""Every user's top lists for a split: fit each group of settings, and ask it block by block."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli._kernels.csr import CSR
-from kpn_cli.config.experiment import Config, Setting
-from kpn_cli.config.methods import Method
-from kpn_cli.data.splits import Split
+from kpn_cli.config.experiment import Config
+from kpn_cli.config.methods import Setting, model_class
+from kpn_cli.data.interactions import Interactions
 from kpn_cli.errors import KpnError, quoted
 from kpn_cli.experiment.stored import ListsFile, list_type
-from kpn_cli.experiment.workers import Workers, blocks_of, in_order
-from kpn_cli.models.neighborhood.model import Engine, Exclusions
+from kpn_cli.models.interface import Diagnosing, Fitted, Noting
+from kpn_cli.workers import Workers, block_size, blocks_of
 
 log = logging.getLogger(__name__)
 
 STORED_LENGTH = 100
 
 
-class ListsBlock(NamedTuple):
-    users: NDArray[np.int64]
-    length: int
-    counted: Method | None
+class Group(NamedTuple):
+    """Settings that are fitted together. The i-th gives the lists of the run's `slots[i]`."""
+
+    settings: list[Setting]
+    slots: list[list[int]]
+
+    def fit(self, train: Interactions, workers: Workers) -> Fitted:
+        return model_class(self.settings[0].parameters.algorithm)(workers).fit(train, self.settings)
+
+
+class Listing(NamedTuple):
+    """Each user's `candidates` under the baseline's weights, the kept `fits`, and `notes`."""
+
+    candidates: NDArray[np.int64]
+    fits: list[tuple[Group, Any]]
+    notes: list[str]
+
+
+def groups_of(settings: Sequence[Setting]) -> list[Group]:
+    """A method that ignores k is fitted once, however many k it appears at."""
+    slots: dict[tuple[str, int], list[int]] = {}
+    for slot, (name, k, method) in enumerate(settings):
+        slots.setdefault((name, k * method.uses_k), []).append(slot)
+    groups: dict[Any, Group] = {}
+    for own in slots.values():
+        setting = settings[own[0]]
+        algorithm = setting.parameters.algorithm
+        key = algorithm, model_class(algorithm).group_of(setting)
+        group = groups.setdefault(key, Group([], []))
+        group.settings.append(setting)
+        group.slots.append(own)
+    return list(groups.values())
 
 
 def stored_length(config: Config, items: int) -> int:
     return min(max(STORED_LENGTH, config.list_lengths[-1]), items)
 
 
-def comparison_groups(settings: Sequence[Setting]) -> NDArray[np.int64]:
+def comparison_groups(settings: Sequence[tuple[str, int]]) -> NDArray[np.int64]:
     """A number per setting. Methods are compared at equal k, or all at once if each has one k."""
     names, ks = zip(*settings, strict=True)
     if len(set(names)) == len(names):
@@ -39,104 +66,61 @@ def comparison_groups(settings: Sequence[Setting]) -> NDArray[np.int64]:
     return np.unique(ks, return_inverse=True)[1]
 
 
-def ready_engine(
-    split: Split,
-    methods: Mapping[str, Method],
-    settings: Sequence[Setting],
-    workers: Workers,
-    given_lists: Mapping[Any, CSR] | None = None,
-    exclusions: Exclusions | None = None,
-) -> Engine:
-    """An engine whose item-based methods have chosen their neighbours."""
-    engine = Engine(split, methods, settings, given_lists, exclusions)
-    if engine.items:
-        items = blocks_of(len(split.item_ids))
-        engine.adopt(in_order(workers, Engine.item_neighbors, engine, items))
-    return engine
-
-
-def _list_block(engine: Engine, block: ListsBlock) -> tuple[NDArray[Any], NDArray[np.int64]]:
-    lists = engine.lists(*block)
-    return lists.items.astype(list_type(len(engine.split.item_ids)), copy=False), lists.candidates
+def _list_block(shared: tuple[Fitted, Interactions, int], users: NDArray[np.int64]) -> Any:
+    fitted, train, length = shared
+    items, _, candidates = fitted.top_n(train.select(users), length)
+    return items.astype(list_type(len(train.catalog)), copy=False), candidates
 
 
 def write_lists(
-    engine: Engine,
-    config: Config,
+    train: Interactions,
+    settings: Sequence[Setting],
+    length: int,
     file: ListsFile,
     workers: Workers,
     advance: Callable[[float], Any],
-) -> NDArray[np.int64]:
-    """Returns each user's number of candidates under the baseline's weights, if it has any.
-
-    `advance` is told the share of the users that each block finishes.
-    """
-    split, baseline = engine.split, config.methods[config.baseline]
-    users, items = len(split.user_ids), len(split.item_ids)
-    length = stored_length(config, items)
-    counted = baseline if baseline.has_neighbors and baseline.orientation == "user" else None
-    blocks = [ListsBlock(members, length, counted) for members in blocks_of(users)]
-
-    file.create((len(engine.settings), users, length), items)
-    candidates, any_listed = np.zeros(users, np.int64), np.zeros(len(engine.settings), np.bool_)
-    for at, (lists, counts) in workers.map(_list_block, engine, blocks):
-        members = blocks[at].users
-        file.write(int(members[0]), lists)
-        candidates[members] = counts
-        any_listed |= (lists[:, :, 0] >= 0).any(axis=1)
-        advance(len(members) / users)
-
-    working = {engine.settings[slot].method for slot in np.flatnonzero(any_listed).tolist()}
-    for name in dict(engine.settings):
-        if name not in working:
-            check_can_score(engine, name)
-            log.warning(why_nothing_is_liked(name))
-    return candidates
-
-
-def lists_something(split: Split, setting: Setting, method: Method, workers: Workers) -> bool:
-    """Whether anyone gets a list when nothing is excluded."""
-    engine = ready_engine(split, {setting.method: method}, [setting], workers)
-    return any((engine.lists(users, 1).items >= 0).any() for users in blocks_of(split.train.height))
+    baseline: str = "",
+    keep: Collection[type] = (),
+) -> Listing:
+    """Keeps the fits with a protocol in `keep`. `advance` is told each share that is done."""
+    file.create((len(settings), len(train), length), len(train.catalog))
+    listing = Listing(np.zeros(len(train), np.int64), [], [])
+    listed, obstacles = set(), {}
+    for group in groups_of(settings):
+        fitted, names = group.fit(train, workers), [setting.method for setting in group.settings]
+        blocks = blocks_of(len(train), block_size(len(train), len(names) * length))
+        share = sum(map(len, group.slots)) / len(settings) / len(train)
+        any_listed = np.zeros(len(names), np.bool_)
+        for at, (items, candidates) in workers.map(_list_block, (fitted, train, length), blocks):
+            file.write(group.slots, int(blocks[at][0]), items)
+            if baseline in names:
+                listing.candidates[blocks[at]] = candidates[names.index(baseline)]
+            any_listed |= (items[:, :, 0] >= 0).any(axis=1)
+            advance(share * len(blocks[at]))
+        listed |= {name for name, works in zip(names, any_listed, strict=True) if works}
+        for name in set(names) - listed:
+            obstacles[name] = obstacle(fitted, names.index(name), train)
+        listing.notes.extend(fitted.notes if isinstance(fitted, Noting) else ())
+        if isinstance(fitted, tuple(keep)):
+            listing.fits.append((group, fitted))
+        del fitted
+    for name in dict.fromkeys(name for name, *_ in settings if name not in listed):
+        log.warning(no_lists(name, obstacles[name]))
+    return listing
 
 
-def check_can_score(engine: Engine, name: str) -> None:
-    """Refuses a method with no lists if no k and no other ratings of the neighbours would help."""
-    method, split = engine.methods[name], engine.split
-    if method.has_neighbors and (split.train.sizes < len(split.item_ids)).any():
-        population = engine.population(method)
-        batches = population.batches(np.arange(population.ratings.height))
-        if any(len(batch.candidates(method).values) for _, batch in batches):
-            return
-    raise KpnError(why_no_lists(name, method, split))
+def obstacle(fitted: Fitted, setting: int, train: Interactions) -> str:
+    if (train.ratings.sizes == len(train.catalog)).all():
+        return "every user has rated every item"
+    return fitted.obstacle(setting) if isinstance(fitted, Diagnosing) else ""
 
 
-def why_nothing_is_liked(name: str) -> str:
+def no_lists(name: str, obstacle: str) -> str:
+    """Raises where there is an obstacle. Otherwise empty lists are a result, which it explains."""
+    start = f"the method {quoted(name)} makes no list for anyone"
+    if obstacle:
+        raise KpnError(f"{start}. The likely cause: {obstacle}.")
     return (
-        f"the method {quoted(name)} makes no list for anyone: the neighbours have rated nothing "
-        'new, or its scores are 0 or less. Try a larger k or, if 0 means "seen", `rating: null`.'
+        f"{start}: it finds nothing new, or its scores are 0 or less. Try a larger k or, "
+        'if 0 means "seen", `rating: null`.'
     )
-
-
-def why_no_lists(name: str, method: Method, split: Split) -> str:
-    ratings = split.train.values
-    if method.lists:
-        cause = f"{method.lists} holds no unrated item of this split for any of its users"
-    elif len(ratings) == len(split.user_ids) * len(split.item_ids):
-        cause = "every user has rated every item"
-    elif method.select == "popular":
-        cause = "no item that a user lacks has a rating above 0"
-    elif ratings.min() == ratings.max() and method.similarity in ("pearson", "centered_cosine"):
-        cause = (
-            f"all ratings are equal, as in a file without ratings, so {method.similarity} is "
-            "undefined. Use `similarity: cosine`"
-        )
-    elif method.furthest and method.weights == "positive":
-        cause = "no similarity is negative, so nobody is furthest. Use `weights: shifted`"
-    else:
-        needed = max(method.min_overlap, 2 if method.similarity == "pearson" else 1)
-        cause = (
-            f"too few {method.orientation}s have {needed} or more ratings in common and a "
-            f"{method.similarity} weight above 0. Check the columns with `kpn inspect`"
-        )
-    return f"the method {quoted(name)} makes no list for anyone. The likely cause: {cause}."

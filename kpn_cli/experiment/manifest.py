@@ -11,9 +11,10 @@ from typing import Any
 
 from kpn_cli import __version__
 from kpn_cli.config.experiment import UNUSED_SPLIT_KEYS, Config
-from kpn_cli.config.methods import unused_keys
+from kpn_cli.config.grid import GridError
 from kpn_cli.data.ratings import Dataset
 from kpn_cli.errors import KpnError, quoted
+from kpn_cli.models.given_lists import file_for
 
 Manifest = dict[str, Any]
 
@@ -37,16 +38,17 @@ def new_manifest(config: Config, datasets: Sequence[Dataset]) -> Manifest:
     for entry in (*resolved["datasets"], *resolved["methods"].values()):
         for key in ("path", "train", "test", "lists"):
             if entry.get(key):
-                entry[key] = Path(entry[key]).name
+                parts = Path(entry[key]).parts
+                first = next((at for at, part in enumerate(parts) if "{seed}" in part), -1)
+                entry[key] = "/".join(parts[first:])
     libraries = {name: sys.modules.get(name) for name in ("numpy", "numba", "pyarrow", "joblib")}
     return {
         "format_version": FORMAT_VERSION,
         "results_version": RESULTS_VERSION,
         "config": resolved,
         "lists_sha256": {
-            name: hashlib.sha256(method.lists.read_bytes()).hexdigest()
-            for name, method in config.methods.items()
-            if method.lists
+            key: hashlib.sha256(file.read_bytes()).hexdigest()
+            for key, file in lists_files(config).items()
         },
         "datasets": {dataset.name: _dataset_entry(dataset, config) for dataset in datasets},
         "splits": [],
@@ -54,6 +56,16 @@ def new_manifest(config: Config, datasets: Sequence[Dataset]) -> Manifest:
         | {name: module.__version__ for name, module in libraries.items() if module},
         "started": now(),
     }
+
+
+def lists_files(config: Config) -> dict[str, Path]:
+    """Other tools' lists: by method, and by seed where each has its own file."""
+    files = {}
+    for name, path in config.files_of_lists.items():
+        for seed in config.split_seeds:
+            own = file_for(path, seed)
+            files[name if own == path else f"{name}, seed {seed}"] = own
+    return files
 
 
 def metrics_digest(content: bytes) -> str:
@@ -86,10 +98,10 @@ def read_manifest(path: Path) -> Manifest:
             _from_format_1(manifest["config"])
         elif version != FORMAT_VERSION:
             raise KpnError(f"{path} has format {quoted(version)}, from a newer kpn. Upgrade kpn.")
-        Config.model_validate(manifest["config"])
+        Config.of(manifest["config"], stored=True)
         if not all(isinstance(manifest[key], kind) for key, kind in _PARTS.items()):
             raise TypeError
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except (ValueError, LookupError, TypeError, AttributeError, GridError):
         raise KpnError(
             f"{path} is damaged, or is not from this version of kpn. "
             "`kpn run` with --overwrite starts afresh."
@@ -102,9 +114,9 @@ def _from_format_1(config: dict[str, Any]) -> None:
     split = config["split"]
     for key in UNUSED_SPLIT_KEYS[split["kind"]] | ({"by"} if split["kind"] == "holdout" else set()):
         split.pop(key, None)
-    for method in config["methods"].values():
-        for key in unused_keys(method["select"]):
-            method.pop(key, None)
+    for name, keys in config["methods"].items():
+        if keys["select"] in (None, "popular", "random"):
+            config["methods"][name] = {key: keys[key] for key in ("select", "lists", "k")}
 
 
 def with_datasets(manifest: Manifest, names: Collection[str]) -> Manifest:
@@ -123,7 +135,8 @@ def merged(old: Manifest, new: Manifest) -> Manifest:
     seeds = sorted({*old["config"]["seeds"], *new["config"]["seeds"]})
     config = new["config"] | {"datasets": list(entries.values()), "seeds": seeds}
     kept = {key: old.get(key) for key in ("started", "splits", "metrics_sha256")}
-    return new | kept | {"config": config, "datasets": old["datasets"] | new["datasets"]}
+    joined = {key: old[key] | new[key] for key in ("datasets", "lists_sha256")}
+    return new | kept | joined | {"config": config}
 
 
 def differences(old: Manifest, new: Manifest) -> Iterator[str]:
@@ -134,6 +147,9 @@ def differences(old: Manifest, new: Manifest) -> Iterator[str]:
             f"and this kpn's is {new['results_version']}"
         )
     yield from _changes("", _grid(old), _grid(new))
+    for key, digest in new["lists_sha256"].items():
+        if (other := old["lists_sha256"].get(key, digest)) != digest:
+            yield f"methods.{key}.lists: hash {other[:12]} there, and {digest[:12]} here"
     for name, entry in new["datasets"].items():
         for old_name, old_entry in old["datasets"].items():
             same = all(old_entry[key] == entry[key] for key in ("sha256", "test_sha256"))
@@ -144,11 +160,12 @@ def differences(old: Manifest, new: Manifest) -> Iterator[str]:
 
 
 def _grid(manifest: Manifest) -> dict[str, Any]:
-    config = Config.model_validate(manifest["config"]).as_json()
+    config = Config.of(manifest["config"], stored=True).as_json()
     grid = {key: config[key] for key in config if key not in ("name", "datasets", "seeds", "model")}
-    for name, digest in manifest["lists_sha256"].items():
-        grid["methods"][name]["lists"] = f"a file with hash {digest[:12]}"
-        grid["the dataset of the lists"] = config["datasets"][0]["name"]
+    for method in grid["methods"].values():
+        if "lists" in method:
+            method["lists"] = "a file for each seed" if "{seed}" in method["lists"] else "one file"
+            grid["the dataset of the lists"] = config["datasets"][0]["name"]
     if config["split"]["kind"] == "kfold":
         grid["the seed of the folds"] = config["seeds"][0]
     return {"the methods": list(config["methods"])} | grid

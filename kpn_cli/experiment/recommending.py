@@ -1,32 +1,30 @@
 """Lists for use: one method, trained on all the ratings, through the engine that runs evaluate."""
 
-import dataclasses
 import logging
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli._kernels.csr import CSR, csr_of, pair_keys, positions_in, stacked, starts_of
-from kpn_cli.config.experiment import Config, Setting
-from kpn_cli.config.methods import Method
-from kpn_cli.data import list_files
+from kpn_cli._kernels.csr import CSR, blank_csr, pair_keys, positions_in, stacked, starts_of
+from kpn_cli.config.experiment import Config
+from kpn_cli.config.load import setting_named
+from kpn_cli.config.methods import Setting
+from kpn_cli.data.interactions import Interactions
+from kpn_cli.data.list_files import Exclusions
 from kpn_cli.data.ratings import Dataset, Ratings
-from kpn_cli.data.splits import Split, numbered, numbers_in
-from kpn_cli.errors import KpnError, quoted, suggestion
+from kpn_cli.data.splits import numbered, numbers_in
+from kpn_cli.data.units import significant
+from kpn_cli.errors import KpnError, quoted
 from kpn_cli.experiment.capacity import check_serving
 from kpn_cli.experiment.exports import Columns, named
 from kpn_cli.experiment.inputs import Inputs
-from kpn_cli.experiment.listing import (
-    check_can_score,
-    lists_something,
-    ready_engine,
-    why_nothing_is_liked,
-)
+from kpn_cli.experiment.listing import Group, no_lists, obstacle
 from kpn_cli.experiment.matching import as_spelt_in, matched, near_miss
-from kpn_cli.experiment.workers import Threads, blocks_of, in_order
-from kpn_cli.models.neighborhood.model import Engine, Exclusions
+from kpn_cli.models.baselines import Popular
+from kpn_cli.models.interface import Fitted
+from kpn_cli.workers import Threads, block_size, blocks_of, in_order
 
 log = logging.getLogger(__name__)
 
@@ -40,23 +38,20 @@ class Request(NamedTuple):
     k: int | None
     length: int
     users: Sequence[str] | None = None
-    excluded: Sequence[list_files.Exclusions] = ()
+    excluded: Sequence[Exclusions] = ()
     fallback: str | None = None
 
 
-def check_request(config: Config, request: Request) -> None:
-    """What can be refused before any ratings are read."""
+def check_request(config: Config, request: Request) -> Setting:
+    """Refuses what it can before any ratings are read."""
     name, k = request.method, request.k
-    if name not in config.methods:
-        raise KpnError(
-            f"the config has no method {quoted(name)}. {suggestion(name, config.methods)}"
-        )
-    if config.methods[name].lists:
+    setting = setting_named(config, name, k or 1)
+    if setting.parameters.role == "given":
         raise KpnError(f"{quoted(name)} only scores another tool's lists, and cannot recommend.")
     if len(config.datasets) > 1:
         names = ", ".join(spec.name for spec in config.datasets)
         raise KpnError(f"recommend trains on one dataset. Choose with --dataset from: {names}.")
-    if k is None and config.methods[name].has_neighbors:
+    if k is None and setting.parameters.uses_k:
         raise KpnError(f"{quoted(name)} needs --k, its number of neighbours.")
     for key, value in (("k", 1 if k is None else k), ("l", request.length)):
         if not isinstance(value, int | np.integer) or not 1 <= value <= 10**9:
@@ -65,21 +60,25 @@ def check_request(config: Config, request: Request) -> None:
         raise KpnError(f"the only fallback is 'popular', not {quoted(request.fallback)}.")
     if request.users is not None and not request.users:
         raise KpnError("the list of users is empty. Leave it out to serve everyone.")
+    return setting
 
 
 def recommendations(inputs: Inputs, request: Request, threads: Threads) -> Columns:
     """`user, rank, item, score` and, with a fallback, `source`."""
-    check_request(inputs.config, request)
-    dataset, name = inputs.datasets[0], request.method
-    method, setting = inputs.config.methods[name], Setting(name, request.k or 1)
-    if request.k and not method.has_neighbors:
+    setting, dataset, name = (
+        check_request(inputs.config, request),
+        inputs.datasets[0],
+        request.method,
+    )
+    if request.k and not setting.parameters.uses_k:
         log.warning(f"{name} has no neighbours, so k changes nothing.")
-    split = numbered(_all_ratings(dataset), None, inputs.config.seeds[0])
+    train = numbered(_all_ratings(dataset), None, inputs.config.seeds[0]).train
     # Users who were condensed away still get no item that they have rated.
     history = dataset.uncondensed or dataset.ratings
-    everyone = sorted({*split.user_ids, *history.user_ids})
+    everyone = sorted({*train.user_ids, *history.user_ids})
     user_ids = list(dict.fromkeys(as_spelt_in(everyone, request.users or ()))) or everyone
-    known = numbers_in(split.user_ids, user_ids) >= 0
+    numbers = numbers_in(train.user_ids, user_ids).astype(np.int64)
+    known = numbers >= 0
     strangers = [name for name, is_known in zip(user_ids, known, strict=True) if not is_known]
     if not known.any() and not request.fallback:
         condensed = " after condensing" if user_ids[0] in history.user_ids else ""
@@ -88,37 +87,41 @@ def recommendations(inputs: Inputs, request: Request, threads: Threads) -> Colum
             f"{dataset.name} has no user {quoted(user_ids[0])}{condensed}.{hint} "
             "Check the id, or serve unknown users with --fallback popular."
         )
-    widened = _with_users(split, strangers)
-    users = numbers_in(widened.user_ids, user_ids).astype(np.int64)
-    ids = [*everyone, *strangers], [*split.item_ids, *history.item_ids]
-    excluded = [matched(one, *ids) for one in request.excluded]
-    exclusions = _exclusions(
-        widened, [history, *excluded] if strangers or dataset.test else excluded
-    )
+    item_ids = train.catalog.ids
+    excluded: list[Any] = [
+        matched(one, [*everyone, *strangers], [*item_ids, *history.item_ids])
+        for one in request.excluded
+    ]
+    excluded += [history] if strangers or dataset.test else []
 
-    length = min(int(request.length), len(split.item_ids))
-    check_serving(split, method, setting, len(users), length)
-    engine = ready_engine(split, {name: method}, [setting], threads, None, exclusions)
-    lists = _scored_lists(engine, users[known], length, threads)
-    if not len(lists.values) and not lists_something(split, setting, method, threads):
-        check_can_score(engine, name)
+    length = min(int(request.length), len(item_ids))
+    check_serving(train, setting, len(user_ids), length)
+    fitted = Group([setting], [[0]]).fit(train, threads)
+    lists = _scored_lists(fitted, _without(train.select(numbers[known]), excluded), length, threads)
+    if not len(lists.values) and not len(_scored_lists(fitted, train, 1, threads).values):
+        explanation = no_lists(name, obstacle(fitted, 0, train))
         if request.users is None and not request.fallback:
-            raise KpnError(why_nothing_is_liked(name))
-        log.warning(why_nothing_is_liked(name))
-    own = np.zeros(len(users), np.int64)
+            raise KpnError(explanation)
+        log.warning(explanation)
+    own = np.zeros(len(user_ids), np.int64)
     own[known] = lists.sizes
-    lists = lists._replace(starts=starts_of(own))
+    lists = lists._replace(starts=starts_of(own), values=significant(lists.values))
     if request.fallback:
-        settings = [Setting(_POPULAR, 1)]
-        popular = Engine(widened, {_POPULAR: Method(select=_POPULAR)}, settings, None, exclusions)
-        lists = _filled(lists, _scored_lists(popular, users, length, threads), length)
+        popular = Popular(threads).fit(train, [Setting(_POPULAR, 0, Popular.Parameters())])
+        rated = train.ratings.select(numbers[known])
+        sizes = np.zeros_like(own)
+        sizes[known] = rated.sizes
+        asked = _without(
+            train.visitors(user_ids, rated._replace(starts=starts_of(sizes))), excluded
+        )
+        lists = _filled(lists, _scored_lists(popular, asked, length, threads), length)
     _log_shortfall(lists.sizes, own, strangers, request)
 
     owners, positions = lists.owners(), positions_in(lists.sizes)
     columns = {
         "user": named(owners, user_ids),
         "rank": positions + 1,
-        "item": named(lists.columns, split.item_ids),
+        "item": named(lists.columns, item_ids),
         "score": lists.values,
     }
     if request.fallback:
@@ -140,34 +143,28 @@ def _all_ratings(dataset: Dataset) -> Ratings:
     return Ratings(user_ids, item_ids, users[kept], items[kept], values[kept])
 
 
-def _with_users(split: Split, user_ids: list[str]) -> Split:
-    """The split with further users, who have no ratings."""
-    train = split.train._replace(starts=np.pad(split.train.starts, (0, len(user_ids)), "edge"))
-    return dataclasses.replace(split, user_ids=split.user_ids + user_ids, train=train)
-
-
-def _exclusions(split: Split, sources: Sequence[Ratings | list_files.Exclusions]) -> Exclusions:
-    pairs, for_all = [], np.empty(0, np.int64)
+def _without(histories: Interactions, sources: Sequence[Ratings | Exclusions]) -> Interactions:
+    pairs, allowed = [], np.ones(len(histories.catalog), np.bool_)
     for source in sources:
-        items = numbers_in(split.item_ids, source.item_ids)[source.items].astype(np.int64)
+        items = numbers_in(histories.catalog.ids, source.item_ids)[source.items].astype(np.int64)
         if source.users is None:
-            for_all = np.union1d(for_all, items[items >= 0])
+            allowed[items[items >= 0]] = False
         else:
-            users = numbers_in(split.user_ids, source.user_ids)[source.users]
+            users = numbers_in(histories.user_ids, source.user_ids)[source.users]
             pairs.append(pair_keys(users, items)[(users >= 0) & (items >= 0)])
-    if not pairs:
-        return Exclusions(split.train, for_all)
-    rated = pair_keys(split.train.owners(), split.train.columns)
-    keys = np.unique(np.concatenate([rated, *pairs]))
-    per_user = csr_of(keys >> 32, keys & 0xFFFFFFFF, np.zeros(len(keys)), split.train.height)
-    return Exclusions(per_user, for_all)
+    return histories.excluding(pairs, allowed)
 
 
-def _scored_lists(engine: Engine, users: NDArray[np.int64], length: int, threads: Threads) -> CSR:
-    def of_block(engine: Engine, block: NDArray[np.int64]) -> CSR:
-        return engine.scored_lists(users[block], length)
+def _scored_lists(fitted: Fitted, histories: Interactions, length: int, threads: Threads) -> CSR:
+    def of_block(fitted: Fitted, rows: NDArray[np.int64]) -> CSR:
+        if not len(rows):
+            return blank_csr(rows)
+        (items,), (scores,), _ = fitted.top_n(histories.select(rows), length)
+        listed = items >= 0
+        return CSR(starts_of(listed.sum(axis=1)), items[listed].astype(np.uint32), scores[listed])
 
-    return stacked(in_order(threads, of_block, engine, blocks_of(len(users))))
+    blocks = blocks_of(len(histories), block_size(len(histories), length))
+    return stacked(in_order(threads, of_block, fitted, blocks))
 
 
 def _filled(lists: CSR, fillers: CSR, length: int) -> CSR:

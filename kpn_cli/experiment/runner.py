@@ -10,6 +10,7 @@ from typing import Any
 from tqdm import tqdm
 
 from kpn_cli.config.experiment import Config
+from kpn_cli.data.list_files import read_lists
 from kpn_cli.data.splits import check_times
 from kpn_cli.errors import KpnError, quoted
 from kpn_cli.experiment.capacity import check_capacity
@@ -20,6 +21,7 @@ from kpn_cli.experiment.inputs import Inputs
 from kpn_cli.experiment.manifest import (
     Manifest,
     differences,
+    lists_files,
     merged,
     metrics_digest,
     new_manifest,
@@ -28,7 +30,7 @@ from kpn_cli.experiment.manifest import (
 )
 from kpn_cli.experiment.one_split import SplitRunner
 from kpn_cli.experiment.stored import StoredSplit
-from kpn_cli.experiment.workers import Threads
+from kpn_cli.workers import Threads
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +49,8 @@ class Plan:
 
 def plan_run(inputs: Inputs, folder: RunFolder, overwrite: bool, jobs: int) -> Plan:
     """Refuses a folder that this run cannot add to, and a grid that cannot fit. Writes nothing."""
-    _ = inputs.lists
+    for file in lists_files(inputs.config).values():
+        read_lists(file)
     for dataset in inputs.datasets:
         check_times(dataset, inputs.config.split)
     config, manifest = inputs.config, new_manifest(inputs.config, inputs.datasets)
@@ -126,10 +129,12 @@ def run_experiment(
     on_trial = len(by_name) if overwrite else 1
     built: list[StoredSplit] = []
     with (
-        connected(scheduler) if scheduler and to_do else contextlib.nullcontext(threads) as workers,
+        connected(scheduler, threads)
+        if scheduler and to_do
+        else contextlib.nullcontext(threads) as workers,
         tqdm(total=len(to_do) + 1e-6, bar_format=_PROGRESS, leave=False, disable=None) as bar,
     ):
-        runner = SplitRunner(config, inputs.lists, workers, threads, bar.update)
+        runner = SplitRunner(config, workers, bar.update)
         for number, (name, seed) in enumerate(to_do, 1):
             bar.set_description_str(f"{name}, seed {seed}")
             built.append(folder.unfinished_split(number))

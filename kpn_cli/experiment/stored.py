@@ -6,6 +6,7 @@ import json
 import os
 import tokenize
 import zipfile
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kpn_cli._kernels.csr import CSR
-from kpn_cli.config.experiment import Setting
+from kpn_cli.data.interactions import Interactions
 from kpn_cli.data.splits import Split
 from kpn_cli.files import replacing, write_file
 
@@ -28,6 +29,7 @@ _DAMAGE = (
     *(OSError, ValueError, LookupError, TypeError, EOFError, SyntaxError, RuntimeError),
     *(zipfile.BadZipFile, tokenize.TokenError),
 )
+VALIDATION = "validation."
 
 
 def _require(condition: Any) -> None:
@@ -52,13 +54,15 @@ class ListsFile:
         np.lib.format.write_array_header_1_0(header, description)
         self._start = self.path.write_bytes(header.getvalue())
 
-    def write(self, first_user: int, lists: NDArray[np.integer]) -> None:
+    def write(self, slots: Sequence[Sequence[int]], first_user: int, lists: NDArray[Any]) -> None:
+        """`lists[i]` goes to each of `slots[i]`."""
         # Plain writes, since a memory map would crash on a full disk instead of raising.
         _, users, length = self._shape
         with self.path.open("r+b") as file:
-            for slot, rows in enumerate(lists.astype(self._type, copy=False)):
-                file.seek(self._start + (slot * users + first_user) * length * rows.itemsize)
-                file.write(rows.data)
+            for own, rows in zip(slots, lists.astype(self._type, copy=False), strict=True):
+                for slot in own:
+                    file.seek(self._start + (slot * users + first_user) * length * rows.itemsize)
+                    file.write(rows.data)
 
     def sync(self) -> None:
         with self.path.open("r+b") as file:
@@ -68,20 +72,53 @@ class ListsFile:
         return np.array(np.load(self.path, mmap_mode="r")[index], np.int32, order="C")
 
 
+def _arrays_of(split: Split) -> dict[str, NDArray[Any]]:
+    train, ids = split.train, json.dumps([split.user_ids, split.item_ids]).encode()
+    arrays: dict[str, Any] = {"ids": np.frombuffer(ids, np.uint8), "item_ties": train.catalog.ties}
+    for name, part, times in (
+        ("train", train.ratings, train.times),
+        ("test", split.test, split.test_times),
+    ):
+        single = part.values.astype(np.float32)
+        arrays[f"{name}_starts"] = part.starts
+        arrays[f"{name}_items"] = part.columns.astype(list_type(len(split.item_ids)))
+        arrays[f"{name}_ratings"] = single if (single == part.values).all() else part.values
+        arrays |= {} if times is None else {f"{name}_times": times}
+    return arrays
+
+
+def _split_of(arrays: dict[str, NDArray[Any]], seed: int, dropped: int) -> Split:
+    """Kernels check no bounds, so this does."""
+    (user_ids, item_ids), ties = json.loads(arrays["ids"].tobytes()), arrays["item_ties"]
+    _require(ties.dtype == np.uint32 and np.array_equal(np.sort(ties), np.arange(len(item_ids))))
+    parts = []
+    for name in ("train", "test"):
+        items, ratings = arrays[f"{name}_items"], arrays[f"{name}_ratings"]
+        part = CSR(arrays[f"{name}_starts"], items.astype(np.uint32), ratings.astype(np.float64))
+        times = arrays.get(f"{name}_times")
+        _require(part.starts.shape == (len(user_ids) + 1,) and part.starts.dtype == np.int64)
+        _require(
+            part.starts[0] == 0 and part.sizes.min() >= 0 and part.columns.max() < len(item_ids)
+        )
+        _require(
+            {one.shape for one in (items, ratings, times) if one is not None}
+            == {(part.starts[-1],)}
+        )
+        parts.append((part, times))
+    train = Interactions.for_training(user_ids, item_ids, ties, *parts[0], seed)
+    return Split(train, *parts[1], dropped)
+
+
 class StoredSplit:
     def __init__(self, folder: Path) -> None:
         self.folder, self.lists = folder, ListsFile(folder / "lists.npy")
 
-    def save_split(self, split: Split, candidates: NDArray[np.int64]) -> None:
-        ids = json.dumps([split.user_ids, split.item_ids]).encode()
-        arrays = {"ids": np.frombuffer(ids, np.uint8), "item_ties": split.item_ties}
-        for name, part in (("train", split.train), ("test", split.test)):
-            single = part.values.astype(np.float32)
-            arrays[f"{name}_starts"] = part.starts
-            arrays[f"{name}_items"] = part.columns.astype(list_type(len(split.item_ids)))
-            arrays[f"{name}_ratings"] = single if (single == part.values).all() else part.values
-        arrays |= {f"{name}_times": times for name, times in split.times.items()}
-        self._save_arrays("split.npz", arrays | {"candidates": candidates})
+    def save_split(self, split: Split, candidates: NDArray[np.int64], inner: Split | None) -> None:
+        """`inner` is the training part, split again for validation."""
+        arrays = _arrays_of(split) | {"candidates": candidates}
+        if inner:
+            arrays |= {f"{VALIDATION}{key}": array for key, array in _arrays_of(inner).items()}
+        self._save_arrays("split.npz", arrays)
 
     def save_samples(self, samples: dict[str, NDArray[Any]]) -> None:
         self._save_arrays("samples.npz", samples)
@@ -109,11 +146,13 @@ class StoredSplit:
             for name, expected in [(name, recorded[name]) for name in FILES]:
                 size = (self.folder / name).stat().st_size
                 _require(expected == (size if format_version == 1 else self._sha(name)))
-            # Kernels check no bounds, and a checksum is no proof of what a file holds.
+            # A checksum is no proof of what a file holds.
             name = "results.json"
             settings, _ = self.settings, self.key
             name = "split.npz"
-            users, items = self._checked_shape()
+            split, _ = self.split(), self.validation()
+            users, items = len(split.user_ids), len(split.item_ids)
+            _require(self.candidates().shape == (users,))
             name = "samples.npz"
             self.samples()
             name = "lists.npy"
@@ -127,18 +166,6 @@ class StoredSplit:
             return self.folder / name
         return None
 
-    def _checked_shape(self) -> tuple[int, int]:
-        split = self.split()
-        users, items = len(split.user_ids), len(split.item_ids)
-        _require(np.array_equal(np.sort(split.item_ties), np.arange(items)))
-        _require(self.candidates().shape == (users,))
-        for name, part in (("train", split.train), ("test", split.test)):
-            _require(part.starts.shape == (users + 1,) and part.starts.dtype == np.int64)
-            _require(part.starts[0] == 0 and part.sizes.min() >= 0 and part.columns.max() < items)
-            sizes = {one.shape for one in (*part[1:], split.times.get(name, part.values))}
-            _require(sizes == {(part.starts[-1],)})
-        return users, items
-
     @cached_property
     def results(self) -> dict[str, Any]:
         return json.loads((self.folder / "results.json").read_bytes())
@@ -149,28 +176,25 @@ class StoredSplit:
         return self.results["summary"]["dataset"], self.results["summary"]["seed"]
 
     @property
-    def settings(self) -> list[Setting]:
-        """What the first index of `lists` means."""
-        return [Setting(*setting) for setting in self.results["settings"]]
+    def settings(self) -> list[tuple[str, int]]:
+        """What the first index of `lists` means: a method's name, and k."""
+        return [(name, k) for name, k in self.results["settings"]]
 
     def metric_rows(self) -> bytes:
         return (self.folder / "metrics.csv").read_bytes()
 
     def split(self) -> Split:
         with np.load(self.folder / "split.npz") as arrays:
-            user_ids, item_ids = json.loads(arrays["ids"].tobytes())
-            train, test = (
-                CSR(
-                    arrays[f"{name}_starts"],
-                    arrays[f"{name}_items"].astype(np.uint32),
-                    arrays[f"{name}_ratings"].astype(np.float64),
-                )
-                for name in ("train", "test")
-            )
-            summary, ties = self.results["summary"], arrays["item_ties"]
-            times = {key.removesuffix("_times"): arrays[key] for key in arrays if "_times" in key}
-        dropped = summary["test_ratings_dropped"]
-        return Split(summary["seed"], user_ids, item_ids, ties, train, test, dropped, times)
+            own = {key: arrays[key] for key in arrays if not key.startswith(VALIDATION)}
+        return _split_of(own, self.key[1], self.results["summary"]["test_ratings_dropped"])
+
+    def validation(self) -> Split | None:
+        """The training part as `tune` split it again."""
+        with np.load(self.folder / "split.npz") as arrays:
+            own = {
+                k.removeprefix(VALIDATION): arrays[k] for k in arrays if k.startswith(VALIDATION)
+            }
+        return _split_of(own, self.key[1], 0) if own else None
 
     def candidates(self) -> NDArray[np.int64]:
         """Each user's number of candidates under the baseline's weights."""

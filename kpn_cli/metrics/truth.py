@@ -15,7 +15,7 @@ def relevant_ratings(split: Split, relevant: str | float) -> CSR:
     if relevant == "positive":
         test = test.only(test.values > 0)
     elif relevant == "above_mean":
-        train = split.train
+        train = split.train.ratings
         # A rating that equals the mean on paper may differ from it by rounding.
         margins = 1e-12 * train.with_values(np.abs(train.values)).means()
         test = test.only(test.values > (train.means() + margins)[test.owners()])
@@ -30,11 +30,8 @@ class Truth:
     def __init__(self, split: Split, relevant: str | float, lengths: tuple[int, ...]) -> None:
         self.relevant = relevant_ratings(split, relevant)
         self.lengths = np.array(lengths)
-        self.popularity, self.ties, self.users = (
-            split.popularity,
-            split.item_ties,
-            split.train.height,
-        )
+        self.train, self.users = split.train, len(split.train)
+        self.popularity, self.ties = split.train.catalog.popularity, split.train.catalog.ties
         # Items are numbered by falling popularity, so the head is the first of them.
         self.head_size = -(-len(self.popularity) // 5)
 

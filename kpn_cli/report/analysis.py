@@ -23,7 +23,7 @@ class Analysis:
     """`l` is the list length that methods are compared at, and `at` its index."""
 
     def __init__(self, run: Run, dataset: DatasetResults) -> None:
-        self.run, self.dataset, self.baseline_name = run, dataset, run.config.baseline
+        self.run, self.dataset, self.baseline_name = run, dataset, run.names[run.baseline]
         self.label = dataset.name + (" (synthetic data)" if dataset.info["synthetic"] else "")
         self.methods = range(len(dataset.methods))
         self.others = [at for at in self.methods if at != run.baseline]

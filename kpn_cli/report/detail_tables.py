@@ -89,28 +89,38 @@ def errors(a: Analysis) -> Table:
 
 
 def tuned_k(a: Analysis) -> Table | None:
-    tune, rows = a.run.config.tune, [at for at in a.methods if a.run.methods[at].uses_k]
+    tune, methods = a.run.config.tune, a.run.methods
+    rows = [at for at in a.methods if methods[at].uses_k or methods[at].variant_of]
     if tune is None or not rows:
         return None
     columns = method_columns(a.run, rows)
-    for seed, present in zip(a.dataset.seeds, a.dataset.present, strict=True):
-        ks = [a.dataset.ks[at] for at in present[rows].argmax(axis=1)]
+    for at, (seed, present) in enumerate(zip(a.dataset.seeds, a.dataset.present, strict=True)):
+        ks = [a.dataset.ks[present[row].argmax()] if methods[row].uses_k else None for row in rows]
         columns.append(Column(f"seed_{seed}", f"seed {seed}", ks, "d"))
+        if any(methods[row].variant_of for row in rows):
+            names = [a.dataset.variants[at, row] for row in rows]
+            columns.append(Column(f"setting_{seed}", f"setting {seed}", names))
     note = f"The k with the best {METRICS[tune.metric].title} at l = {tune.l} on validation."
     return Table(f"{a.dataset.tables}/tuned_k", f"Tuned k on {a.label}", a.note(note), columns)
 
 
 def validation(a: Analysis) -> Table | None:
-    values, tune, names = from_splits.validation(a.splits), a.run.config.tune, a.dataset.methods
+    values, tune = from_splits.validation(a.splits), a.run.config.tune
     if tune is None or not values:
         return None
     tried, ks = list(dict.fromkeys(name for name, _ in values)), sorted({k for _, k in values})
     cells = np.array([[values.get((name, k), np.nan) for k in ks] for name in tried])
     best = [best_rows(row, METRICS[tune.metric].lower_is_better) for row in cells]
-    columns, form = method_columns(a.run, map(names.index, tried)), decimals(cells.ravel())
+    columns, form = (
+        method_columns(a.run, map(a.run.rows.__getitem__, tried)),
+        decimals(cells.ravel()),
+    )
+    columns[0] = Column("method", "method", tried)
     for at, k in enumerate(ks):
         rows = [row for row, places in enumerate(best) if at in places]
-        columns.append(Column(str(k), f"k = {k}", cells[:, at], form, best=rows))
+        columns.append(
+            Column(str(k or "none"), f"k = {k}" if k else "no k", cells[:, at], form, best=rows)
+        )
     title = f"{wording.heading(tune.metric)} on validation on {a.label}, lists of {tune.l}"
     note = f"Mean over {a.over_seeds}. Each method's best is bold."
     return Table(f"{a.dataset.tables}/validation", title, a.note(note), columns)

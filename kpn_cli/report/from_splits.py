@@ -23,8 +23,7 @@ class Errors(NamedTuple):
 
 def compared_methods(run: Run, splits: Sequence[StoredSplit]) -> list[int]:
     """The rows and columns of `rank_correlation`. A large grid compares only some methods."""
-    names = list(run.config.methods)
-    return [names.index(name) for name in splits[0].results.get("compared", names)]
+    return [run.rows[name] for name in splits[0].results.get("compared", run.rows)]
 
 
 def rank_correlation(splits: Sequence[StoredSplit]) -> Values:
@@ -39,17 +38,17 @@ def transitions(run: Run, splits: Sequence[StoredSplit], l: int) -> Values:
     for stored in splits:
         evaluation, by_method = Evaluation.of_stored(config, stored), defaultdict(list)
         for slot, (name, _) in enumerate(evaluation.settings):
-            by_method[name].append(evaluation.values(slot)[0])
-        found.append([np.mean(by_method[name], axis=0) for name in config.methods])
+            by_method[run.rows[name]].append(evaluation.values(slot)[0])
+        found.append([np.mean(by_method[row], axis=0) for row in range(len(run.names))])
     return np.array(found)
 
 
 def error_decomposition(run: Run, splits: Sequence[StoredSplit]) -> list[Errors]:
-    names, records = list(run.config.methods), defaultdict(list)
+    records = defaultdict(list)
     for stored in splits:
         for record in stored.results["error_decomposition"]:
             k = None if run.config.tune else record["k"]
-            records[names.index(record["method"]), k].append([record[part] for part in ERROR_PARTS])
+            records[run.rows[record["method"]], k].append([record[part] for part in ERROR_PARTS])
     return [
         Errors(method, k, dict(zip(ERROR_PARTS, np.array(parts, float).T, strict=True)))
         for (method, k), parts in records.items()

@@ -24,7 +24,7 @@ def _setup(run: Run) -> dict[str, str]:
     config = run.config.as_json()
     keys = ("k", "list_lengths", "split", "tune", "evaluate_users", "relevant", "baseline")
     config["versions"] = run.manifest["versions"]
-    return {key: _plain(config[key]) for key in (*keys, "versions") if config[key] is not None}
+    return {key: _plain(config[key]) for key in (*keys, "versions") if config.get(key) is not None}
 
 
 def _plain(value: object) -> str:
@@ -50,6 +50,8 @@ def page(run: Run, datasets: Sequence[Contents]) -> str:
         run=run,
         datasets=datasets,
         coverage=coverage,
-        definitions=[(name, _keys(method)) for name, method in run.config.methods.items()],
+        definitions=[
+            (name, _keys(method)) for name, method in zip(run.names, run.methods, strict=True)
+        ],
         setup=_setup(run),
     )

@@ -35,7 +35,7 @@ def per_user_metrics(run: Run) -> list[str]:
 
 def user_means(run: Run, splits: Sequence[StoredSplit], l: int) -> dict[Key, Values]:
     """[metric, user]: each user's mean over the seeds that evaluate the user, else NaN."""
-    names, metrics = list(run.config.methods), per_user_metrics(run)
+    metrics = per_user_metrics(run)
     config = run.config.model_copy(update={"list_lengths": (l,)})
     # A user's number differs from split to split.
     everyone = sorted({user for stored in splits for user in stored.split().user_ids})
@@ -46,7 +46,7 @@ def user_means(run: Run, splits: Sequence[StoredSplit], l: int) -> dict[Key, Val
         users = np.array([place[user] for user in evaluation.split.user_ids])
         for slot, (name, k) in enumerate(evaluation.settings):
             values = np.array([*evaluation.per_user(slot, metrics).values()])[..., 0]
-            key = names.index(name), None if config.tune else k
+            key = run.rows[name], None if config.tune else k
             sums, counts = totals.setdefault(key, np.zeros((2, len(metrics), len(place))))
             sums[:, users] += np.nan_to_num(values)
             counts[:, users] += ~np.isnan(values)

@@ -62,7 +62,11 @@ def _definition(method: Method, config: Config) -> dict[str, Any]:
     keys = method.model_dump(mode="json", by_alias=True)
     keys["parameters"] = {name: parse_formula(text) for name, text in keys.get("parameters", ())}
     keys["k"] = list(keys.get("k") or config.k)
-    return {key: value for key, value in keys.items() if key not in ("neighborhood", "draw")}
+    return {
+        key: value
+        for key, value in keys.items()
+        if key not in ("neighborhood", "draw", "variant_of")
+    }
 
 
 def paper_rows(run: Run) -> dict[int, str]:

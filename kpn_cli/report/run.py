@@ -4,7 +4,8 @@ import csv
 import logging
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,7 @@ class DatasetResults:
 
     `present[seed, method, k]` says which settings were run: a method may have its own k, and
     tuning leaves it one per seed. `info` and `splits` are the manifest's entries.
+    A tuned method is one row, and `variants[seed, method]` names the values that it took.
     """
 
     name: str
@@ -46,6 +48,7 @@ class DatasetResults:
     lengths: list[int]
     present: NDArray[np.bool_]
     values: dict[str, Values]
+    variants: dict[tuple[int, int], str] = field(default_factory=dict)
 
     def by_seed(self, metric: str) -> Values:
         """[seed, method, l]: the mean over a method's k, empty if any of them is."""
@@ -74,14 +77,24 @@ class Run:
     metrics: list[str]
     datasets: list[DatasetResults]
 
-    @property
+    @cached_property
+    def rows(self) -> dict[str, int]:
+        """Each variant's index among the `methods`."""
+        return _rows(self.config)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return list(self.config.families if self.config.tune else self.config.methods)
+
+    @cached_property
     def methods(self) -> list[Method]:
-        return list(self.config.methods.values())
+        """A tuned method is stood for by its first variant."""
+        first = {row: name for name, row in reversed(self.rows.items())}
+        return [self.config.methods[first[row]] for row in range(len(first))]
 
     @property
     def baseline(self) -> int:
-        """The baseline's index among the methods."""
-        return list(self.config.methods).index(self.config.baseline)
+        return self.rows[self.config.baseline]
 
     @property
     def scopes_differ(self) -> bool:
@@ -107,6 +120,11 @@ class Run:
         return [] if damaged else splits
 
 
+def _rows(config: Config) -> dict[str, int]:
+    groups = config.families.values() if config.tune else ([name] for name in config.methods)
+    return {name: row for row, names in enumerate(groups) for name in names}
+
+
 def manifest_of(folder: RunFolder) -> Manifest:
     manifest = folder.manifest()
     if manifest is None:
@@ -119,7 +137,7 @@ def load_run(path: Path) -> Run:
     manifest = manifest_of(folder)
     if not (path / "metrics.csv").exists():
         raise KpnError(f"the run in {path} is unfinished. Its `kpn run` command resumes it.")
-    config = Config.model_validate(manifest["config"])
+    config = Config.of(manifest["config"], stored=True)
     metrics = chosen_metrics(config.metrics)
     try:
         digest = metrics_digest((path / "metrics.csv").read_bytes())
@@ -150,7 +168,7 @@ def _read_settings(path: Path, config: Config, metrics: list[str]) -> dict[str, 
     settings: dict[str, dict[Any, Values]] = defaultdict(dict)
     for (dataset, seed, method, k), texts in cells.items():
         values = np.array([float(texts[cell] or "nan") for cell in order])
-        settings[dataset][int(seed), method, int(k)] = values.reshape(-1, len(metrics))
+        settings[dataset][int(seed), method, int(k or 0)] = values.reshape(-1, len(metrics))
     return settings
 
 
@@ -158,12 +176,16 @@ def _results(
     name: str, settings: dict[Any, Values], manifest: Manifest, config: Config
 ) -> DatasetResults:
     seeds, ks = (sorted({key[part] for key in settings}) for part in (0, 2))
-    methods, metrics = list(config.methods), chosen_metrics(config.metrics)
+    methods, metrics = (
+        list(config.families if config.tune else config.methods),
+        chosen_metrics(config.metrics),
+    )
+    rows, variants = _rows(config), {}
     present = np.zeros((len(seeds), len(methods), len(ks)), np.bool_)
     cube = np.full((*present.shape, len(config.list_lengths), len(metrics)), np.nan)
     for (seed, method, k), values in settings.items():
-        at = seeds.index(seed), methods.index(method), ks.index(k)
-        present[at], cube[at] = True, values
+        at = seeds.index(seed), rows[method], ks.index(k)
+        present[at], cube[at], variants[at[:2]] = True, values, method
     if not present.any(axis=2).all():
         raise ValueError("a method has no rows")
     summaries = {one["seed"]: one for one in manifest["splits"] if one["dataset"] == name}
@@ -177,4 +199,5 @@ def _results(
         lengths=list(config.list_lengths),
         present=present,
         values={metric: cube[..., at] for at, metric in enumerate(metrics)},
+        variants=variants,
     )

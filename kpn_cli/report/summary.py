@@ -58,7 +58,7 @@ def _losses(a: Analysis, metric: str) -> dict[str, dict[int | None, bool]]:
     # The users evaluated can depend on k, so the bar is taken at the same k where there is one.
     bar = np.where(dataset.present[:, popular].all(axis=0), by_k[popular], overall[popular])
     found = {}
-    for number, (name, method) in enumerate(run.config.methods.items()):
+    for number, (name, method) in enumerate(zip(run.names, run.methods, strict=True)):
         leads: dict[int | None, float] = {None: overall[number] - overall[popular]}
         if method.uses_k and not run.config.tune:
             leads = dict(zip(dataset.ks, by_k[number] - bar, strict=True))

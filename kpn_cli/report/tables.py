@@ -13,7 +13,7 @@ from kpn_cli.report.table import Column, Table, as_csv, best_rows, decimals
 
 def method_columns(run: Run, methods: Iterable[int], scope_in_csv: bool = True) -> list[Column]:
     """Each row's method. People see its scope beside it whenever the run's scopes differ."""
-    names, rows = list(run.config.methods), list(methods)
+    names, rows = run.names, list(methods)
     columns = [Column("method", "method", [names[row] for row in rows])]
     if scope_in_csv:
         columns.append(Column("scope", None, [run.methods[row].scope for row in rows]))
@@ -35,7 +35,7 @@ def metric_columns(metrics: Sequence[str]) -> list[Column]:
 
 
 def nemenyi_mark(run: Run) -> str:
-    return f"differs from {run.config.baseline} (Friedman, then Nemenyi, p < 0.05)."
+    return f"differs from {run.names[run.baseline]} (Friedman, then Nemenyi, p < 0.05)."
 
 
 def metric_table(
@@ -63,8 +63,9 @@ def _setting_lines(run: Run, dataset: DatasetResults) -> Iterator[str]:
     cube = np.stack([dataset.values[metric] for metric in run.metrics], axis=-1)
     numbers = ",%.12g" * len(run.metrics)
     for seed, method, k in np.argwhere(dataset.present).tolist():
-        setting = as_csv([dataset.seeds[seed], dataset.methods[method], dataset.ks[k]], [])[:-1]
-        scope = run.methods[method].scope
+        name = dataset.variants.get((seed, method), dataset.methods[method])
+        setting = as_csv([dataset.seeds[seed], name, dataset.ks[k] or ""], [])[:-1]
+        scope = run.config.methods[name].scope
         users = dataset.splits[seed]["evaluated_users"][str(dataset.ks[k])]
         for l, values in zip(dataset.lengths, cube[seed, method, k].tolist(), strict=True):
             yield f"{setting},{l},{scope},{users}{(numbers % tuple(values)).replace('nan', '')}\n"

@@ -11,6 +11,7 @@ import pytest
 from running import ALL_KINDS, KPN, PROJECT, metric_bytes, started, write_config
 
 from kpn_cli.experiment.cluster import Scheduler, connected
+from kpn_cli.workers import Threads
 
 DIES_AT_ITS_FIRST_RESULT = """
 import os, pathlib, distributed
@@ -30,14 +31,14 @@ def at_the_second_seed(action):
     """A worker's preload: it takes the action in place of any block of seed 1."""
     return f"""
 import os, time
-from kpn_cli.models.neighborhood.model import Engine
+from kpn_cli.models.neighborhood.model import FittedNeighborhood
 
-def lists(engine, *arguments, usual=Engine.lists, **keys):
-    if engine.split.seed == 1:
+def top_n(fitted, histories, n, usual=FittedNeighborhood.top_n):
+    if histories.catalog.seed == 1:
         {action}
-    return usual(engine, *arguments, **keys)
+    return usual(fitted, histories, n)
 
-Engine.lists = lists
+FittedNeighborhood.top_n = top_n
 """
 
 
@@ -137,7 +138,7 @@ def test_a_run_ends_with_its_scheduler_or_on_ctrl_c(kpn, local, cluster, ending)
 )
 def test_a_worker_with_another_kpn_is_refused(kpn, shop, cluster, preload, found):
     edited = shutil.copytree(PROJECT / "kpn_cli", cluster.folder / "edited/kpn_cli")
-    with (edited / "neighbors/engine.py").open("a") as file:
+    with (edited / "models/neighborhood/model.py").open("a") as file:
         file.write("# edited\n")
     cluster.add_worker(preload)
     message = kpn(*run_on(cluster), fails=True).stderr
@@ -172,7 +173,7 @@ def test_shared_data_is_sent_once_and_results_do_not_pile_up(cluster):
 
     cluster.add_worker(threads=2)
     with (
-        connected(Scheduler(cluster.address, 300)) as workers,
+        connected(Scheduler(cluster.address, 300), Threads(1)) as workers,
         distributed.Client(cluster.address, set_as_default=False) as watcher,
     ):
         found, most = {}, 0

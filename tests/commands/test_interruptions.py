@@ -18,18 +18,18 @@ RUN = ["run", "small.yaml", "--out", "out"]
 STALLING = """
 import signal, time
 from kpn_cli.__main__ import main
-from kpn_cli.experiment import listing
+from kpn_cli.models.neighborhood.model import FittedNeighborhood
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
-usual = listing.Engine.lists
+usual = FittedNeighborhood.top_n
 
-def lists(engine, users, *rest, **keys):
-    if engine.split.seed == 2 and users[-1] == len(engine.split.user_ids) - 1:
+def top_n(fitted, histories, n):
+    if histories.catalog.seed == 2 and histories.numbers[-1] == len(fitted._train) - 1:
         print("stalled", flush=True)
         time.sleep(1000)
-    return usual(engine, users, *rest, **keys)
+    return usual(fitted, histories, n)
 
-listing.Engine.lists = lists
+FittedNeighborhood.top_n = top_n
 main()
 """
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from running import config_keys
 
 from kpn_cli.config.builtin import builtin_names
-from kpn_cli.config.experiment import Config, Setting
+from kpn_cli.config.experiment import Config
 from kpn_cli.config.formula import parse_formula
 from kpn_cli.config.load import load_config
 from kpn_cli.errors import KpnError
@@ -59,8 +59,8 @@ def test_a_method_overrides_the_model_even_with_a_default_value(load):
     shared, own, _ = config.methods.values()
     assert (shared.similarity, shared.pool) == ("pearson", 50)
     assert (own.similarity, own.pool) == ("cosine", None)
-    assert config.settings == [("k-NN", 5), ("own", 2), ("own", 9), Setting("top", 5)]
-    assert Config.model_validate(config.as_json()) == config
+    assert [one.key for one in config.settings] == [("k-NN", 5), ("own", 2), ("own", 9), ("top", 5)]
+    assert Config.of(config.as_json()) == config
 
 
 def test_text_stays_as_typed(load):
@@ -189,13 +189,13 @@ def one_method(**keys):
     [
         (one_method(), "give either `select`"),
         (one_method(select="nearest", lists="a.csv"), "give either `select`"),
-        (one_method(select="nearest", rate=1), "rate: unknown key"),
+        (one_method(select="nearest", rate=1), "`rate` has no meaning with `select: nearest`"),
         (one_method(select="nearest", **{"from": "furthest"}), "`from` has no meaning"),
         (one_method(select="furthest", discretize="cdf"), "`discretize` has no meaning"),
         (one_method(select="empirical", discretize="cdf"), "`discretize` has no meaning"),
-        (one_method(select="popular", similarity="pearson"), "`similarity` has no meaning"),
-        (one_method(select="random", recommend="least_liked"), "`recommend` has no meaning"),
-        (one_method(lists="a.csv", pool=5) | {"datasets": GIVEN}, "no meaning with `lists`"),
+        (one_method(select="popular", similarity="pearson"), "similarity: unknown key"),
+        (one_method(select="random", recommend="least_liked"), "recommend: unknown key"),
+        (one_method(lists="a.csv", pool=5) | {"datasets": GIVEN}, "pool: unknown key"),
         (one_method(lists="a.csv"), "`lists` fit one split only"),
         (
             one_method(lists="a.csv") | {"datasets": [*GIVEN, GIVEN[0] | {"name": "b"}]},

@@ -107,7 +107,7 @@ def test_a_holdout_by_user_takes_each_users_share(kpn):
     ("keys", "named"),
     [
         ({"split": {"kind": "kfold", "test_fraction": 0.2}}, "test_fraction"),
-        ({"methods": {"m": {"select": "popular", "similarity": "cosine"}}}, "similarity"),
+        ({"methods": {"m": {"select": "random", "popularity_discount": 0}}}, "popularity_discount"),
         ({"methods": {"m": {"select": "nearest", "from": "nearest"}}}, "from"),
         ({"methods": {"m": METHODS["Exp"] | {"parameters": [["rate", "1"]]}}}, "parameters"),
         ({"model": {"discretize": "cdf"}, "methods": {"m": METHODS["E"]}}, "model.discretize"),

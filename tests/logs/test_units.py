@@ -79,4 +79,3 @@ def test_the_unit_worked_on_paper(values, scaled, unit):
 def test_scores_are_shown_to_ten_digits():
     values = np.array([2 / 3, 0.999999999999, 2e15 / 3, 0, 3e-12])
     assert significant(values).tolist() == [0.6666666667, 1, 6.666666667e14, 0, 3e-12]
-    assert significant(values[-1:], floor=1).tolist() == [0]

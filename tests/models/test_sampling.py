@@ -11,8 +11,9 @@ from reference.bridge import engine_of, method_of
 from reference.examples import BY_RANK, SAMPLERS
 from scipy import stats
 
+from kpn_cli.config.distributions import DISTRIBUTIONS
 from kpn_cli.data.randomness import hashes, streams, uniforms
-from kpn_cli.models.neighborhood.rank_weights import log_weights
+from kpn_cli.models.neighborhood.rank_weights import RankWeights
 from kpn_cli.models.neighborhood.sampling import SamplingWeights, draw, shuffle
 
 SIGNIFICANCE = 1e-6
@@ -60,6 +61,10 @@ def draw_from(logs, count, states):
     sizes = np.full(len(states), len(logs))
     urns = SamplingWeights(np.zeros(len(states), np.int64), sizes, np.exp(logs), logs)
     return draw(urns, count, states).positions.reshape(len(states), -1).tolist()
+
+
+def log_weights(method, n, k):
+    return RankWeights(method, DISTRIBUTIONS[method.select], k).logs(n)
 
 
 def test_the_generator_is_splitmix64():
@@ -148,14 +153,14 @@ def scorers():
         for scope in ("fixed", "per_prediction")
     }
     engine = engine_of(table, methods, [2])
-    users = np.flatnonzero([" " not in user for user in engine.split.user_ids])
-    is_target = np.array([item.startswith("True") for item in engine.split.item_ids] + [False])
-    lists = engine.lists(users, 2, scored=True)
+    users = np.flatnonzero([" " not in user for user in engine.train.user_ids])
+    is_target = np.array([item.startswith("True") for item in engine.train.catalog.ids] + [False])
+    lists = engine.lists(users, 2)
 
     teams = [team for size in (1, 2) for team in itertools.combinations(RATERS, size)]
     sums = np.array([sum(map(weight, team)) for team in teams])
     counts = {name: Counter() for name in methods}
-    for (name, _), items, scores in zip(engine.settings, lists.items, lists.scores, strict=True):
+    for (name, *_), items, scores in zip(engine.settings, lists.items, lists.scores, strict=True):
         for vote, times in Counter(scores[is_target[items]].tolist()).items():
             (at,) = np.flatnonzero(abs(sums - vote) < 1e-9)
             counts[name].update(dict.fromkeys(teams[at], times))

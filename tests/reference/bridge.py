@@ -10,11 +10,12 @@ from kpn_cli.config.load import load_config
 from kpn_cli.data.ratings import Ratings
 from kpn_cli.data.splits import numbered
 from kpn_cli.experiment.folder import RunFolder
-from kpn_cli.experiment.listing import ready_engine
-from kpn_cli.experiment.workers import Threads
+from kpn_cli.experiment.listing import groups_of
 from kpn_cli.metrics.registry import METRICS
 from kpn_cli.metrics.tally import Tally
 from kpn_cli.metrics.truth import Truth
+from kpn_cli.ranking.top_n import blank_lists
+from kpn_cli.workers import Threads
 from reference.recommender import Recommender, Training
 
 
@@ -51,10 +52,27 @@ def method_of(keys):
     return config_of({"only": keys}, [1]).methods["only"]
 
 
-def engine_of(table, methods, ks, seed=0):
-    config = config_of(methods, ks)
-    split = numbered(as_ratings(table), None, seed)
-    return ready_engine(split, config.methods, config.settings, Threads(1))
+class Engine:
+    """All of a config's settings, fitted."""
+
+    def __init__(self, config, train, jobs=1):
+        self.train, self.settings = train, config.settings
+        self.fits = [(g.slots, g.fit(train, Threads(jobs))) for g in groups_of(self.settings)]
+
+    def top_n(self, histories, n):
+        lists = blank_lists(len(self.settings), len(histories), n)
+        for slots, fitted in self.fits:
+            for own, *parts in zip(slots, *fitted.top_n(histories, n), strict=True):
+                for whole, part in zip(lists, parts, strict=True):
+                    whole[own] = part
+        return lists
+
+    def lists(self, users, n):
+        return self.top_n(self.train.select(users), n)
+
+
+def engine_of(table, methods, ks, seed=0, jobs=1):
+    return Engine(config_of(methods, ks), numbered(as_ratings(table), None, seed).train, jobs)
 
 
 def run(config, folder, table, times=None, test=None):
@@ -103,11 +121,11 @@ def measured(train, test, lists, lengths, baseline=None, relevant="all", seed=0)
 
 
 def named_lists(engine, length):
-    """{(method, k): {user: {item: score}}}, in the order listed, without the user's mean."""
-    split = engine.split
-    lists = engine.lists(np.arange(len(split.user_ids)), length, scored=True)
+    """{(method, k): {user: {item: score}}}, in the order listed."""
+    split = engine.train
+    lists = engine.lists(split.numbers, length)
     return {
-        setting: {
+        setting.key: {
             user: _named(split, lists.items[slot, at], lists.scores[slot, at])
             for at, user in enumerate(split.user_ids)
         }
@@ -118,7 +136,7 @@ def named_lists(engine, length):
 def _named(split, items, scores):
     size = np.count_nonzero(items >= 0)
     assert (items[size:] == -1).all()
-    names = [split.item_ids[item] for item in items[:size].tolist()]
+    names = [split.catalog.ids[item] for item in items[:size].tolist()]
     assert len(set(names)) == size
     return dict(zip(names, scores[:size].tolist(), strict=True))
 
@@ -135,7 +153,9 @@ def assert_same_list(listed, recommender, user, length, largest_rating):
     # A correlation, too, can round either way, which moves a weight by 1e-12.
     slack = 1e-9 + 1e-11 * largest_rating
     for item, score in listed.items():
-        assert math.isclose(score * recommender.unit, scores[item], rel_tol=1e-11, abs_tol=slack), (
+        assert math.isclose(
+            score, scores[item] + recommender.user_offset(user), rel_tol=1e-11, abs_tol=slack
+        ), (
             where,
             item,
         )
@@ -163,18 +183,17 @@ def assert_same_list(listed, recommender, user, length, largest_rating):
 def assert_engine_agrees(table, methods, ks, lengths, seed=0, checked=None):
     """The engine lists for everyone; the reference for all, or `checked`: ids, or how many."""
     engine, training = engine_of(table, methods, ks, seed), Training(table, seed)
-    split, largest = engine.split, max(1, *(abs(value) for *_, value in rows_of(table)))
-    assert (split.user_ids, split.item_ids) == (training.users, training.items)
+    split, largest = engine.train, max(1, *(abs(value) for *_, value in rows_of(table)))
+    assert (split.user_ids, split.catalog.ids) == (training.users, training.items)
     everyone = np.arange(len(training.users))
     if isinstance(checked, int):
         numbers = np.linspace(0, everyone[-1], checked).astype(int)
     else:
         numbers = [training.users.index(user) for user in checked or table]
-    recommenders = [Recommender(training, methods[name], k) for name, k in engine.settings]
+    recommenders = [Recommender(training, methods[name], k) for name, k, _ in engine.settings]
     compared = 0
     for length in lengths:
-        lists = engine.lists(everyone, length, scored=True)
-        assert np.array_equal(engine.lists(everyone, length).items, lists.items)
+        lists = engine.lists(everyone, length)
         for slot, recommender in enumerate(recommenders):
             for at in numbers:
                 listed = _named(split, lists.items[slot, at], lists.scores[slot, at])

@@ -1,1 +1,1 @@
-"""Similarity, sampling and scoring: arrays in, arrays out, no I/O."""
+"""k-NN and k-PN: similarity, weights, selection (Algorithms 1 and 2) and scores (Equation 1)."""

@@ -1,8 +1,8 @@
-"""What the chosen neighbours say about items, in the one form that scoring reads.
+"""What the chosen neighbours contribute to items' scores, in the one form that `sums.py` reads.
 
-Where a user has one order of neighbours, each neighbour's ratings are a ballot. Where every item
-has its own order, ballot p gathers the p-th neighbour of each item. Either way a smaller k is a
-prefix of a larger one.
+Where a user has one order of neighbours, each neighbour's terms are a row. Where every item has its
+own order, row p gathers the p-th neighbour of each item. Either way a smaller k is a prefix of a
+larger one. This is where the scopes and orientations differ, and nowhere later.
 """
 
 from typing import NamedTuple
@@ -17,39 +17,39 @@ from kpn_cli.models.neighborhood.rank_weights import RankWeights
 from kpn_cli.models.neighborhood.sampling import Draws, draw
 
 
-class Ballots(NamedTuple):
-    """`cast` lists each user's ballots in order, with their weights; `marks` has one per row.
+class Contributions(NamedTuple):
+    """`sources` lists each user's rows of `terms` in order, with their weights.
 
-    Gathered ballots have a weight per mark, in place of the weight of the ballot.
+    Gathered rows have a weight for each term, in place of the row's.
     """
 
-    cast: CSR
-    marks: CSR
-    mark_weights: NDArray[np.float64]
+    sources: CSR
+    terms: CSR
+    term_weights: NDArray[np.float64]
 
-    def raised(self, weight_power: int, mark_power: int) -> "Ballots":
-        if weight_power == mark_power == 1:
+    def raised(self, weight_power: int, term_power: int) -> "Contributions":
+        if weight_power == term_power == 1:
             return self
-        return Ballots(
-            self.cast.with_values(self.cast.values**weight_power),
-            self.marks
-            if mark_power == 1
-            else self.marks.with_values(self.marks.values**mark_power),
-            self.mark_weights**weight_power,
+        return Contributions(
+            self.sources.with_values(self.sources.values**weight_power),
+            self.terms
+            if term_power == 1
+            else self.terms.with_values(self.terms.values**term_power),
+            self.term_weights**weight_power,
         )
 
 
-def of_neighbors(neighbors: CSR, ratings: CSR) -> Ballots:
-    return Ballots(neighbors, ratings, np.empty(0))
+def of_neighbors(neighbors: CSR, ratings: CSR) -> Contributions:
+    return Contributions(neighbors, ratings, np.empty(0))
 
 
-def _blank_ballots(depths: NDArray[np.int64], sizes: NDArray[np.int64]) -> Ballots:
-    cast = CSR(starts_of(depths), np.arange(len(sizes), dtype=np.uint32), np.ones(len(sizes)))
-    marks = blank_csr(sizes)
-    return Ballots(cast, marks, np.empty(len(marks.values)))
+def _blank_contributions(depths: NDArray[np.int64], sizes: NDArray[np.int64]) -> Contributions:
+    sources = CSR(starts_of(depths), np.arange(len(sizes), dtype=np.uint32), np.ones(len(sizes)))
+    terms = blank_csr(sizes)
+    return Contributions(sources, terms, np.empty(len(terms.values)))
 
 
-class Followers(NamedTuple):
+class ReverseNeighbors(NamedTuple):
     """Per item, the items that chose it as a neighbour, with its weight and place for each."""
 
     items: CSR
@@ -57,62 +57,62 @@ class Followers(NamedTuple):
     depth: int
 
 
-def followers_of(neighbors: CSR) -> Followers:
+def reversed_neighbors(neighbors: CSR) -> ReverseNeighbors:
     order = np.argsort(neighbors.columns, kind="stable")
     starts = starts_of(np.bincount(neighbors.columns, minlength=neighbors.height))
     items = CSR(starts, neighbors.owners()[order], neighbors.values[order])
     places = positions_in(neighbors.sizes).astype(np.uint32)[order]
-    return Followers(items, places, int(neighbors.sizes.max(initial=0)))
+    return ReverseNeighbors(items, places, int(neighbors.sizes.max(initial=0)))
 
 
-def of_similar_items(followers: Followers, ratings: CSR) -> Ballots:
-    """Item-based: a user's rating of an item speaks for each item that follows it."""
-    sizes = np.zeros(ratings.height * followers.depth, np.int64)
-    _count_places(followers, ratings, sizes)
-    ballots = _blank_ballots(np.full(ratings.height, followers.depth), sizes)
-    _gather_places(followers, ratings, ballots.marks.starts.copy(), ballots)
-    return ballots
+def of_similar_items(reverse: ReverseNeighbors, ratings: CSR) -> Contributions:
+    """Item-based: a user's rating of an item counts for each item that chose it."""
+    sizes = np.zeros(ratings.height * reverse.depth, np.int64)
+    _count_places(reverse, ratings, sizes)
+    given = _blank_contributions(np.full(ratings.height, reverse.depth), sizes)
+    _gather_places(reverse, ratings, given.terms.starts.copy(), given)
+    return given
 
 
 @kernel
-def _count_places(followers: Followers, ratings: CSR, sizes: NDArray[np.int64]) -> None:
-    starts = followers.items.starts
+def _count_places(reverse: ReverseNeighbors, ratings: CSR, sizes: NDArray[np.int64]) -> None:
+    starts = reverse.items.starts
     for user in range(len(ratings.starts) - 1):
-        own_sizes = sizes[user * followers.depth :]
+        own_sizes = sizes[user * reverse.depth :]
         for item in row(ratings, user)[0]:
-            for place in followers.places[starts[item] : starts[item + 1]]:
+            for place in reverse.places[starts[item] : starts[item + 1]]:
                 own_sizes[place] += 1
 
 
 @kernel
 def _gather_places(
-    followers: Followers, ratings: CSR, ends: NDArray[np.int64], ballots: Ballots
+    reverse: ReverseNeighbors, ratings: CSR, ends: NDArray[np.int64], given: Contributions
 ) -> None:
     for user in range(len(ratings.starts) - 1):
-        own_ends = ends[user * followers.depth :]
+        own_ends = ends[user * reverse.depth :]
         rated, values = row(ratings, user)
         for at in range(len(rated)):
-            items, weights = row(followers.items, rated[at])
-            places = followers.places[followers.items.starts[rated[at]] :]
-            for follower in range(len(items)):
-                mark = np.uint64(own_ends[places[follower]])
-                own_ends[places[follower]] += 1
-                ballots.marks.columns[mark] = items[follower]
-                ballots.marks.values[mark] = values[at]
-                ballots.mark_weights[mark] = weights[follower]
+            items, weights = row(reverse.items, rated[at])
+            places = reverse.places[reverse.items.starts[rated[at]] :]
+            for other in range(len(items)):
+                term = np.uint64(own_ends[places[other]])
+                own_ends[places[other]] += 1
+                given.terms.columns[term] = items[other]
+                given.terms.values[term] = values[at]
+                given.term_weights[term] = weights[other]
 
 
 class Raters(NamedTuple):
     """A group for each user and item: the candidates who rated the item, by rank.
 
     A group's `entries` row (weight, value) starts at `starts[group]`. Groups of one user and one
-    size share an urn, and so a draw.
+    size share one of the `draws`.
     """
 
     users: NDArray[np.int64]
     items: NDArray[np.uint32]
     starts: NDArray[np.int64]
-    urns: NDArray[np.int64]
+    draws: NDArray[np.int64]
     entries: NDArray[np.float64]
 
 
@@ -126,31 +126,33 @@ class RankedRaters:
             users=np.empty(most, np.int64),
             items=np.empty(most, np.uint32),
             starts=np.zeros(most + 1, np.int64),
-            urns=np.empty(most, np.int64),
+            draws=np.empty(most, np.int64),
             entries=np.empty((total, 2)),
         )
         ends = np.empty(len(space.identity), np.int64)
         groups = _group_raters(ranked, ratings, space, ends, raters)
         keys = raters.users[:groups] << 32 | np.diff(raters.starts[: groups + 1])
-        keys, urns, self._groups_per_urn = np.unique(keys, return_inverse=True, return_counts=True)
-        self._raters = raters._replace(urns=urns)
-        self._urn_users, self._urn_sizes, self._height = (
+        keys, draws, self._groups_per_draw = np.unique(
+            keys, return_inverse=True, return_counts=True
+        )
+        self._raters = raters._replace(draws=draws)
+        self._draw_users, self._draw_sizes, self._height = (
             keys >> 32,
             keys & 0xFFFFFFFF,
             ranked.height,
         )
 
-    def ballots(self, weights: RankWeights, k: int, streams: NDArray[np.uint64]) -> Ballots:
-        draws = draw(weights.urns(self._urn_sizes), k, streams[self._urn_users])
-        drawn = np.minimum(self._urn_sizes, k)
+    def drawn(self, weights: RankWeights, k: int, streams: NDArray[np.uint64]) -> Contributions:
+        draws = draw(weights.for_sizes(self._draw_sizes), k, streams[self._draw_users])
+        drawn = np.minimum(self._draw_sizes, k)
         depth = int(drawn.max(initial=1))
-        # Ballot p has a mark from each group that drew more than p.
-        last_ballots = self._urn_users * depth + drawn - 1
-        ending = np.bincount(last_ballots, self._groups_per_urn, self._height * depth)
+        # Row p has a term from each group that drew more than p.
+        last_rows = self._draw_users * depth + drawn - 1
+        ending = np.bincount(last_rows, self._groups_per_draw, self._height * depth)
         sizes = ending.astype(np.int64).reshape(-1, depth)[:, ::-1].cumsum(axis=1)[:, ::-1]
-        ballots = _blank_ballots(np.full(self._height, depth), sizes.ravel())
-        _gather_draws(self._raters, draws, depth, ballots.marks.starts.copy(), ballots)
-        return ballots
+        given = _blank_contributions(np.full(self._height, depth), sizes.ravel())
+        _gather_draws(self._raters, draws, depth, given.terms.starts.copy(), given)
+        return given
 
 
 @kernel
@@ -185,15 +187,15 @@ def _group_raters(
 
 @kernel
 def _gather_draws(
-    raters: Raters, draws: Draws, depth: int, ends: NDArray[np.int64], ballots: Ballots
+    raters: Raters, draws: Draws, depth: int, ends: NDArray[np.int64], given: Contributions
 ) -> None:
-    for group in range(len(raters.urns)):
-        urn, own_ends = raters.urns[group], ends[raters.users[group] * depth :]
+    for group in range(len(raters.draws)):
+        own, own_ends = raters.draws[group], ends[raters.users[group] * depth :]
         entries = raters.entries[raters.starts[group] :]
-        ranks = draws.positions[draws.starts[urn] : draws.starts[urn + 1]]
+        ranks = draws.positions[draws.starts[own] : draws.starts[own + 1]]
         for place in range(len(ranks)):
-            mark = np.uint64(own_ends[place])
+            term = np.uint64(own_ends[place])
             own_ends[place] += 1
-            ballots.marks.columns[mark] = raters.items[group]
-            ballots.mark_weights[mark] = entries[ranks[place], 0]
-            ballots.marks.values[mark] = entries[ranks[place], 1]
+            given.terms.columns[term] = raters.items[group]
+            given.term_weights[term] = entries[ranks[place], 0]
+            given.terms.values[term] = entries[ranks[place], 1]

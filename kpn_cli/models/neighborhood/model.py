@@ -1,236 +1,214 @@
-"""Top lists and scores for any users of one split, under many settings at once."""
+"""The neighbourhood model: the steps from similarity to lists, shared among many settings."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli._kernels.csr import CSR, blank_csr, positions_in, stacked, starts_of
+from kpn_cli._kernels.csr import CSR, blank_csr, stacked
 from kpn_cli._kernels.workspace import own_workspace
-from kpn_cli.config.experiment import Setting
-from kpn_cli.config.methods import Method
-from kpn_cli.data.ratings import Ratings
-from kpn_cli.data.splits import Split, numbered, numbers_in
-from kpn_cli.data.units import significant
-from kpn_cli.models import baselines as plain_lists
-from kpn_cli.models.neighborhood.combiners import Combiner, combiner_for, combiner_key
+from kpn_cli.config.methods import Setting
+from kpn_cli.data.interactions import Interactions
+from kpn_cli.models.interface import Fitted, Model, Queries
+from kpn_cli.models.neighborhood import errors, parameters, samples
 from kpn_cli.models.neighborhood.contributions import (
-    Ballots,
-    Followers,
+    Contributions,
     RankedRaters,
-    followers_of,
+    ReverseNeighbors,
     of_neighbors,
     of_similar_items,
+    reversed_neighbors,
 )
 from kpn_cli.models.neighborhood.passes import Pass, plan_passes
-from kpn_cli.models.neighborhood.scores import NO_ITEM, Output, Queries
+from kpn_cli.models.neighborhood.scores import Combiner, Output, combiner_key
 from kpn_cli.models.neighborhood.selection import (
     Batch,
     Population,
+    batch_slices,
     candidates_key,
-    items_of,
     ranks_needed,
-    users_of,
 )
-from kpn_cli.models.neighborhood.sums import ScoringWorkspace, score, scoring_workspace
-
-Users = NDArray[np.int64]
-
-
-class Exclusions(NamedTuple):
-    """What is never listed: `per_user` items, the rated ones among them, and `items` for all."""
-
-    per_user: CSR
-    items: NDArray[np.int64]
+from kpn_cli.models.neighborhood.sums import SumsWorkspace, add_up, sums_workspace
+from kpn_cli.ranking.top_n import Lists, blank_lists, rankings_of
+from kpn_cli.workers import Workers, blocks_of, in_order
 
 
-class Lists(NamedTuple):
-    """`items[setting, user]`, padded with NO_ITEM, and each user's number of `candidates`."""
+class Neighborhood(Model):
+    Parameters, Shared = parameters.Parameters, parameters.Shared
 
-    items: NDArray[np.int32]
-    candidates: NDArray[np.int64]
-    scores: NDArray[np.float64]
+    def fit(self, train: Interactions, settings: Sequence[Setting]) -> Fitted:
+        return FittedNeighborhood(train, settings, self.workers)
+
+    @classmethod
+    def memory(cls, counts: Mapping[str, int], settings: Sequence[Setting]) -> int:
+        """Every item's neighbours for each item-based pass, and the one that is being turned."""
+        items, passes = counts["items"], plan_passes(settings)
+        kept = [min(p.to_choose, p.method.pool or items, items) for p in passes if _by_item(p)]
+        entries = [min(items * count, counts["ratings"] ** 2) for count in kept]
+        return 28 * sum(entries) + 28 * max(entries, default=0)
 
 
-class Engine:
-    """Threads may share one, and it pickles. Item-based methods need `adopt` before scoring."""
+def _by_item(one: Pass) -> bool:
+    return one.method.orientation == "item"
 
-    def __init__(
-        self,
-        split: Split,
-        methods: Mapping[str, Method],
-        settings: Sequence[Setting],
-        given_lists: Mapping[Any, CSR] | None = None,
-        exclusions: Exclusions | None = None,
-    ) -> None:
-        """`given_lists` holds, by their path, the lists of the methods that read them."""
-        self.split, self.methods, self.settings = split, methods, settings
-        self._given_lists = given_lists or {}
-        self._exclusions = exclusions or Exclusions(split.train, np.empty(0, np.int64))
-        passes = plan_passes(methods, settings)
-        self._plain = [one for one in passes if not one.method.has_neighbors]
-        self._passes = [one for one in passes if one.method.has_neighbors]
-        self._item_based = [one for one in self._passes if one.method.orientation == "item"]
-        self._most_cuts = max((len(one.ks) for one in passes if one.cuts.per_item), default=0)
-        self._followers: dict[tuple[Method, int], Followers] = {}
-        self.users = users_of(split)
-        self.items = items_of(split) if self._item_based else None
 
-        # Whatever all blocks share is made here, once, and not by each thread or worker.
-        self._combiners: dict[Any, Combiner] = {}
-        self._loads = split.train.sizes
-        for method in {one.method for one in self._passes}:
-            if combiner_key(method) not in self._combiners:
-                combiner = combiner_for(method, split, self._exclusions.items)
-                self._combiners[combiner_key(method)] = combiner
-            self.population(method).profiles(method.similarity)
-        if len(self._passes) > len(self._item_based):
-            self._loads = self.users.reach
-        if any(one.draws_per_item for one in self._passes):
-            self._loads = self.users.over_others(split.train.sizes)
+def _item_neighbors(shared: tuple[Population, list[Pass]], items: NDArray[np.int64]) -> list[CSR]:
+    population, passes = shared
+    chosen = [
+        [batch.choose(one.method, one.to_choose) for one in passes]
+        for batch in population.batches(items)
+    ]
+    return [stacked(parts) for parts in zip(*chosen, strict=True)]
 
-    def population(self, method: Method) -> Population:
-        return self.items if self.items and method.orientation == "item" else self.users
 
-    def combiner(self, method: Method) -> Combiner:
-        return self._combiners[combiner_key(method)]
+class FittedNeighborhood:
+    """Items choose their neighbours in the fit, and users when they are asked for."""
 
-    def item_neighbors(self, items: NDArray[np.int64]) -> list[CSR]:
-        """The neighbours of some items, for each item-based pass."""
-        assert self.items is not None
-        chosen = [
-            [batch.choose(one.method, one.to_choose) for one in self._item_based]
-            for _, batch in self.items.batches(items)
-        ]
-        return [stacked(parts) for parts in zip(*chosen, strict=True)]
+    def __init__(self, train: Interactions, settings: Sequence[Setting], workers: Workers) -> None:
+        self._train, self._settings, self._passes = train, settings, plan_passes(settings)
+        self._most_sizes = max((len(p.ks) for p in self._passes if p.sizes.per_item), default=0)
+        tables: dict[Any, Any] = {}
+        self._rankings = [rankings_of(one.variants, train.catalog, tables) for one in self._passes]
+        methods = {combiner_key(one.method): one.method for one in self._passes}
+        self._combiners = {key: Combiner(method, train) for key, method in methods.items()}
+        self._populations = {
+            side: Population(train, side, [one.method for one in self._passes])
+            for side in {one.method.orientation for one in self._passes}
+        }
 
-    def adopt(self, blocks: Sequence[list[CSR]]) -> None:
-        """Takes what `item_neighbors` gave for all the items, in their order."""
-        train = self.split.train
-        for one, parts in zip(self._item_based, zip(*blocks, strict=True), strict=True):
-            followers = self._followers[one.method, one.to_choose] = followers_of(stacked(parts))
-            marks = train.per_row(np.add, followers.items.sizes[train.columns])
-            self._loads = np.maximum(self._loads, marks + followers.depth)
+        # A user's load is a bound on the entries that serving them touches: a sum over their items.
+        self._loads: list[tuple[NDArray[Any], int]] = []
+        if users := self._populations.get("user"):
+            draws = any(one.draws_per_item for one in self._passes)
+            self._loads.append(users.column_loads(train.ratings.sizes if draws else None))
+        self._reversed: dict[int, ReverseNeighbors] = {}
+        if item_based := {at: one for at, one in enumerate(self._passes) if _by_item(one)}:
+            shared = self._populations["item"], list(item_based.values())
+            blocks = in_order(workers, _item_neighbors, shared, blocks_of(len(train.catalog)))
+            for at, parts in zip(item_based, zip(*blocks, strict=True), strict=True):
+                found = self._reversed[at] = reversed_neighbors(stacked(parts))
+                self._loads.append((found.items.sizes + found.depth // 8, 2**62))
 
-    def lists(
-        self, users: Users, length: int, counted: Method | None = None, scored: bool = False
-    ) -> Lists:
-        """Counts candidates under a `counted` method's weights, and keeps scores if `scored`."""
-        items = np.empty((len(self.settings), len(users), length), np.int32)
-        candidates = np.zeros(len(users), np.int64)
-        no_queries = Queries(blank_csr(np.empty(0)), np.empty(0, np.int64))
-        scores = np.empty((*items.shape[:2], length if scored else 0))
-        for first, batch in self.users.batches(users, self._loads):
-            excluded = self._exclusions.per_user.select(batch.members)
-            for one, ballots in self._ballots(batch):
-                output = Output(one.slots, one.signs, first, items, no_queries, scores)
-                self._score(one, ballots, excluded, output)
-            if counted:
-                candidates[first : first + len(batch.members)] = batch.candidates(counted).sizes
-        for one in self._plain:
-            listed = self._plain_lists(one.method, users, length)
-            places = one.slots.reshape(-1, 1), listed.owners(), positions_in(listed.sizes)
-            items[one.slots.ravel()] = NO_ITEM
-            items[places] = listed.columns
-            if scored:
-                scores[places] = plain_lists.scores_of(one.method, self.split, listed, listed)
-        return Lists(items, candidates, scores)
-
-    def scored_lists(self, users: Users, length: int) -> CSR:
-        """The first setting's lists, with the scores that a user sees: predictions in full."""
-        lists, method = (
-            self.lists(users, length, scored=True),
-            self.methods[self.settings[0].method],
+    def top_n(self, histories: Interactions, n: int) -> Lists:
+        lists = blank_lists(len(self._settings), len(histories), n)
+        queries, answers = (
+            Queries(blank_csr(np.empty(0)), np.empty(0, np.int64)),
+            np.empty((0, 0, 0)),
         )
-        items, scores = lists.items[0], lists.scores[0]
-        listed = items != NO_ITEM
-        rows = CSR(starts_of(listed.sum(axis=1)), items[listed].astype(np.uint32), scores[listed])
-        if not method.has_neighbors:
-            return rows
-        _, _, baselines, unit = self.combiner(method)
-        predictions = (rows.values + baselines[users][rows.owners()]) * unit
-        return rows.with_values(significant(predictions, unit * method.averages))
+        for rows, users, batch in self._batches(histories):
+            for at, contributions in self._contributions(users, batch, range(len(self._passes))):
+                self._add_up(at, contributions, users, rows.start, lists, queries, answers)
+                if batch and not _by_item(one := self._passes[at]):
+                    lists.candidates[one.slots.ravel(), rows] = batch.candidates(one.method).sizes
+        return lists
 
-    def scores(self, users: Users, queries: Queries, length: int) -> NDArray[np.float64]:
-        """[setting, query]: numbers in the order of the scores; NaN for an item that has no score.
+    def item_scores(self, histories: Interactions, queries: Queries) -> NDArray[np.float64]:
+        return self._answers(histories, queries, [(1, 1)], 1)[0, :, :, 0]
 
-        Random and given lists score their first `length` items.
-        """
-        answers = self._answers(users, queries, [(1, 1)], 1)[0, :, :, 0]
-        for one in self._plain:
-            listed = self._plain_lists(one.method, users, length)
-            for slot in one.slots.ravel():
-                asked = queries.items.select(queries.first_rows[slot] + np.arange(len(users)))
-                found = plain_lists.scores_of(one.method, self.split, listed, asked)
-                answers[slot, : len(found)] = found
-        return answers
+    def errors(self, histories: Interactions, test: CSR) -> dict[int, NDArray[np.float64]]:
+        averages = np.array([one.parameters.averages for one in self._settings])
+        moments = self._answers(histories, Queries(test, averages - 1), errors.POWERS, 3)[..., 1:]
+        found = {}
+        for slot in np.flatnonzero(averages).tolist():
+            formula = self._combiners[combiner_key(self._settings[slot].parameters)].formula(
+                histories
+            )
+            found[slot] = errors.error_parts(moments[:, slot], test, formula)
+        return found
 
-    def moments(
-        self, users: Users, queries: Queries, powers: Sequence[tuple[int, int]]
-    ) -> NDArray[np.float64]:
-        """[power, setting, query]: the sums of w^a x mark^b and of w^a, for each power (a, b)."""
-        return self._answers(users, queries, powers, 3)[..., 1:]
+    def sample(self, setting: int, user: int) -> dict[str, NDArray[Any]]:
+        _, k, method = self._settings[setting]
+        member = user if method.orientation == "user" else 0
+        return samples.sample(self._populations[method.orientation], member, method, k)
+
+    def obstacle(self, setting: int) -> str:
+        method, ratings = self._settings[setting].parameters, self._train.ratings.values
+        population = self._populations[method.orientation]
+        batches = population.batches(np.arange(population.ratings.height))
+        if any(len(batch.candidates(method).values) for batch in batches):
+            return ""
+        if ratings.min() == ratings.max() and method.similarity in ("pearson", "centered_cosine"):
+            return (
+                f"all ratings are equal, as in a file without ratings, so {method.similarity} is "
+                "undefined. Use `similarity: cosine`"
+            )
+        if method.furthest and method.weights == "positive":
+            return "no similarity is negative, so nobody is furthest. Use `weights: shifted`"
+        needed = max(method.min_overlap, 2 if method.similarity == "pearson" else 1)
+        return (
+            f"too few {method.orientation}s have {needed} or more ratings in common and a "
+            f"{method.similarity} weight above 0. Check the columns with `kpn inspect`"
+        )
 
     def _answers(
-        self, users: Users, queries: Queries, powers: Sequence[tuple[int, int]], width: int
+        self,
+        histories: Interactions,
+        queries: Queries,
+        powers: Sequence[tuple[int, int]],
+        width: int,
     ) -> NDArray[np.float64]:
-        starts = queries.items.starts
-        most = (starts[queries.first_rows + len(users)] - starts[queries.first_rows]).max()
-        answers = np.full((len(powers), len(self.settings), most, width), np.nan)
-        no_lists = np.empty((0, 0, 0), np.int32)
-        for first, batch in self.users.batches(users, self._loads):
-            excluded = self._exclusions.per_user.select(batch.members)
-            for one, ballots in self._ballots(batch):
-                for power, own_answers in zip(powers, answers, strict=True):
-                    output = Output(one.slots, one.signs, first, no_lists, queries, own_answers)
-                    self._score(one, ballots.raised(*power), excluded, output)
+        """[power, setting, query]: for each (a, b), as `Output` has them with w^a and term^b."""
+        shape = len(powers), len(self._settings), queries.most(len(histories)), width
+        answers, no_lists = np.full(shape, np.nan), blank_lists(0, 0, 0)
+        asked = [at for at, p in enumerate(self._passes) if queries.first_rows[p.slots].max() >= 0]
+        for rows, users, batch in self._batches(histories):
+            for at, contributions in self._contributions(users, batch, asked):
+                for power, own in zip(powers, answers, strict=True):
+                    raised = contributions.raised(*power)
+                    self._add_up(at, raised, users, rows.start, no_lists, queries, own)
         return answers
 
-    def _ballots(self, batch: Batch) -> Iterator[tuple[Pass, Ballots]]:
+    def _batches(
+        self, histories: Interactions
+    ) -> Iterator[tuple[slice, Interactions, Batch | None]]:
+        population, ratings = self._populations.get("user"), histories.ratings
+        loads = [
+            ratings.per_row(np.add, own[ratings.columns]).clip(0, most) for own, most in self._loads
+        ]
+        for rows in batch_slices(np.max(loads, axis=0)):
+            whole = rows.stop - rows.start == len(histories)
+            users = histories if whole else histories.select(np.arange(rows.start, rows.stop))
+            batch = (
+                Batch(population, users.scaled, users.numbers, users.user_ids)
+                if population
+                else None
+            )
+            yield rows, users, batch
+
+    def _contributions(
+        self, users: Interactions, batch: Batch | None, passes: Sequence[int]
+    ) -> Iterator[tuple[int, Contributions]]:
         raters: dict[Any, RankedRaters] = {}
-        for one in self._passes:
-            method, marks = one.method, self.combiner(one.method).marks
-            if method.orientation == "item":
-                followers = self._followers[method, one.to_choose]
-                yield one, of_similar_items(followers, marks.select(batch.members))
+        for at in passes:
+            one = self._passes[at]
+            method, combiner = one.method, self._combiners[combiner_key(one.method)]
+            if batch is None or (terms := combiner.training_terms) is None:
+                yield at, of_similar_items(self._reversed[at], combiner.terms(users))
             elif one.draws_per_item:
                 key = candidates_key(method), method.pool, combiner_key(method)
                 if key not in raters:
                     ranked = batch.ranked(method, ranks_needed(method, one.to_choose))
-                    raters[key] = RankedRaters(ranked, marks, self._workspace().cells)
-                weights = self.users.rank_weights(method, one.to_choose)
-                yield one, raters[key].ballots(weights, one.to_choose, batch.streams(method))
+                    raters[key] = RankedRaters(ranked, terms, self._workspace().cells)
+                weights = batch.population.rank_weights(method, one.to_choose)
+                yield at, raters[key].drawn(weights, one.to_choose, batch.streams(method))
             else:
-                yield one, of_neighbors(batch.choose(method, one.to_choose), marks)
+                yield at, of_neighbors(batch.choose(method, one.to_choose), terms)
 
-    def _score(self, one: Pass, ballots: Ballots, excluded: CSR, output: Output) -> None:
-        score(
-            ballots,
-            one.cuts,
-            self.combiner(one.method).formula,
-            excluded,
-            self._workspace(),
-            output,
-        )
+    def _add_up(
+        self, at: int, contributions: Contributions, users: Interactions, first: int, *results: Any
+    ) -> None:
+        one = self._passes[at]
+        formula = self._combiners[combiner_key(one.method)].formula(users)
+        output = Output(one.slots, self._rankings[at].within(users.allowed), first, *results)
+        add_up(contributions, one.sizes, formula, users.excluded, self._workspace(), output)
 
-    def _workspace(self) -> ScoringWorkspace:
-        return own_workspace(scoring_workspace, len(self.split.item_ids), self._most_cuts)
-
-    def _plain_lists(self, method: Method, users: Users, length: int) -> CSR:
-        excluded, excluded_items = self._exclusions.per_user.select(users), self._exclusions.items
-        if method.lists:
-            order = self._given_lists[method.lists].select(users)
-        else:
-            depths = length + excluded.sizes + len(excluded_items)
-            order = plain_lists.item_order(method, self.split, users, depths)
-        allowed = (excluded.find(order) < 0) & ~np.isin(order.columns, excluded_items)
-        return order.only(allowed).first(length)
+    def _workspace(self) -> SumsWorkspace:
+        return own_workspace(sums_workspace, len(self._train.catalog), self._most_sizes)
 
 
-def candidate_counts(ratings: Ratings) -> NDArray[np.int64]:
-    """Each user's number of candidates under the default model, in the order of `user_ids`."""
-    split = numbered(ratings, None, 0)
-    batches = users_of(split).batches(np.arange(split.train.height))
-    counts = np.concatenate([b.candidates(Method(select="nearest")).sizes for _, b in batches])
-    return counts[numbers_in(split.user_ids, ratings.user_ids)]
+def candidate_counts(train: Interactions) -> NDArray[np.int64]:
+    """Each user's number of candidates under the default model."""
+    method = parameters.Parameters(select="nearest")
+    batches = Population(train, "user", [method]).batches(train.numbers)
+    return np.concatenate([batch.candidates(method).sizes for batch in batches])

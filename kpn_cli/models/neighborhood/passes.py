@@ -1,24 +1,27 @@
 """Which settings can share one choice of neighbours and one pass over their ratings."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli.config.experiment import Setting
-from kpn_cli.config.methods import Method
+from kpn_cli.config.methods import Setting
+from kpn_cli.models.neighborhood.parameters import Parameters
 from kpn_cli.models.neighborhood.selection import ranks_needed
-from kpn_cli.models.neighborhood.sums import Cuts
+from kpn_cli.models.neighborhood.sums import Sizes
 from kpn_cli.models.neighborhood.weights import EVERYONE
 
 
 class Pass(NamedTuple):
-    """`slots[i, j]` numbers the setting with the i-th of the `ks` and the j-th of the `signs`."""
+    """`slots[i, j]` numbers the setting with the i-th of the `ks` and the j-th of the `variants`.
 
-    method: Method
+    The variants differ from `method` only after scoring.
+    """
+
+    method: Parameters
     ks: NDArray[np.int64]
-    signs: NDArray[np.float64]
+    variants: Sequence[Parameters]
     slots: NDArray[np.int64]
 
     @property
@@ -34,28 +37,30 @@ class Pass(NamedTuple):
         return self.method.draw or int(self.ks[-1])
 
     @property
-    def cuts(self) -> Cuts:
-        return Cuts(self.ks, self.method.scope != "fixed" and not self.draws_per_item)
+    def sizes(self) -> Sizes:
+        return Sizes(self.ks, self.method.scope != "fixed" and not self.draws_per_item)
 
 
-def plan_passes(methods: Mapping[str, Method], settings: Sequence[Setting]) -> list[Pass]:
+def plan_passes(settings: Sequence[Setting]) -> list[Pass]:
     """Passes that rank deepest come first, so that the others can reuse their ranks."""
     slots_by_k: dict[tuple[str, int], dict[int, int]] = {}
-    for slot, (name, k) in enumerate(settings):
-        draws_anew = methods[name].depends_on("k") and not methods[name].draw
-        slots_by_k.setdefault((name, k if draws_anew else 0), {})[k] = slot
+    for slot, (name, k, method) in enumerate(settings):
+        chooses_anew = method.depends_on("k") and not method.draw
+        slots_by_k.setdefault((name, k if chooses_anew else 0), {})[k] = slot
 
-    directions: dict[tuple[Method, tuple[int, ...]], list[tuple[float, list[int]]]] = {}
-    for (name, _), slots in slots_by_k.items():
-        method = methods[name].model_copy(update={"k": None})
-        # Only a vote's sums differ between the two directions.
-        if method.combiner != "vote":
-            method = method.model_copy(update={"recommend": "most_liked"})
-        sign, ks = methods[name].sign, tuple(sorted(slots))
-        directions.setdefault((method, ks), []).append((sign, [slots[k] for k in ks]))
+    shared: dict[tuple[Parameters, tuple[int, ...]], list[list[int]]] = {}
+    for slots in slots_by_k.values():
+        ks = tuple(sorted(slots))
+        scoring = settings[slots[ks[0]]].parameters.scoring
+        shared.setdefault((scoring, ks), []).append([slots[k] for k in ks])
 
-    passes = []
-    for (method, ks), shared in directions.items():
-        signs, columns = zip(*shared, strict=True)
-        passes.append(Pass(method, np.array(ks), np.array(signs), np.column_stack(columns)))
+    passes = [
+        Pass(
+            method,
+            np.array(ks),
+            [settings[own[0]].parameters for own in columns],
+            np.column_stack(columns),
+        )
+        for (method, ks), columns in shared.items()
+    ]
     return sorted(passes, key=lambda one: -ranks_needed(one.method, one.to_choose))

@@ -18,7 +18,7 @@ _unit_interval = inlined(randomness.unit_interval)
 
 
 class SamplingWeights(NamedTuple):
-    """Urn u has `sizes[u]` weights, from `offsets[u]` on. SamplingWeights may share their weights.
+    """Sample s is drawn from `sizes[s]` weights, which start at `offsets[s]` and may be shared.
 
     `log_weights` is needed only where some weights are tiny beside the others.
     """
@@ -30,7 +30,7 @@ class SamplingWeights(NamedTuple):
 
 
 class Draws(NamedTuple):
-    """Urn u gave `positions[starts[u]:starts[u + 1]]`, in that order. The first rank is 0."""
+    """Sample s is `positions[starts[s]:starts[s + 1]]`, in that order. The first rank is 0."""
 
     starts: NDArray[np.int64]
     positions: NDArray[np.uint32]
@@ -41,10 +41,10 @@ def _blank_draws(sizes: NDArray[np.int64], count: ArrayLike) -> Draws:
     return Draws(starts, np.empty(starts[-1], np.uint32))
 
 
-def draw(urns: SamplingWeights, count: int, streams: NDArray[np.uint64]) -> Draws:
-    """Up to `count` from each urn, each in proportion to its weight among those left."""
-    draws = _blank_draws(urns.sizes, count)
-    _draw(urns, streams, np.empty(4 * urns.sizes.max(initial=0) + 4), draws)
+def draw(weighted: SamplingWeights, count: int, streams: NDArray[np.uint64]) -> Draws:
+    """Algorithm 2: up to `count` draws a sample, each in proportion to the weights left."""
+    draws = _blank_draws(weighted.sizes, count)
+    _draw(weighted, streams, np.empty(4 * weighted.sizes.max(initial=0) + 4), draws)
     return draws
 
 
@@ -119,33 +119,36 @@ def _take_leaf(tree: NDArray[np.float64], first_leaf: int, size: int, share: flo
 
 @kernel
 def _draw(
-    urns: SamplingWeights, streams: NDArray[np.uint64], tree: NDArray[np.float64], draws: Draws
+    weighted: SamplingWeights, streams: NDArray[np.uint64], tree: NDArray[np.float64], draws: Draws
 ) -> None:
-    for urn in range(len(urns.sizes)):
-        size, first_leaf = urns.sizes[urn], 1
+    for sample in range(len(weighted.sizes)):
+        size, first_leaf = weighted.sizes[sample], 1
         while first_leaf < size:
             first_leaf *= 2
-        leaves, weights = tree[first_leaf : first_leaf + size], urns.weights[urns.offsets[urn] :]
+        leaves, weights = (
+            tree[first_leaf : first_leaf + size],
+            weighted.weights[weighted.offsets[sample] :],
+        )
         for at in range(size):
             leaves[at] = weights[at]
         _sum_up(tree, first_leaf, size)
-        drawn = draws.positions[draws.starts[urn] : draws.starts[urn + 1]]
+        drawn = draws.positions[draws.starts[sample] : draws.starts[sample + 1]]
         for step in range(len(drawn)):
             if tree[1] < _TINY:
-                _rescale(leaves, urns.log_weights[urns.offsets[urn] :], drawn[:step])
+                _rescale(leaves, weighted.log_weights[weighted.offsets[sample] :], drawn[:step])
                 _sum_up(tree, first_leaf, size)
-            drawn[step] = _take_leaf(tree, first_leaf, size, _uniform(streams[urn], step))
+            drawn[step] = _take_leaf(tree, first_leaf, size, _uniform(streams[sample], step))
 
 
 @kernel
 def _shuffle(
     sizes: NDArray[np.int64], streams: NDArray[np.uint64], deck: NDArray[np.uint32], draws: Draws
 ) -> None:
-    """Fisher and Yates' shuffle, stopped early. The deck is put back in order after each urn."""
-    for urn in range(len(sizes)):
-        drawn = draws.positions[draws.starts[urn] : draws.starts[urn + 1]]
+    """Fisher and Yates' shuffle, stopped early. The deck is put back in order after each."""
+    for sample in range(len(sizes)):
+        drawn = draws.positions[draws.starts[sample] : draws.starts[sample + 1]]
         for step in range(len(drawn)):
-            pick = step + np.int64(_uniform(streams[urn], step) * (sizes[urn] - step))
+            pick = step + np.int64(_uniform(streams[sample], step) * (sizes[sample] - step))
             drawn[step] = deck[pick]
             deck[pick] = deck[step]
         for position in drawn:

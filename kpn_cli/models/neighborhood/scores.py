@@ -1,4 +1,12 @@
-"""From one user's sums per item to a top list, or to the scores of given items."""
+"""Equation 1 and the other combiners: from neighbours' ratings to scores, and on to lists.
+
+    mean_centered   the user's mean + sum of w x (rating - the neighbour's mean) / sum of w
+    weighted_mean   sum of w x rating / sum of w
+    weighted_sum    sum of w x rating
+    vote            sum of w, over the ratings above 0
+
+`Combiner` gives each rating's term, `sums.py` adds the terms up, and `_score` finishes.
+"""
 
 from typing import Any, NamedTuple
 
@@ -8,166 +16,173 @@ from numpy.typing import NDArray
 from kpn_cli._kernels.cells import NO_CELL, Cells, row
 from kpn_cli._kernels.compiling import inlined, subkernel
 from kpn_cli._kernels.csr import CSR
-from kpn_cli._kernels.shortlist import ABSENT, Shortlist, shortlist
-from kpn_cli._kernels.sorting import Sorter, sort_best
-
-# Scores keep 30 of a double's 52 binary digits, so that those that are equal on paper tie exactly.
-_DROPPED_BITS = 22
-_PRECISION = 2.0**-30
-NO_ITEM = -1
+from kpn_cli._kernels.shortlist import ABSENT
+from kpn_cli.data.interactions import Interactions
+from kpn_cli.models.interface import Queries
+from kpn_cli.models.neighborhood.parameters import Parameters
+from kpn_cli.ranking.top_n import (
+    PRECISION,
+    Lists,
+    Rankings,
+    RankingWorkspace,
+    merit,
+    shortlist_items,
+    write_list,
+)
 
 
 class Formula(NamedTuple):
-    """score = (sum of w x value, over the sum of w if it `averages`) x factor + offset
+    """A prediction is (score + `user_means[user]`) x `unit`; `item_means` is part of the score.
 
-    `factors` and `offsets` are per item, or both empty. A factor of NaN bars an item.
+    Either means may be empty, or 0.
     """
 
     averages: bool
-    factors: NDArray[np.float64]
-    offsets: NDArray[np.float64]
-    ties: NDArray[np.uint32]
+    item_means: NDArray[np.float64]
+    user_means: NDArray[np.float64]
+    unit: float
 
 
-class Desk(NamedTuple):
-    """`sums` has a pair per cell: the sum of w x value, and the sum of w."""
-
-    sums: NDArray[np.float64]
-    short: Shortlist
-    sorter: Sorter
+def combiner_key(method: Parameters) -> tuple[str, str, bool]:
+    """Equal for methods that have the same combiner. Under `least_liked`, every rater votes."""
+    return method.combiner, method.orientation, method.combiner == "vote" and method.sign < 0
 
 
-class Queries(NamedTuple):
-    """The items whose scores are wanted: row `first_rows[setting] + user` of `items`."""
+class Combiner:
+    def __init__(self, method: Parameters, train: Interactions) -> None:
+        self._name, self._orientation, self._all_vote = combiner_key(method)
+        self._averages, self._item_means = method.averages, np.empty(0)
+        if self._name == "mean_centered" and self._orientation == "item":
+            totals = np.bincount(train.scaled.columns, train.scaled.values)
+            self._item_means = totals / train.catalog.popularity
+        self.training_terms = self.terms(train) if self._orientation == "user" else None
 
-    items: CSR
-    first_rows: NDArray[np.int64]
+    def terms(self, users: Interactions) -> CSR:
+        """What each of their ratings adds, before it is weighed."""
+        ratings = users.scaled
+        if self._name == "vote":
+            return ratings.with_values(((ratings.values > 0) | self._all_vote).astype(np.float64))
+        if len(self._item_means):
+            return ratings.with_values(ratings.values - self._item_means[ratings.columns])
+        if self._name == "mean_centered":
+            return ratings.with_values(ratings.values - np.repeat(ratings.means(), ratings.sizes))
+        return ratings
 
-
-class Output(NamedTuple):
-    """Where results go: `slots[cut, direction]` is a setting, `signs[direction]` its order.
-
-    `lists[setting, user]` gets a top list, and `answers[setting, user]` its scores if it has work.
-    If `lists` has no work, `answers[setting, query]` gets a query's merit and, if it has work, the
-    sum of w x value and the sum of w. Users and queries count from the start of the block, in
-    which the batch begins at `first_user`.
-    """
-
-    slots: NDArray[np.int64]
-    signs: NDArray[np.float64]
-    first_user: int
-    lists: NDArray[np.int32]
-    queries: Queries
-    answers: NDArray[np.float64]
+    def formula(self, users: Interactions) -> Formula:
+        centered = self._name == "mean_centered" and self._orientation == "user"
+        means = users.scaled.means() if centered else np.zeros(len(users))
+        unit = 1.0 if self._name == "vote" else users.catalog.unit
+        return Formula(self._averages, self._item_means, means, unit)
 
 
 @inlined
 def _total(sums: NDArray[np.float64], cell: Any) -> Any:
-    """The sum of w x value; 0 where the terms cancel but for rounding."""
+    """The sum of w x term; 0 where they cancel but for rounding."""
     total = sums[2 * np.int64(cell)]
-    return total if abs(total) > _PRECISION * sums[2 * np.int64(cell) + 1] else 0.0
+    return total if abs(total) > PRECISION * sums[2 * np.int64(cell) + 1] else 0.0
 
 
 @inlined
 def _score(formula: Formula, sums: NDArray[np.float64], cell: Any, item: Any) -> Any:
-    """NaN for an item that has none."""
+    """`sums` has a pair per cell: the sum of w x term, and the sum of w. NaN for no score."""
     total, weight = _total(sums, cell), sums[2 * np.int64(cell) + 1]
     score = total / weight if formula.averages else total
-    if len(formula.factors):
-        score = score * formula.factors[item] + formula.offsets[item]
+    if len(formula.item_means):
+        score += formula.item_means[item]
     return score if weight > 0 else np.nan
 
 
-@inlined
-def _merit(score: float, floor: float) -> Any:
-    """A whole number that rises with the score, in steps of 2^-30 x (|score| + floor).
+class Output(NamedTuple):
+    """`slots[size, r]` is the setting with a neighbourhood size and the r-th of the `rankings`.
 
-    Deviations from a mean cancel, so an average is only as precise as the smallest rating, 1.
+    It gets `lists` if those have a length. Otherwise `answers[setting, query]` gets the merit of a
+    query's score and, if it has the width, the two sums. The batch starts at user `first_user`.
     """
-    bits = np.float64(abs(score) + floor).view(np.int64) - np.float64(floor).view(np.int64)
-    steps = np.float64((bits + (1 << _DROPPED_BITS - 1)) >> _DROPPED_BITS)
-    return -steps if score < 0 else steps
+
+    slots: NDArray[np.int64]
+    rankings: Rankings
+    first_user: int
+    lists: Lists
+    queries: Queries
+    answers: NDArray[np.float64]
 
 
 @subkernel
 def _estimate(
-    formula: Formula, sums: NDArray[np.float64], cells: Cells, sign: float, rough: NDArray[Any]
+    formula: Formula, sums: NDArray[np.float64], items: NDArray[np.uint32], estimates: NDArray[Any]
 ) -> None:
-    # A sum of 0 or less is no reason to recommend.
-    least = -np.inf if formula.averages or sign < 0 else 0.0
-    if len(formula.factors):
-        for cell in range(len(cells.columns)):
-            score = _score(formula, sums, cell, cells.columns[cell])
-            rough[cell] = np.float32(sign * score) if score > least else ABSENT
+    if len(formula.item_means):
+        for cell in range(len(items)):
+            score = _score(formula, sums, cell, items[cell])
+            estimates[cell] = np.float32(score) if score == score else ABSENT
         return
     # Single precision doubles the speed, and is enough where nothing can cancel.
-    averages, direction = formula.averages, np.float32(sign)
-    for cell in range(len(cells.columns)):
-        total, weight = _total(sums, cell), np.float32(sums[2 * cell + 1])
-        estimate = direction * np.float32(total) / (weight if averages else np.float32(1))
-        rough[cell] = estimate if (weight > 0) & (total > least) else ABSENT
-
-
-@inlined
-def _top_list(
-    formula: Formula,
-    desk: Desk,
-    cells: Cells,
-    sign: float,
-    listed: NDArray[np.int32],
-    scores: NDArray[np.float64],
-) -> None:
-    sums, short, sorter = desk.sums, desk.short, desk.sorter
-    _estimate(formula, sums, cells, sign, short.rough)
-    floor = 1.0 if formula.averages else 0.0
-    found = shortlist(short, len(cells.columns), len(listed), 2 * _PRECISION * floor)
-    places = short.places[:found]
-    for at in range(len(places)):
-        item = cells.columns[places[at]]
-        sorter.values[at] = _merit(sign * _score(formula, sums, places[at], item), floor)
-        sorter.ties[at] = formula.ties[item]
-    sort_best(sorter, len(places), len(listed))
-    for at in range(len(listed)):
-        listed[at] = (
-            np.int32(cells.columns[places[sorter.order[at]]]) if at < len(places) else NO_ITEM
-        )
-    for at in range(min(len(scores), len(places))):
-        entry = sorter.order[at]
-        tied = at > 0 and sorter.values[entry] == sorter.values[sorter.order[at - 1]]
-        scores[at] = scores[at - 1] if tied else _score(formula, sums, places[entry], listed[at])
+    averages = formula.averages
+    for cell in range(len(items)):
+        total, weight = np.float32(_total(sums, cell)), np.float32(sums[2 * cell + 1])
+        estimates[cell] = total / (weight if averages else np.float32(1)) if weight > 0 else ABSENT
 
 
 @inlined
 def _answer(
-    formula: Formula, sums: NDArray[np.float64], cells: Cells, user: int, slot: int, output: Output
+    formula: Formula,
+    sums: NDArray[np.float64],
+    cells: Cells,
+    user: int,
+    r: int,
+    slot: int,
+    output: Output,
 ) -> None:
     asked, first_row = output.queries.items, output.queries.first_rows[slot]
-    items = row(asked, first_row + user)[0]
+    if first_row < 0:
+        return
+    items, factors = (
+        row(asked, first_row + user)[0],
+        output.rankings.factors[output.rankings.rows[r]],
+    )
     answers = output.answers[slot, asked.starts[first_row + user] - asked.starts[first_row] :]
     for at in range(len(items)):
         cell = cells.of_column[items[at]]
         if cell != NO_CELL:
-            score = _score(formula, sums, cell, items[at])
-            answers[at, 0] = _merit(score, 1.0 * formula.averages) if score == score else score
+            score = _score(formula, sums, cell, items[at]) * factors[items[at]]
+            answers[at, 0] = merit(score, formula.averages) if score == score else score
             if answers.shape[1] > 1:
                 answers[at, 1], answers[at, 2] = sums[2 * cell], sums[2 * cell + 1]
 
 
 @subkernel
-def read_out(
-    formula: Formula, desk: Desk, cells: Cells, user: int, cut: int, same_as: int, output: Output
+def finish(
+    formula: Formula,
+    sums: NDArray[np.float64],
+    cells: Cells,
+    member: int,
+    size: int,
+    same_as: int,
+    work: RankingWorkspace,
+    output: Output,
 ) -> None:
-    """`same_as` is a cut that was read from the same sums, or -1."""
-    user += output.first_user
-    for direction in range(len(output.signs)):
-        slot = output.slots[cut, direction]
-        if not output.lists.shape[2]:
-            _answer(formula, desk.sums, cells, user, slot, output)
+    """For one member of the batch. `same_as` is a size that had the same sums, or -1."""
+    user, rankings, (items, scores, _) = output.first_user + member, output.rankings, output.lists
+    n = items.shape[2]
+    if n and same_as < 0:
+        _estimate(formula, sums, cells.columns, work.estimates)
+    for r in range(len(rankings.signs)):
+        slot = output.slots[size, r]
+        if not n:
+            _answer(formula, sums, cells, user, r, slot, output)
             continue
-        listed, scores = output.lists[slot, user], output.answers[slot, user]
-        if same_as < 0 or len(scores):
-            _top_list(formula, desk, cells, output.signs[direction], listed, scores)
-        else:
-            earlier = output.lists[output.slots[same_as, direction], user]
-            for at in range(len(listed)):
-                listed[at] = earlier[at]
+        listed, shown = items[slot, user], scores[slot, user]
+        if same_as >= 0:
+            earlier = output.slots[same_as, r]
+            for at in range(n):
+                listed[at], shown[at] = items[earlier, user, at], scores[earlier, user, at]
+            continue
+        best = work.shortlist.places[: shortlist_items(rankings, r, cells.columns, n, work)]
+        for at in range(len(best)):
+            work.scores[at] = _score(formula, sums, best[at], cells.columns[best[at]])
+        write_list(rankings, r, cells.columns, best, work, listed, shown)
+        mean = formula.user_means[member]
+        for at in range(n):
+            prediction = shown[at] + mean
+            is_zero = formula.averages and abs(prediction) < PRECISION
+            shown[at] = 0.0 if is_zero else prediction * formula.unit

@@ -1,8 +1,12 @@
-"""Choosing neighbours: the same code for users and, item-based, for items."""
+"""The paper's Algorithm 1, `Batch.choose`: take the k nearest candidates, or draw k of them.
+
+The same code serves users and, item-based, items. The draws are Algorithm 2, in `sampling.py`.
+"""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,9 +15,10 @@ from kpn_cli._kernels.cells import row
 from kpn_cli._kernels.compiling import kernel
 from kpn_cli._kernels.csr import CSR, starts_of
 from kpn_cli._kernels.workspace import own_workspace
-from kpn_cli.config.methods import Method
+from kpn_cli.config.distributions import DISTRIBUTIONS
+from kpn_cli.data.interactions import Interactions
 from kpn_cli.data.randomness import hashes, streams
-from kpn_cli.data.splits import Split
+from kpn_cli.models.neighborhood.parameters import Parameters
 from kpn_cli.models.neighborhood.rank_weights import RankWeights
 from kpn_cli.models.neighborhood.sampling import Draws, SamplingWeights, draw, shuffle
 from kpn_cli.models.neighborhood.similarity import (
@@ -21,7 +26,7 @@ from kpn_cli.models.neighborhood.similarity import (
     Correlations,
     Profiles,
     correlate,
-    profiles_for,
+    profiles_of,
     similarity_workspace,
 )
 from kpn_cli.models.neighborhood.weights import EVERYONE, Weighting, rank, weigh
@@ -30,62 +35,70 @@ _BATCH_LOAD = 250_000
 
 
 class Population:
-    """All the users, or all the items, among whom neighbours are chosen."""
+    """All the training users, or all the items, among whom these methods choose neighbours."""
 
     def __init__(
-        self, ratings: CSR, width: int, ids: list[str], ties: NDArray[np.uint32], seed: int
+        self, train: Interactions, orientation: str, methods: Sequence[Parameters]
     ) -> None:
-        self.ratings, self.width, self.ties, self.seed = ratings, width, ties, seed
-        self.hashes = hashes(ids)
-        self._profiles: dict[str, Profiles] = {}
-        self._rank_weights: dict[tuple[Method, int], RankWeights] = {}
+        catalog, self.seed = train.catalog, train.catalog.seed
+        if orientation == "user":
+            self.ratings, self.ids, self.ties = (
+                train.scaled,
+                train.user_ids,
+                train.numbers.astype(np.uint32),
+            )
+            self.width = len(catalog)
+        else:
+            self.ratings, self.ids, self.ties = (
+                train.scaled.transposed(len(catalog)),
+                catalog.ids,
+                catalog.ties,
+            )
+            self.width = len(train)
+        self._column_sizes = np.bincount(self.ratings.columns, minlength=self.width)
+        own = [method for method in methods if method.orientation == orientation]
+        self.profiles: dict[Any, Profiles] = {
+            similarity: profiles_of(self.ratings, similarity).turned(self.width)
+            for similarity in {method.similarity for method in own}
+        }
+        # A cluster's workers know no plug-in's distribution but through this.
+        self._distributions = {m.select: DISTRIBUTIONS[m.select] for m in own if m.by_rank}
+        self._rank_weights: dict[tuple[Parameters, int], RankWeights] = {}
 
-    def profiles(self, similarity: str) -> Profiles:
-        if similarity not in self._profiles:
-            self._profiles[similarity] = profiles_for(similarity, self.ratings, self.width)
-        return self._profiles[similarity]
-
-    def rank_weights(self, method: Method, k: int) -> RankWeights:
+    def rank_weights(self, method: Parameters, k: int) -> RankWeights:
         if (method, k) not in self._rank_weights:
-            self._rank_weights[method, k] = RankWeights(method, k)
+            self._rank_weights[method, k] = RankWeights(
+                method, self._distributions[method.select], k
+            )
         return self._rank_weights[method, k]
 
-    def over_others(self, amounts: NDArray[np.int64]) -> NDArray[np.int64]:
-        """For each member, an upper bound on the sum of `amounts` over those that it meets."""
-        ratings = self.ratings
-        per_column = np.bincount(ratings.columns, np.repeat(amounts, ratings.sizes), self.width)
-        totals = ratings.per_row(np.add, per_column[ratings.columns])
-        return np.minimum(totals, amounts.sum()).astype(np.int64)
+    def column_loads(self, amounts: NDArray[np.int64] | None = None) -> tuple[NDArray[Any], int]:
+        """The members' `amounts`, or else their number: summed by column, and in all."""
+        if amounts is None:
+            return self._column_sizes, self.ratings.height
+        each = np.repeat(amounts, self.ratings.sizes)
+        return np.bincount(self.ratings.columns, each, self.width), int(amounts.sum())
 
-    @cached_property
-    def reach(self) -> NDArray[np.int64]:
-        """An upper bound on each member's number of candidates."""
-        return self.over_others(np.ones(self.ratings.height, np.int64))
+    def reach(self, ratings: CSR) -> NDArray[np.int64]:
+        """An upper bound on each row's number of candidates."""
+        totals = ratings.per_row(np.add, self._column_sizes[ratings.columns])
+        return np.minimum(totals, self.ratings.height)
 
-    def batches(
-        self, members: NDArray[np.int64], loads: NDArray[np.int64] | None = None
-    ) -> Iterator[tuple[int, "Batch"]]:
-        """Runs of members whose `loads`, by default their reach, fit in a core's cache.
-
-        Each comes with its start. How members are batched never affects a result.
-        """
-        own_loads = (self.reach if loads is None else loads)[members]
-        starts = np.flatnonzero(np.diff(starts_of(own_loads)[:-1] // _BATCH_LOAD, prepend=-1))
-        for start, stop in itertools.pairwise([*starts.tolist(), len(members)]):
-            yield start, Batch(self, members[start:stop])
+    def batches(self, members: NDArray[np.int64]) -> Iterator["Batch"]:
+        for rows in batch_slices(self.reach(self.ratings.select(members))):
+            ids = [self.ids[member] for member in members[rows].tolist()]
+            yield Batch(self, self.ratings.select(members[rows]), members[rows], ids)
 
 
-def users_of(split: Split) -> Population:
-    ties = np.arange(split.train.height, dtype=np.uint32)
-    return Population(split.scaled[0], len(split.item_ids), split.user_ids, ties, split.seed)
+def batch_slices(loads: NDArray[Any]) -> Iterator[slice]:
+    """Runs whose loads fit in a core's cache. How members are batched never affects a result."""
+    starts = np.flatnonzero(
+        np.diff(starts_of(loads.astype(np.int64))[:-1] // _BATCH_LOAD, prepend=-1)
+    )
+    return itertools.starmap(slice, itertools.pairwise([*starts.tolist(), len(loads)]))
 
 
-def items_of(split: Split) -> Population:
-    ratings = split.scaled[0].transposed(len(split.item_ids))
-    return Population(ratings, split.train.height, split.item_ids, split.item_ties, split.seed)
-
-
-def ranks_needed(method: Method, count: int) -> int:
+def ranks_needed(method: Parameters, count: int) -> int:
     """How far down its candidates must be ranked for a method to choose `count` of them."""
     if method.samples and not method.by_rank:
         return method.pool or 0
@@ -93,30 +106,38 @@ def ranks_needed(method: Method, count: int) -> int:
 
 
 class Batch:
-    """Some members of a population, with the work that their methods share done once."""
+    """Some who choose neighbours, with the work that their methods share done once.
 
-    def __init__(self, population: Population, members: NDArray[np.int64]) -> None:
-        self.population, self.members = population, members
+    `numbers` are their places in the population, or -1.
+    """
+
+    def __init__(
+        self, population: Population, ratings: CSR, numbers: NDArray[np.int64], ids: list[str]
+    ) -> None:
+        self.population, self._ratings, self._numbers, self._ids = population, ratings, numbers, ids
         self._workspace = own_workspace(similarity_workspace, population.ratings.height)
         self._correlations: dict[tuple[str, int], Correlations] = {}
         self._candidates: dict[tuple[str, int, Weighting], CSR] = {}
         self._ranked: dict[tuple[str, int, Weighting], tuple[int, CSR]] = {}
         self._streams: dict[str, NDArray[np.uint64]] = {}
 
-    def candidates(self, method: Method) -> CSR:
+    def candidates(self, method: Parameters) -> CSR:
         """Each member's candidates with their weights, by ascending number."""
         key = candidates_key(method)
         if key not in self._candidates:
             if key[:2] not in self._correlations:
-                profiles = self.population.profiles(method.similarity)
-                reach = self.population.reach[self.members]
+                targets, reach = (
+                    profiles_of(self._ratings, key[0]),
+                    self.population.reach(self._ratings),
+                )
+                others = self.population.profiles[key[0]]
                 self._correlations[key[:2]] = correlate(
-                    profiles, self.members, reach, key[1], self._workspace
+                    targets, self._numbers, others, reach, key[1], self._workspace
                 )
             self._candidates[key] = weigh(self._correlations[key[:2]], key[2])
         return self._candidates[key]
 
-    def ranked(self, method: Method, depth: int) -> CSR:
+    def ranked(self, method: Parameters, depth: int) -> CSR:
         """The first `depth` candidates by rank. Asking for the deepest first ranks only once."""
         key = candidates_key(method)
         known_depth, known = self._ranked.get(key, (0, None))
@@ -127,15 +148,18 @@ class Batch:
             return known.first(depth)
         return known
 
-    def streams(self, method: Method) -> NDArray[np.uint64]:
+    @cached_property
+    def _hashes(self) -> NDArray[np.uint64]:
+        return hashes(self._ids)
+
+    def streams(self, method: Parameters) -> NDArray[np.uint64]:
         """One per seed, distribution with its parameters as written, and member."""
-        purpose = " ".join([str(method.select), *(f"{n}={text}" for n, text in method.parameters)])
+        purpose = " ".join([method.select, *(f"{n}={text}" for n, text in method.parameters)])
         if purpose not in self._streams:
-            own_hashes = self.population.hashes[self.members]
-            self._streams[purpose] = streams(self.population.seed, purpose, own_hashes)
+            self._streams[purpose] = streams(self.population.seed, purpose, self._hashes)
         return self._streams[purpose]
 
-    def choose(self, method: Method, count: int) -> CSR:
+    def choose(self, method: Parameters, count: int) -> CSR:
         """Up to `count` neighbours of each member with their weights, in the order chosen."""
         depth = ranks_needed(method, count)
         eligible = self.ranked(method, depth) if depth else self.candidates(method)
@@ -144,15 +168,15 @@ class Batch:
         if method.select == "uniform":
             return _picked(eligible, shuffle(eligible.sizes, count, self.streams(method)))
         if method.by_rank:
-            urns = self.population.rank_weights(method, count).urns(eligible.sizes)
+            weights = self.population.rank_weights(method, count).for_sizes(eligible.sizes)
         else:
-            urns = SamplingWeights(
+            weights = SamplingWeights(
                 eligible.starts[:-1], eligible.sizes, eligible.values, np.empty(0)
             )
-        return _picked(eligible, draw(urns, count, self.streams(method)))
+        return _picked(eligible, draw(weights, count, self.streams(method)))
 
 
-def candidates_key(method: Method) -> tuple[str, int, Weighting]:
+def candidates_key(method: Parameters) -> tuple[str, int, Weighting]:
     """Equal for methods that have the same candidates."""
     weighting = Weighting(method.furthest, method.weights == "shifted", method.significance)
     # Where nothing depends on the overlap, any r other than 0 shows that there is one.

@@ -33,13 +33,15 @@ _SPARSITY = 16
 
 
 class Profiles(NamedTuple):
-    """Ratings as one similarity reads them, by profile and by the column that profiles share."""
+    """Ratings as one similarity reads them, by profile or, `turned`, by the columns they share."""
 
     formula: int
-    by_profile: CSR
-    by_column: CSR
+    rows: CSR
     defined: NDArray[np.bool_]
     sizes: NDArray[np.float64]
+
+    def turned(self, width: int) -> "Profiles":
+        return self._replace(rows=self.rows.transposed(width))
 
 
 class Correlations(NamedTuple):
@@ -77,7 +79,7 @@ def _unit_length(ratings: CSR, values: NDArray[np.float64]) -> NDArray[np.float6
 
 def _centered(ratings: CSR) -> NDArray[np.float64]:
     # Measured from the profile's first rating, a constant profile is exactly 0.
-    values = ratings.values - np.repeat(ratings.values[ratings.starts[:-1]], ratings.sizes)
+    values = ratings.values - ratings.values[ratings.starts[ratings.owners()]]
     return values - np.repeat(ratings.with_values(values).means(), ratings.sizes)
 
 
@@ -89,25 +91,25 @@ SIMILARITIES = {
 }
 
 
-def profiles_for(similarity: str, ratings: CSR, width: int) -> Profiles:
+def profiles_of(ratings: CSR, similarity: str) -> Profiles:
     formula, transform = SIMILARITIES[similarity]
-    by_profile = ratings.with_values(transform(ratings))
-    defined = by_profile.per_row(np.logical_or, by_profile.values != 0) | (formula != _DOT)
-    sizes = ratings.sizes.astype(np.float64)
-    return Profiles(formula, by_profile, by_profile.transposed(width), defined, sizes)
+    rows = ratings.with_values(transform(ratings))
+    defined = rows.per_row(np.logical_or, rows.values != 0) | (formula != _DOT)
+    return Profiles(formula, rows, defined, ratings.sizes.astype(np.float64))
 
 
 def correlate(
-    profiles: Profiles,
-    batch: NDArray[np.int64],
+    targets: Profiles,
+    numbers: NDArray[np.int64],
+    turned: Profiles,
     reach: NDArray[np.int64],
     min_overlap: int,
     work: SimilarityWorkspace,
 ) -> Correlations:
-    """`reach` is an upper bound on the number of others that each profile of the batch meets."""
+    """Each target with at most `reach` of the `turned` profiles, but for the one of its number."""
     others = blank_csr(reach + 1)
     found = Correlations(others, np.empty(len(others.columns), np.float32))
-    _correlate(profiles, batch, min_overlap, work, found)
+    _correlate(targets, numbers, turned, min_overlap, work, found)
     return found
 
 
@@ -120,14 +122,18 @@ def _raters(matrix: CSR, columns: NDArray[np.uint32], at: int, cells: Cells, don
 
 @inlined
 def _products(
-    profiles: Profiles, profile: int, counted: bool, cells: Cells, work: SimilarityWorkspace
+    columns: Any,
+    own: Any,
+    profiles: Profiles,
+    counted: bool,
+    cells: Cells,
+    work: SimilarityWorkspace,
 ) -> None:
     """cosine: r = sum of x y, over profiles of length 1. jaccard: r = c / (|x| + |y| - c)."""
     sums, size = work.sums, len(cells.columns)
-    columns, own = row(profiles.by_profile, profile)
     done = 0
     for at in range(len(columns)):
-        (others, theirs), x = _raters(profiles.by_column, columns, at, cells, done), own[at]
+        (others, theirs), x = _raters(profiles.rows, columns, at, cells, done), own[at]
         done += len(others)
         if counted:
             for other in range(len(others)):
@@ -149,16 +155,17 @@ def _products(
 
 
 @inlined
-def _pearson(profiles: Profiles, profile: int, cells: Cells, work: SimilarityWorkspace) -> None:
+def _pearson(
+    columns: Any, own: Any, profiles: Profiles, cells: Cells, work: SimilarityWorkspace
+) -> None:
     """r = (c Sxy - Sx Sy) / sqrt((c Sxx - Sx^2) (c Syy - Sy^2)), over the c co-rated columns.
 
     Each side is measured from its first co-rated value, so a constant side gives exactly 0 / 0.
     """
     sums = work.sums
-    columns, own = row(profiles.by_profile, profile)
     done = 0
     for at in range(len(columns)):
-        others, theirs = _raters(profiles.by_column, columns, at, cells, done)
+        others, theirs = _raters(profiles.rows, columns, at, cells, done)
         done += len(others)
         for other in range(len(others)):
             cell = others[other]
@@ -189,23 +196,24 @@ def _sort_by_column(cells: Cells, work: Sorter) -> None:
 
 @kernel
 def _correlate(
+    targets: Profiles,
+    numbers: NDArray[np.int64],
     profiles: Profiles,
-    batch: NDArray[np.int64],
     min_overlap: int,
     work: SimilarityWorkspace,
     found: Correlations,
 ) -> None:
     count, needed = np.uint64(0), np.float32(max(min_overlap, 1))
-    for at in range(len(batch)):
-        profile = batch[at]
-        if profiles.defined[profile]:
-            columns = row(profiles.by_profile, profile)[0]
-            cells = open_cells(profiles.by_column, columns, _SPARSITY, work.cells)
+    for at in range(len(numbers)):
+        if targets.defined[at]:
+            columns, own = row(targets.rows, at)
+            cells = open_cells(profiles.rows, columns, _SPARSITY, work.cells)
             if profiles.formula == _PEARSON:
-                _pearson(profiles, profile, cells, work)
+                _pearson(columns, own, profiles, cells, work)
             else:
-                _products(profiles, profile, min_overlap != UNCOUNTED, cells, work)
-            work.overlaps[cells.of_column[profile]] = 0
+                _products(columns, own, profiles, min_overlap != UNCOUNTED, cells, work)
+            if numbers[at] >= 0:
+                work.overlaps[cells.of_column[numbers[at]]] = 0
             order = cells.columns
             if cells.renumbered:
                 _sort_by_column(cells, work.sorter)

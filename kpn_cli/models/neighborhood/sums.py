@@ -1,4 +1,4 @@
-"""Adding up ballots: one pass in their order serves every k."""
+"""The two sums of Equation 1. One pass over the contributions, in their order, serves every k."""
 
 from typing import Any, NamedTuple
 
@@ -19,27 +19,26 @@ from kpn_cli._kernels.cells import (
 )
 from kpn_cli._kernels.compiling import inlined, kernel, subkernel
 from kpn_cli._kernels.csr import CSR
-from kpn_cli._kernels.shortlist import shortlist_workspace
 from kpn_cli._kernels.simd import add_to_cell, prefetch
-from kpn_cli._kernels.sorting import sorter
-from kpn_cli.models.neighborhood.contributions import Ballots
-from kpn_cli.models.neighborhood.scores import Desk, Formula, Output, read_out
+from kpn_cli.models.neighborhood.contributions import Contributions
+from kpn_cli.models.neighborhood.scores import Formula, Output, finish
+from kpn_cli.ranking.top_n import RankingWorkspace, ranking_workspace
 
 _SPARSITY = 2
 _NEVER = 2**31 - 1
 
 
-class Cuts(NamedTuple):
-    """An item's score for each k counts the first k ballots, or the first k that mark the item."""
+class Sizes(NamedTuple):
+    """For each k, an item's score counts the first k rows or, `per_item`, its first k terms."""
 
     ks: NDArray[np.int64]
     per_item: bool
 
 
 class Progress(NamedTuple):
-    """Per cell: the cuts that it has `passed`, and the marks `due` before the next.
+    """Per cell: the sizes that it has `passed`, and the terms `due` before the next.
 
-    Per cut: the `gaps` to the next, the `counts` of cells that passed it, those `cells`, and their
+    Per size: the `gaps` to the next, the `counts` of cells that passed it, those `cells`, and their
     `sums` at that time.
     """
 
@@ -52,60 +51,68 @@ class Progress(NamedTuple):
     sums: NDArray[np.float64]
 
 
-class ScoringWorkspace(NamedTuple):
-    desk: Desk
+class SumsWorkspace(NamedTuple):
+    sums: NDArray[np.float64]
+    ranking: RankingWorkspace
     cells: CellSpace
     progress: Progress
 
 
-def scoring_workspace(items: int, cuts: int) -> ScoringWorkspace:
+def sums_workspace(items: int, steps: int) -> SumsWorkspace:
     progress = Progress(
         passed=np.empty(items, np.uint32),
         due=np.empty(items, np.int32),
         arrivals=np.empty(items + 1, np.uint32),
-        gaps=np.empty(cuts, np.int32),
-        counts=np.empty(cuts, np.uint32),
-        cells=np.empty((cuts, items), np.uint32),
-        sums=np.empty((cuts, items, 2)),
+        gaps=np.empty(steps, np.int32),
+        counts=np.empty(steps, np.uint32),
+        cells=np.empty((steps, items), np.uint32),
+        sums=np.empty((steps, items, 2)),
     )
-    desk = Desk(aligned_zeros(2 * items), shortlist_workspace(items), sorter(items))
-    return ScoringWorkspace(desk, cell_space(items), progress)
+    return SumsWorkspace(
+        aligned_zeros(2 * items), ranking_workspace(items), cell_space(items), progress
+    )
 
 
 @inlined
-def _add_marks(
-    marked: NDArray[np.uint32],
+def _add_terms(
+    own_cells: NDArray[np.uint32],
     values: NDArray[np.float64],
     own_weights: NDArray[np.float64],
     weight: float,
     sums: NDArray[np.float64],
 ) -> None:
-    for at in range(len(marked)):
+    for at in range(len(own_cells)):
         w = own_weights[at] if len(own_weights) else weight
-        add_to_cell(sums, marked[at], (w * values[at], w))
+        add_to_cell(sums, own_cells[at], (w * values[at], w))
 
 
 @subkernel
-def _add_ballots(
-    ballots: Ballots, user: int, start: int, stop: int, cells: Cells, done: int, sums: NDArray[Any]
+def _add_rows(
+    given: Contributions,
+    user: int,
+    start: int,
+    stop: int,
+    cells: Cells,
+    done: int,
+    sums: NDArray[Any],
 ) -> int:
-    """`done` marks come before ballot `start`. Returns the number before ballot `stop`."""
-    (cast, weights), starts = row(ballots.cast, user), ballots.marks.starts
-    for at in range(start, min(stop, len(cast))):
-        fetch_ahead(ballots.marks, starts[cast[min(at + 1, len(cast) - 1)]])
-        first = starts[cast[at]]
-        marked, values = in_cells(ballots.marks, first, starts[cast[at] + 1], cells, done)
-        _add_marks(marked, values, ballots.mark_weights[first:], weights[at], sums)
-        done += len(marked)
+    """`done` terms come before source `start`. Returns the number before source `stop`."""
+    (sources, weights), starts = row(given.sources, user), given.terms.starts
+    for at in range(start, min(stop, len(sources))):
+        fetch_ahead(given.terms, starts[sources[min(at + 1, len(sources) - 1)]])
+        first = starts[sources[at]]
+        own_cells, values = in_cells(given.terms, first, starts[sources[at] + 1], cells, done)
+        _add_terms(own_cells, values, given.term_weights[first:], weights[at], sums)
+        done += len(own_cells)
     return done
 
 
 @inlined
-def _count_down(marked: NDArray[np.uint32], progress: Progress) -> Any:
-    """Notes the cells that reach a cut with these marks; returns how many."""
+def _count_down(own_cells: NDArray[np.uint32], progress: Progress) -> Any:
+    """Notes the cells that reach a size with these terms; returns how many."""
     arrived = np.uint64(0)
-    for at in range(len(marked)):
-        cell = marked[at]
+    for at in range(len(own_cells)):
+        cell = own_cells[at]
         due = np.int32(progress.due[cell] - 1)
         progress.due[cell], progress.arrivals[arrived] = due, cell
         arrived += np.uint64(due == 0)
@@ -114,102 +121,103 @@ def _count_down(marked: NDArray[np.uint32], progress: Progress) -> Any:
 
 @inlined
 def _record(cell: Any, sums: NDArray[np.float64], progress: Progress) -> None:
-    cut = progress.passed[cell]
-    at = progress.counts[cut]
-    progress.counts[cut], progress.cells[cut, at] = at + 1, cell
-    progress.sums[cut, at, 0], progress.sums[cut, at, 1] = sums[2 * cell], sums[2 * cell + 1]
-    progress.passed[cell], progress.due[cell] = cut + 1, progress.gaps[cut]
+    index = progress.passed[cell]
+    at = progress.counts[index]
+    progress.counts[index], progress.cells[index, at] = at + 1, cell
+    progress.sums[index, at, 0], progress.sums[index, at, 1] = sums[2 * cell], sums[2 * cell + 1]
+    progress.passed[cell], progress.due[cell] = index + 1, progress.gaps[index]
 
 
 @inlined
-def _first_needed(marks: CSR, ballot: Any, finished: int) -> int:
-    """Roughly where a ballot's marks pass the `finished` items. Fetches the marks after that."""
-    start, first = marks.starts[ballot], marks.starts[ballot + 1]
-    while first > start and marks.columns[np.uint64(first - 1)] >= finished:
+def _first_needed(terms: CSR, source: Any, finished: int) -> int:
+    """Roughly where a source's terms pass the `finished` items. Fetches the terms after that."""
+    start, first = terms.starts[source], terms.starts[source + 1]
+    while first > start and terms.columns[np.uint64(first - 1)] >= finished:
         first -= 16
-        prefetch(marks.values, first)
-        prefetch(marks.values, first + 8)
+        prefetch(terms.values, first)
+        prefetch(terms.values, first + 8)
     return max(first, start)
 
 
 @subkernel
 def _add_and_record(
-    ballots: Ballots,
+    given: Contributions,
     user: int,
     ks: NDArray[np.int64],
     cells: Cells,
     sums: NDArray[np.float64],
     progress: Progress,
 ) -> None:
-    """Adds all the ballots, and records a cell's sums whenever it has k marks, for each k."""
+    """Adds all the rows, and records a cell's sums whenever it has k terms, for each k."""
     size, first_gap = len(cells.columns), ks[0]
     for cell in range(size):
         excluded = sums[2 * cell + 1] < 0
         progress.passed[cell] = len(ks) if excluded else 0
         progress.due[cell] = _NEVER if excluded else first_gap
-    for cut in range(len(ks)):
-        progress.gaps[cut] = ks[cut + 1] - ks[cut] if cut + 1 < len(ks) else _NEVER
-        progress.counts[cut] = 0
+    for index in range(len(ks)):
+        progress.gaps[index] = ks[index + 1] - ks[index] if index + 1 < len(ks) else _NEVER
+        progress.counts[index] = 0
     # Popular items have low numbers and fill first, so ascending rows can skip their beginning.
-    can_skip = not cells.renumbered and not len(ballots.mark_weights)
+    can_skip = not cells.renumbered and not len(given.term_weights)
     finished = following = done = 0
-    (cast, weights), marks = row(ballots.cast, user), ballots.marks
-    for at in range(len(cast)):
+    (sources, weights), terms = row(given.sources, user), given.terms
+    for at in range(len(sources)):
         while can_skip and finished < size and progress.passed[finished] == len(ks):
             finished += 1
-        first, last = marks.starts[cast[at]], marks.starts[cast[at] + 1]
+        first, last = terms.starts[sources[at]], terms.starts[sources[at] + 1]
         if can_skip:
             first = max(first, following)
-            end = marks.starts[cast[min(at + 2, len(cast) - 1)] + 1]
+            end = terms.starts[sources[min(at + 2, len(sources) - 1)] + 1]
             for back in range(1, 192, 16):
-                prefetch(marks.columns, end - back)
-            following = _first_needed(marks, cast[min(at + 1, len(cast) - 1)], finished)
-        marked, values = in_cells(marks, first, last, cells, done)
-        done += len(marked)
-        _add_marks(marked, values, ballots.mark_weights[first:], weights[at], sums)
-        for cell in progress.arrivals[: _count_down(marked, progress)]:
+                prefetch(terms.columns, end - back)
+            following = _first_needed(terms, sources[min(at + 1, len(sources) - 1)], finished)
+        own_cells, values = in_cells(terms, first, last, cells, done)
+        done += len(own_cells)
+        _add_terms(own_cells, values, given.term_weights[first:], weights[at], sums)
+        for cell in progress.arrivals[: _count_down(own_cells, progress)]:
             _record(cell, sums, progress)
 
 
 @inlined
-def _rewind(cut: int, sums: NDArray[np.float64], progress: Progress) -> None:
-    """Takes the cells that passed a cut back to their sums at that time."""
-    cells, recorded = progress.cells[cut], progress.sums[cut]
-    for at in range(progress.counts[cut]):
+def _rewind(index: int, sums: NDArray[np.float64], progress: Progress) -> None:
+    """Takes the cells that passed a size back to their sums at that time."""
+    cells, recorded = progress.cells[index], progress.sums[index]
+    for at in range(progress.counts[index]):
         sums[2 * cells[at]], sums[2 * cells[at] + 1] = recorded[at, 0], recorded[at, 1]
 
 
 @kernel
-def score(
-    ballots: Ballots,
-    cuts: Cuts,
+def add_up(
+    given: Contributions,
+    sizes: Sizes,
     formula: Formula,
     excluded: CSR,
-    work: ScoringWorkspace,
+    work: SumsWorkspace,
     output: Output,
 ) -> None:
     """Fills `output` for each user of a batch. `excluded` holds the items not to list for each."""
-    sums, ks = work.desk.sums, cuts.ks
-    for user in range(len(ballots.cast.starts) - 1):
-        cast = row(ballots.cast, user)[0]
-        cells = open_cells(ballots.marks, cast, _SPARSITY, work.cells)
+    sums, ks = work.sums, sizes.ks
+    for user in range(len(given.sources.starts) - 1):
+        sources = row(given.sources, user)[0]
+        cells = open_cells(given.terms, sources, _SPARSITY, work.cells)
         for item in row(excluded, user)[0]:
             if cells.of_column[item] != NO_CELL:
                 sums[2 * cells.of_column[item] + 1] = -np.inf
-        if cuts.per_item:
-            _add_and_record(ballots, user, ks, cells, sums, work.progress)
+        if sizes.per_item:
+            _add_and_record(given, user, ks, cells, sums, work.progress)
         previous, done = -1, 0
         for step in range(len(ks)):
-            if cuts.per_item:
-                cut = len(ks) - 1 - step
-                changed = work.progress.counts[cut] > 0
-                _rewind(cut, sums, work.progress)
+            if sizes.per_item:
+                index = len(ks) - 1 - step
+                changed = work.progress.counts[index] > 0
+                _rewind(index, sums, work.progress)
             else:
-                cut, added = step, ks[previous] if step else 0
-                changed = added < len(cast)
-                done = _add_ballots(ballots, user, added, ks[cut], cells, done, sums)
-            read_out(formula, work.desk, cells, user, cut, -1 if changed else previous, output)
-            previous = cut
+                index, added = step, ks[previous] if step else 0
+                changed = added < len(sources)
+                done = _add_rows(given, user, added, ks[index], cells, done, sums)
+            same_as = -1 if changed else previous
+            finish(formula, sums, cells, user, index, same_as, work.ranking, output)
+            previous = index
         for at in range(2 * len(cells.columns)):
             sums[at] = 0
         close_cells(cells)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from kpn_cli._kernels.cells import row
 from kpn_cli._kernels.compiling import kernel
 from kpn_cli._kernels.csr import CSR, blank_csr
-from kpn_cli._kernels.shortlist import Shortlist, shortlist
+from kpn_cli._kernels.shortlist import ABSENT, Shortlist, shortlist
 from kpn_cli._kernels.sorting import Sorter, sort_best
 from kpn_cli.models.neighborhood.similarity import UNITS, Correlations, SimilarityWorkspace
 
@@ -78,7 +78,9 @@ def _rank(
         best, best_weights = row(ranked, profile)
         for at in range(len(weights)):
             short.rough[at] = weights[at]
-        places = short.places[: shortlist(short, len(weights), len(best), 0.0)]
+        places = short.places[
+            : shortlist(short, short.rough[: len(weights)], len(best), 0.0, ABSENT)
+        ]
         for at in range(len(places)):
             sorter.values[at] = np.rint(weights[places[at]] * UNITS)
             sorter.ties[at] = ties[others[places[at]]]

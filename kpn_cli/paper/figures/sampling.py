@@ -42,7 +42,7 @@ def _rows(
     """A row per method over the candidates' ranks, with a note at its right."""
     names, right = canvas.labels(a, [one.method for one in samples]), canvas.margin_for(notes)
     axis, methods = "rank of the candidate", [a.run.methods[one.method] for one in samples]
-    if any(method.scope and method.furthest for method in methods):
+    if any(getattr(method, "furthest", False) for method in methods):
         axis += " (furthest methods count from the far end)"
     figure, [axes] = canvas.by_rows(a, title, names, [axis], row, right)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))

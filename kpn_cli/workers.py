@@ -11,6 +11,10 @@ Result = TypeVar("Result")
 
 
 class Workers(Protocol):
+    @property
+    def local(self) -> "Threads":
+        """This machine's cores, for work that cannot be sent away."""
+
     def map(
         self, task: Callable[[Any, Any], Result], shared: Any, blocks: Sequence[Any]
     ) -> Iterator[tuple[int, Result]]:
@@ -21,7 +25,7 @@ class Threads:
     """Kernels release the GIL, so threads use every core while the ratings exist once."""
 
     def __init__(self, jobs: int | None = None) -> None:
-        self.jobs = jobs or joblib.cpu_count()
+        self.jobs, self.local = jobs or joblib.cpu_count(), self
 
     def map(
         self, task: Callable[[Any, Any], Result], shared: Any, blocks: Sequence[Any]
@@ -40,9 +44,9 @@ def in_order(
     return [results[at] for at in range(len(blocks))]
 
 
-def block_size(count: int) -> int:
-    """Large enough to hide Python's share of the work, small enough to go round many cores."""
-    return min(max(count // 64, 64), 512)
+def block_size(count: int, entries_each: int = 1) -> int:
+    """Large enough to hide Python's share of the work; small enough for many cores, and memory."""
+    return min(max(count // 64, 64), 512, max(5_000_000 // entries_each, 4))
 
 
 def blocks_of(count: int, size: int | None = None) -> list[NDArray[np.int64]]:

@@ -1,0 +1,146 @@
+"""From methods whose parameters are lists to one method for each combination of values."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from kpn_cli.config.methods import ALGORITHMS, Method, StoredMethod, model_class
+from kpn_cli.errors import KpnError, quoted, suggestion
+
+Keys = dict[str, Any]
+
+MOST_SETTINGS = 10_000
+# k is an axis of its own, and the other holds a distribution's parameters in a manifest.
+_NO_AXES = ("k", "parameters")
+
+
+class GridError(Exception):
+    """A mistake at `location` within `methods`: a sentence, or pydantic's account of it."""
+
+    def __init__(self, location: tuple[str, ...], problem: str | ValidationError, kind: Any = None):
+        self.location, self.problem, self.kind = location, problem, kind
+
+
+def values_of(key: str, value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) and key not in _NO_AXES else [value]
+
+
+def expand(
+    declared: Mapping[str, Keys], shared: Keys, ks: int, context: Mapping[str, Any]
+) -> dict[str, Method]:
+    """`shared` are the keys of `model`, and `ks` is the config's number of k."""
+    methods: dict[str, Method] = {}
+    left = MOST_SETTINGS
+    for name, keys in declared.items():
+        own = {key: keys[key] for key in keys if keys[key] is not None or key not in _SELECTORS}
+        kind = _parameters_class(name, own, context["stored"])
+        inherited = {key: shared[key] for key in shared if key in kind.inherited_keys() - set(own)}
+        axes = {key: values_of(key, value) for key, value in (inherited | own).items()}
+        own_ks = len(own["k"]) if isinstance(own.get("k"), list | tuple) else 1
+        size = math.prod(map(len, axes.values())) * (own_ks if own.get("k") else max(ks, 1))
+        if (left := left - size) < 0:
+            raise GridError(
+                (name,),
+                f"its {size:,} settings take the grid past the limit of {MOST_SETTINGS:,}. "
+                "Use fewer values",
+            )
+        for variant, method in _variants(name, kind, axes, own, context):
+            if variant in methods or (variant != name and variant in declared):
+                raise GridError((name,), f"two methods are named {quoted(variant)}: rename one")
+            methods[variant] = method
+    return methods
+
+
+_SELECTORS = ("algorithm", "select", "lists")
+
+
+def _parameters_class(name: str, keys: Keys, stored: bool) -> type[Method]:
+    """Fills in `algorithm`, which the keys `select` and `lists` imply."""
+    if "algorithm" not in keys:
+        if ("select" in keys) == ("lists" in keys):
+            wanted = "give either `select`, such as `select: nearest`, or `lists`, or `algorithm`"
+            near = [key for key in keys if "Did you mean" in suggestion(key, _SELECTORS)]
+            typo = len(near) == 1 and near[0] not in _SELECTORS
+            advice = f"unknown key. {suggestion(near[0], _SELECTORS)}" if typo else wanted
+            raise GridError((name, *near[:typo]), advice)
+        select = keys.get("select", "lists")
+        keys["algorithm"] = select if select in ("popular", "random", "lists") else "neighborhood"
+    algorithm = keys["algorithm"]
+    if isinstance(algorithm, str) and algorithm in ALGORITHMS:
+        return model_class(algorithm).Parameters
+    if stored:
+        return StoredMethod
+    advice = suggestion(algorithm, ALGORITHMS)
+    problem = f"{quoted(algorithm)} is unknown. {advice} A plug-in's file goes after --plugin"
+    raise GridError((name, "algorithm"), problem)
+
+
+def _variants(
+    name: str, kind: type[Method], axes: dict[str, list[Any]], own: Keys, context: Mapping[str, Any]
+) -> Iterator[tuple[str, Method]]:
+    """A key drops out of the combinations in which it means nothing, but must count in one."""
+    found: dict[str, Method] = {}
+    never_used = set(own)
+    for key, values in axes.items():
+        if not values or len(set(map(spelt, values))) < len(values):
+            raise GridError((name, key), "give one or more values, each once")
+    if context["stored"]:
+        # A stored method has one value for each key, even where that value is a list.
+        axes = {key: [value] for key, value in own.items()}
+    for combination in itertools.product(*axes.values()):
+        keys = dict(zip(axes, combination, strict=True))
+        unused = kind.unused_keys(keys)
+        keys = {key: keys[key] for key in keys if key not in unused}
+        never_used &= unused
+        variant = name + "".join(f":{key}={spelt(keys[key])}" for key in keys if len(axes[key]) > 1)
+        keys |= {} if variant == name else {"variant_of": name}
+        try:
+            found[variant] = kind.model_validate(keys, context=context)
+        except ValidationError as error:
+            raise GridError((name,), error, (kind, keys)) from None
+    for key in () if context["stored"] else sorted(never_used):
+        described = [f"{one}: {spelt(own[one])}" for one in ("select", "similarity") if one in own]
+        beside = ", ".join(described) or f"algorithm: {own['algorithm']}"
+        raise GridError((name,), f"`{key}` has no meaning with `{beside}`: remove it")
+    if len({method.model_dump_json() for method in found.values()}) < len(found):
+        raise GridError((name,), "two of its values are equal: give each once")
+    return iter(found.items())
+
+
+def spelt(value: Any) -> str:
+    """As YAML has it. A file's values are still the text that was typed."""
+    return (
+        "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    )
+
+
+def method_named(name: str, methods: Mapping[str, Method]) -> tuple[Method, Keys]:
+    """For `NAME:key=value:...`, one of NAME's variants and the keys to give it."""
+    if name in methods:
+        return methods[name], {}
+    families = {method.variant_of or own for own, method in methods.items()}
+    family = max((f for f in families if f"{name}:".startswith(f"{f}:")), key=len, default=None)
+    if family is None:
+        advice = suggestion(name.partition(":")[0], sorted(families))
+        raise KpnError(f"the config has no method {quoted(name)}. {advice}")
+    keys: Keys = {}
+    for part in name[len(family) :].split(":")[1:]:
+        key, equals, value = (text.strip() for text in part.partition("="))
+        if not equals or key in keys or key in ("algorithm", "variant_of", "k"):
+            raise KpnError(
+                f"{quoted(part)} in {quoted(name)} should be a parameter with its value, given "
+                "once, as in EASE:l2=300. k goes after --k."
+            )
+        keys[key] = None if value == "null" else value
+    variants = [own for own, method in methods.items() if (method.variant_of or own) == family]
+    for variant in variants:
+        named = {part.partition("=")[0] for part in variant[len(family) :].split(":")[1:]}
+        if named <= keys.keys():
+            return methods[variant], keys
+    raise KpnError(
+        f"{quoted(family)} has {len(variants):,} variants. Give a value for each key that varies, "
+        f"as in {quoted(variants[0], 200)}."
+    )

@@ -1,0 +1,111 @@
+"""Users' ratings on a numbered catalogue: what every model is fitted on, and asked about."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kpn_cli._kernels.csr import CSR, csr_of, pair_keys
+from kpn_cli.data.randomness import hashes
+from kpn_cli.data.units import in_own_unit
+
+
+@dataclass(frozen=True, eq=False)
+class Catalog:
+    """The training items, numbered by falling `popularity`: their number of ratings.
+
+    `ties` is each item's place in the tie order, where the lower wins. `unit` is the training
+    ratings' own, and `seed` starts every draw.
+    """
+
+    ids: list[str]
+    ties: NDArray[np.uint32]
+    popularity: NDArray[np.int64]
+    unit: float
+    seed: int
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+
+@dataclass(frozen=True, eq=False)
+class Interactions:
+    """A row of ratings for each user: the training part, some of its users, or visitors.
+
+    `scaled` has the same ratings in the catalogue's unit. `numbers` are the users' rows in the
+    training part, which is in tie order, or -1. No list holds a user's `excluded` items, which
+    take in the rated ones, or an item that `allowed` rules out.
+    """
+
+    catalog: Catalog
+    user_ids: list[str]
+    numbers: NDArray[np.int64]
+    ratings: CSR
+    scaled: CSR
+    excluded: CSR
+    allowed: NDArray[np.bool_] | None = None
+    times: NDArray[Any] | None = None
+
+    @classmethod
+    def for_training(
+        cls,
+        user_ids: list[str],
+        item_ids: list[str],
+        item_ties: NDArray[np.uint32],
+        ratings: CSR,
+        times: NDArray[Any] | None,
+        seed: int,
+    ) -> Self:
+        values, unit = in_own_unit(ratings.values)
+        popularity = np.bincount(ratings.columns, minlength=len(item_ids))
+        catalog = Catalog(item_ids, item_ties, popularity, unit, seed)
+        scaled = ratings.with_values(values)
+        return cls(
+            catalog, user_ids, np.arange(len(user_ids)), ratings, scaled, ratings, None, times
+        )
+
+    def __len__(self) -> int:
+        return len(self.user_ids)
+
+    @property
+    def matrix(self) -> Any:
+        """The ratings as a SciPy sparse array, users by items."""
+        from scipy.sparse import csr_array
+
+        starts, columns, values = self.ratings
+        return csr_array((values, columns, starts), (len(self), len(self.catalog)), copy=True)
+
+    @cached_property
+    def user_hashes(self) -> NDArray[np.uint64]:
+        return hashes(self.user_ids)
+
+    def select(self, rows: NDArray[np.int64]) -> Self:
+        starts, entries = self.ratings.entries_of(rows)
+        ratings = CSR(starts, self.ratings.columns[entries], self.ratings.values[entries])
+        return replace(
+            self,
+            user_ids=[self.user_ids[row] for row in rows.tolist()],
+            numbers=self.numbers[rows],
+            ratings=ratings,
+            scaled=ratings.with_values(self.scaled.values[entries]),
+            excluded=ratings if self.excluded is self.ratings else self.excluded.select(rows),
+            times=None if self.times is None else self.times[entries],
+        )
+
+    def visitors(self, user_ids: list[str], ratings: CSR) -> Self:
+        """Other users on the same catalogue. Each row's items must ascend."""
+        scaled = ratings.with_values(ratings.values / self.catalog.unit)
+        numbers = np.full(len(user_ids), -1)
+        return type(self)(self.catalog, user_ids, numbers, ratings, scaled, ratings)
+
+    def excluding(self, pairs: Sequence[NDArray[np.int64]], allowed: NDArray[np.bool_]) -> Self:
+        """With further exclusions: `pair_keys` of a row and an item, and items for everyone."""
+        excluded = self.excluded
+        if pairs:
+            own = pair_keys(excluded.owners(), excluded.columns)
+            keys = np.unique(np.concatenate([own, *pairs]))
+            excluded = csr_of(keys >> 32, keys & 0xFFFFFFFF, np.zeros(len(keys)), len(self))
+        return replace(self, excluded=excluded, allowed=None if allowed.all() else allowed)

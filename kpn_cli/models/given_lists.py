@@ -1,0 +1,67 @@
+"""Another tool's lists, read from a file and scored like kpn's own."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kpn_cli._kernels.csr import CSR, starts_of
+from kpn_cli.config.base import ConfigPath
+from kpn_cli.config.methods import Setting
+from kpn_cli.data.interactions import Interactions
+from kpn_cli.data.list_files import read_lists
+from kpn_cli.data.splits import numbers_in
+from kpn_cli.models.baselines import Ordered, by_rank
+from kpn_cli.models.interface import Fitted, Model
+from kpn_cli.ranking.matrices import lists_of
+from kpn_cli.ranking.top_n import Lists, rankings_of
+
+
+def file_for(path: Path, seed: int) -> Path:
+    return Path(str(path).replace("{seed}", str(seed)))
+
+
+class GivenLists(Model):
+    class Parameters(Ordered):
+        lists: ConfigPath
+
+        @property
+        def role(self) -> str:
+            return "given"
+
+    @classmethod
+    def group_of(cls, setting: Setting) -> Any:
+        return setting.parameters.scoring
+
+    def fit(self, train: Interactions, settings: Sequence[Setting]) -> Fitted:
+        return _Aligned(train, settings)
+
+
+class _Aligned:
+    """The lists without what kpn's own could not hold. Later items move up."""
+
+    def __init__(self, train: Interactions, settings: Sequence[Setting]) -> None:
+        self._path = file_for(settings[0].parameters.lists, train.catalog.seed)
+        self._rankings = rankings_of([one.parameters for one in settings], train.catalog, {})
+        given = read_lists(self._path)
+        users = numbers_in(train.user_ids, given.user_ids)[given.users]
+        items = numbers_in(train.catalog.ids, given.item_ids)[given.items]
+        known = np.flatnonzero((users >= 0) & (items >= 0))
+        order = known[np.lexsort((given.ranks[known], users[known]))]
+        starts = starts_of(np.bincount(users[order], minlength=len(train)))
+        lists = CSR(starts, items[order].astype(np.uint32), np.zeros(len(order)))
+        rated = train.ratings.find(lists) >= 0
+        self._lists = by_rank(*lists.only(~rated)[:2])
+        self.notes = [
+            f"{self._path.name}: of {len(users):,} listed items, {rated.sum():,} were rated in "
+            f"training, {((users >= 0) & (items < 0)).sum():,} are unknown and "
+            f"{(users < 0).sum():,} are for unknown users. These are left out. "
+            f"{(self._lists.sizes == 0).sum():,} of {len(train):,} users have no list."
+        ]
+
+    def top_n(self, histories: Interactions, n: int) -> Lists:
+        return lists_of(self._lists.select(histories.numbers), histories, self._rankings, n)
+
+    def obstacle(self, setting: int) -> str:
+        return f"{self._path} holds no unrated item of this split for any of its users"

@@ -1,0 +1,26 @@
+"""The paper's section 3.3: a prediction's squared error, in its own and its shared part."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kpn_cli._kernels.csr import CSR
+from kpn_cli.models.neighborhood.scores import Formula
+
+# The sums of w^a x term^b that `error_parts` takes, as (a, b).
+POWERS = ((1, 1), (2, 1), (2, 2))
+
+
+def error_parts(moments: NDArray[np.float64], test: CSR, formula: Formula) -> NDArray[np.float64]:
+    """The squared error; own = the sum of (a_m e_m)^2; shared = that of a_m a_j e_m e_j, m != j.
+
+    Neighbour m has the share a_m = w_m / (sum of w), and errs by e_m = term_m - target.
+    `moments[power, ..., 0]` is the sum of w^a x term^b, and `[..., 1]` that of w^a.
+    """
+    targets = test.values / formula.unit - formula.user_means[test.owners()]
+    if len(formula.item_means):
+        targets -= formula.item_means[test.columns]
+    (terms, weight), (weighted, squared_weight), (squares, _) = np.moveaxis(moments, -1, 1)
+    weight = np.where(weight > 0, weight, np.nan)
+    squared = (terms / weight - targets) ** 2
+    own = (squares - 2 * targets * weighted + targets**2 * squared_weight) / weight**2
+    return np.array([squared, own, squared - own]) * formula.unit**2

@@ -1,0 +1,161 @@
+"""A neighbourhood method's keys: how neighbours are weighed, chosen and combined."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, Self
+
+from pydantic import Field, ValidationInfo, model_validator
+
+from kpn_cli.config.base import Count, Section
+from kpn_cli.config.distributions import DISTRIBUTIONS
+from kpn_cli.config.formula import parse_formula
+from kpn_cli.config.methods import Discount, Method
+from kpn_cli.errors import quoted, suggestion
+
+_TAKEN_IN_ORDER = ("nearest", "furthest")
+_NOT_BY_RANK = (*_TAKEN_IN_ORDER, "empirical", "uniform")
+_BESIDE_SAMPLING = (
+    *("similarity", "weights", "significance", "min_overlap", "scope", "combiner"),
+    *("orientation", "popularity_discount", "recommend"),
+)
+
+
+class Shared(Section):
+    """The keys that a config's `model` can give to all its methods."""
+
+    similarity: Literal["pearson", "cosine", "centered_cosine", "jaccard"] = "cosine"
+    weights: Literal["shifted", "positive"] = "positive"
+    significance: Count = 1
+    min_overlap: Count = 1
+    neighborhood: Literal["fixed", "per_prediction"] = "fixed"
+    combiner: Literal["mean_centered", "weighted_mean", "weighted_sum", "vote"] = "weighted_sum"
+    orientation: Literal["user", "item"] = "user"
+    draw: Count | None = None
+    pool: Count | None = None
+    rank_from: Literal["nearest", "furthest"] = Field(default="nearest", alias="from")
+    discretize: Literal["density", "cdf"] = "density"
+    popularity_discount: Discount = 0.0
+
+
+class Parameters(Shared, Method):
+    select: str
+    parameters: tuple[tuple[str, str], ...] = ()
+    recommend: Literal["most_liked", "least_liked"] = "most_liked"
+
+    @classmethod
+    def inherited_keys(cls) -> set[str]:
+        return {field.alias or name for name, field in Shared.model_fields.items()}
+
+    @classmethod
+    def unused_keys(cls, keys: Mapping[str, Any]) -> set[str]:
+        select = str(keys.get("select"))
+        unused = {name for one in DISTRIBUTIONS.values() for name in one.parameters}
+        if select not in _NOT_BY_RANK:
+            return (
+                unused - set(DISTRIBUTIONS[select].parameters) if select in DISTRIBUTIONS else set()
+            )
+        return unused | {"discretize", "parameters", *(["from"] * (select in _TAKEN_IN_ORDER))}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gather_parameters(cls, keys: Any, info: ValidationInfo) -> Any:
+        """A distribution's parameters are typed beside the method's other keys."""
+        if not isinstance(keys, dict):
+            return keys
+        select = keys.get("select", "nearest")
+        if select in _NOT_BY_RANK or (info.context or {}).get("stored"):
+            return keys
+        if select not in tuple(DISTRIBUTIONS):
+            advice = suggestion(select, [*_NOT_BY_RANK, *DISTRIBUTIONS, "popular", "random"])
+            raise ValueError(f"select: {quoted(select)} is unknown. {advice}")
+        distribution = DISTRIBUTIONS[select]
+        given = {name: str(keys[name]).strip() for name in distribution.parameters if name in keys}
+        if given and "parameters" in keys:
+            raise ValueError(f"`{next(iter(given))}` and `parameters` say the same: keep one")
+        others = {key: keys[key] for key in keys if key not in given}
+        return {"parameters": list(given.items())} | others
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        if self.neighborhood == "per_prediction" and self.orientation == "item":
+            raise ValueError("`orientation: item` needs `neighborhood: fixed`")
+        if self.neighborhood == "per_prediction" and self.draw:
+            raise ValueError("`draw` chooses once per user, so it needs `neighborhood: fixed`")
+        if self.popularity_discount and self.averages:
+            raise ValueError(
+                f"`popularity_discount` needs the combiner weighted_sum or vote, "
+                f"not {self.combiner}"
+            )
+        if self.select in DISTRIBUTIONS:
+            self._check_parameters()
+        return self
+
+    def _check_parameters(self) -> None:
+        distribution, given = DISTRIBUTIONS[self.select], dict(self.parameters)
+        for name in sorted(given.keys() - distribution.parameters):
+            raise ValueError(f"`select: {self.select}` has no parameter {quoted(name)}")
+        for name in distribution.parameters:
+            if name not in given:
+                raise ValueError(f"`select: {self.select}` needs `{name}`")
+            try:
+                factor = parse_formula(given[name]).factor
+            except ValueError as error:
+                raise ValueError(f"{name}: {error}") from None
+            if factor <= 0 and name not in distribution.may_be_negative_or_zero:
+                raise ValueError(f"{name}: {quoted(given[name])} must be above 0")
+
+    @property
+    def scoring(self) -> Self:
+        # Only a vote's sums differ between the two directions.
+        direction = self.recommend if self.combiner == "vote" else "most_liked"
+        return super().scoring.model_copy(update={"recommend": direction})
+
+    @property
+    def uses_k(self) -> bool:
+        return True
+
+    @property
+    def by_rank(self) -> bool:
+        """Whether it samples from a distribution over the candidates' ranks."""
+        return self.select not in _NOT_BY_RANK
+
+    @property
+    def samples(self) -> bool:
+        return self.select not in _TAKEN_IN_ORDER
+
+    @property
+    def furthest(self) -> bool:
+        return "furthest" in (self.select, self.rank_from)
+
+    @property
+    def sign(self) -> float:
+        return 1.0 if self.recommend == "most_liked" else -1.0
+
+    @property
+    def averages(self) -> bool:
+        return self.combiner in ("mean_centered", "weighted_mean")
+
+    @property
+    def counts_candidates(self) -> bool:
+        return self.orientation == "user"
+
+    @property
+    def role(self) -> str:
+        """Uniform sampling is the paper's control, and not k-PN."""
+        return {"nearest": "k-NN", "furthest": "other", "uniform": "other"}.get(self.select, "k-PN")
+
+    @property
+    def scope(self) -> str:
+        return "draw" if self.draw else self.neighborhood
+
+    @property
+    def scope_label(self) -> str:
+        return f"draw {self.draw}" if self.draw else super().scope_label
+
+    def beside_sampling(self, other: Method) -> list[str]:
+        if not isinstance(other, Parameters):
+            return super().beside_sampling(other)
+        return [key for key in _BESIDE_SAMPLING if getattr(self, key) != getattr(other, key)]
+
+    def depends_on(self, variable: str) -> bool:
+        """Whether its sampling weights depend on `n` or `k`."""
+        return any(parse_formula(text).variable == variable for _, text in self.parameters)

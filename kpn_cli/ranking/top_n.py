@@ -1,0 +1,146 @@
+"""From one user's scores to top lists, under each of several discounts and directions.
+
+A model estimates all its scores in single precision, and gives exact ones only for the few items
+that `shortlist_items` keeps. `write_list` then orders those.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kpn_cli._kernels.compiling import inlined, subkernel
+from kpn_cli._kernels.shortlist import ABSENT, Shortlist, shortlist, shortlist_workspace
+from kpn_cli._kernels.sorting import Sorter, sort_best, sorter
+from kpn_cli.config.methods import Method
+from kpn_cli.data.interactions import Catalog
+
+NO_ITEM = -1
+# Scores keep 30 of a double's 52 binary digits, so that those that are equal on paper tie exactly.
+PRECISION = 2.0**-30
+_DROPPED_BITS = 22
+
+
+class Lists(NamedTuple):
+    """`items[setting, user]`, padded with NO_ITEM, and their `scores`.
+
+    A model that chooses neighbours adds `candidates[setting, user]`: how many there were.
+    """
+
+    items: NDArray[np.int32]
+    scores: NDArray[np.float64]
+    candidates: NDArray[np.int64]
+
+
+def blank_lists(settings: int, users: int, n: int) -> Lists:
+    shape = settings, users, n
+    return Lists(np.empty(shape, np.int32), np.empty(shape), np.zeros(shape[:2], np.int64))
+
+
+class Rankings(NamedTuple):
+    """Ranking r lists by falling `signs[r]` x score x `factors[rows[r], item]`.
+
+    A factor of NaN excludes an item. `plain[r]` says that sign and factors are all 1. Scores that
+    are `predictions` of ratings may be listed at 0 or less.
+    """
+
+    signs: NDArray[np.float64]
+    rows: NDArray[np.int64]
+    plain: NDArray[np.bool_]
+    factors: NDArray[np.float64]
+    ties: NDArray[np.uint32]
+    predictions: bool
+
+    def within(self, allowed: NDArray[np.bool_] | None) -> "Rankings":
+        if allowed is None:
+            return self
+        factors = np.where(allowed, self.factors, np.nan)
+        return self._replace(factors=factors, plain=np.zeros_like(self.plain))
+
+
+def rankings_of(methods: Sequence[Method], catalog: Catalog, tables: dict[Any, Any]) -> Rankings:
+    """The discount's factor is popularity^-a. `tables` keeps the factors for further calls."""
+    signs = np.array([method.sign for method in methods])
+    discounts, rows = np.unique([m.popularity_discount for m in methods], return_inverse=True)
+    if (key := discounts.tobytes()) not in tables:
+        tables[key] = catalog.popularity.astype(np.float64) ** -discounts[:, None]
+    plain = (signs > 0) & (discounts[rows] == 0)
+    return Rankings(signs, rows, plain, tables[key], catalog.ties, methods[0].averages)
+
+
+class RankingWorkspace(NamedTuple):
+    """A model fills `estimates` by cell, with ABSENT for no score, and `scores` by shortlist."""
+
+    estimates: NDArray[np.float32]
+    scores: NDArray[np.float64]
+    shortlist: Shortlist
+    sorter: Sorter
+
+
+def ranking_workspace(items: int) -> RankingWorkspace:
+    estimates = np.empty(items, np.float32)
+    return RankingWorkspace(estimates, np.empty(items), shortlist_workspace(items), sorter(items))
+
+
+@inlined
+def merit(score: float, predictions: bool) -> Any:
+    """A whole number that rises with the score, in steps of 2^-30 x |score|.
+
+    Deviations from a mean cancel, so a prediction is only as precise as the smallest rating, 1.
+    """
+    floor = np.float64(predictions)
+    bits = np.float64(abs(score) + floor).view(np.int64) - np.float64(floor).view(np.int64)
+    steps = np.float64((bits + (1 << _DROPPED_BITS - 1)) >> _DROPPED_BITS)
+    return -steps if score < 0 else steps
+
+
+@subkernel
+def shortlist_items(
+    rankings: Rankings, r: int, items: NDArray[np.uint32], n: int, work: RankingWorkspace
+) -> int:
+    """Counts the cells that may be among the best n, and notes them in `work.shortlist.places`.
+
+    `items` has each cell's item.
+    """
+    sign, estimates = rankings.signs[r], work.estimates[: len(items)]
+    if not rankings.plain[r]:
+        factors, adjusted = rankings.factors[rankings.rows[r]], work.shortlist.rough[: len(items)]
+        for cell in range(len(items)):
+            value = np.float32(sign * estimates[cell] * factors[items[cell]])
+            adjusted[cell] = value if (estimates[cell] > ABSENT) & (value == value) else ABSENT
+        estimates = adjusted
+    least = ABSENT if rankings.predictions or sign < 0 else np.float32(0)
+    return shortlist(work.shortlist, estimates, n, 2 * PRECISION * rankings.predictions, least)
+
+
+@subkernel
+def write_list(
+    rankings: Rankings,
+    r: int,
+    items: NDArray[np.uint32],
+    cells: NDArray[np.uint32],
+    work: RankingWorkspace,
+    listed: NDArray[np.int32],
+    scores: NDArray[np.float64],
+) -> None:
+    """`work.scores` has the exact scores of the shortlisted `cells`. Tied items show one score."""
+    sign, factors, order = rankings.signs[r], rankings.factors[rankings.rows[r]], work.sorter
+    count = np.uint64(0)
+    for at in range(len(cells)):
+        item = items[cells[at]]
+        score = work.scores[at] if rankings.plain[r] else work.scores[at] * factors[item]
+        cells[count], work.scores[count], order.ties[count] = item, score, rankings.ties[item]
+        order.values[count] = merit(sign * score, rankings.predictions)
+        # A score of 0 or less is no reason to recommend.
+        count += np.uint64((score > 0) | (sign < 0) | rankings.predictions)
+    found: Any = np.int64(count)
+    size = min(found, len(listed))
+    sort_best(order, found, size)
+    last_merit = last_score = np.nan
+    for at in range(size):
+        entry = order.order[at]
+        last_score = last_score if order.values[entry] == last_merit else work.scores[entry]
+        listed[at], scores[at], last_merit = cells[entry], last_score, order.values[entry]
+    for at in range(size, len(listed)):
+        listed[at], scores[at] = NO_ITEM, np.nan
