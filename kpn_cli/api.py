@@ -11,7 +11,9 @@ import pyarrow
 import pyarrow.csv
 
 from kpn_cli.config.datasets import DatasetSpec
+from kpn_cli.config.distributions import Distribution
 from kpn_cli.config.load import DATAFRAME, ConfigSource, load_config
+from kpn_cli.config.methods import Method as Parameters
 from kpn_cli.data.list_files import Exclusions, read_exclusions
 from kpn_cli.data.reading.values import typed_ids
 from kpn_cli.errors import KpnError, quoted
@@ -20,14 +22,30 @@ from kpn_cli.experiment.folder import RunFolder
 from kpn_cli.experiment.inputs import Inputs, check_config, read_inputs, with_notes_logged
 from kpn_cli.experiment.runner import run_experiment
 from kpn_cli.files import expanded
+from kpn_cli.metrics.registry import Metric
+from kpn_cli.models.interface import Model
+from kpn_cli.models.scoring import ScoringModel
 from kpn_cli.paper.appendix import write_tables_and_appendix
+from kpn_cli.plugins import load_installed, register
+from kpn_cli.ranking.top_n import Lists
 from kpn_cli.report.run import Run, load_run
 from kpn_cli.workers import Threads
 
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = ["KpnError", "recommend", "run"]
+__all__ = [
+    "Distribution",
+    "KpnError",
+    "Lists",
+    "Metric",
+    "Model",
+    "Parameters",
+    "ScoringModel",
+    "recommend",
+    "register",
+    "run",
+]
 
 
 def run(
@@ -137,6 +155,7 @@ def _inputs(
 ) -> Inputs:
     from kpn_cli.data.frames import dataset_from_frame
 
+    load_installed()
     if ratings is None:
         if test is not None or keys:
             raise KpnError("`test` and `dataset` describe `ratings`, so give that too.")

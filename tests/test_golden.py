@@ -14,6 +14,7 @@ from reference.bridge import run, stored_lists
 from reference.examples import METHODS, PAPER_MODEL, PER_PREDICTION
 
 from kpn_cli.experiment.manifest import RESULTS_VERSION
+from kpn_cli.metrics import registry
 
 # Never edit a released version's digests: raise RESULTS_VERSION, and add its own.
 DIGESTS = {
@@ -31,6 +32,7 @@ DIGESTS = {
     },
 }
 
+METRICS = list(registry.METRICS)[:19]
 OPTIONS = {
     "k-NN": {"select": "nearest"},
     "vote": METHODS["E"] | {"similarity": "jaccard", "combiner": "vote", "pool": 12},
@@ -67,7 +69,9 @@ def test_results_are_those_of_their_version(case, tmp_path):
     table = examples.with_odd_users(examples.ratings(0, 80, 140, 45, "halves"))
     config = {"k": [3, 10], "list_lengths": [1, 10, 120], "methods": OPTIONS} | CASES[case]
     values, splits = run(config, tmp_path, table, examples.times(table, 0, distinct=20))
-    content = [rounded([own[key] for key in sorted(own)]) for own in values.values()]
+    content = [
+        rounded([own[key] for key in sorted(own) if key[-1] in METRICS]) for own in values.values()
+    ]
     for stored in splits:
         errors = stored.results["error_decomposition"]
         content += [

@@ -20,6 +20,7 @@ LAYERS = [
     "ranking",
     "models",
     "metrics",
+    "plugins",
     "experiment",
 ]
 LAYERS += ["report", "paper", "api", "cli", "__main__"]

@@ -14,6 +14,17 @@ class CSR(NamedTuple):
     columns: NDArray[np.uint32]
     values: NDArray[np.float64]
 
+    @classmethod
+    def identity(cls, size: int) -> "CSR":
+        return cls(np.arange(size + 1), np.arange(size, dtype=np.uint32), np.ones(size))
+
+    @classmethod
+    def of_dense(cls, matrix: NDArray[np.float64]) -> "CSR":
+        filled = matrix != 0
+        return cls(
+            starts_of(filled.sum(axis=1)), filled.nonzero()[1].astype(np.uint32), matrix[filled]
+        )
+
     @property
     def height(self) -> int:
         return len(self.starts) - 1
@@ -35,6 +46,16 @@ class CSR(NamedTuple):
 
     def means(self) -> NDArray[np.float64]:
         return self.per_row(np.add, self.values) / np.maximum(self.sizes, 1)
+
+    def lengths(self) -> NDArray[np.float64]:
+        return np.sqrt(self.per_row(np.add, self.values**2))
+
+    def normalized(self) -> "CSR":
+        """Each row at length 1, unless it is all 0."""
+        lengths = self.lengths()
+        return self.with_values(
+            self.values / np.repeat(np.where(lengths > 0, lengths, 1), self.sizes)
+        )
 
     def with_values(self, values: NDArray[np.float64]) -> "CSR":
         return CSR(self.starts, self.columns, values)
@@ -64,9 +85,6 @@ class CSR(NamedTuple):
         order = np.argsort(here, kind="stable")
         found = order[np.searchsorted(here[order], wanted)]
         return np.where(here[found] == wanted, found, -1)
-
-    def transposed(self, width: int) -> "CSR":
-        return csr_of(self.columns, self.owners(), self.values, width)
 
 
 def pair_keys(rows: NDArray[Any], columns: NDArray[Any]) -> NDArray[np.int64]:

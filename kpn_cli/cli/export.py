@@ -15,6 +15,7 @@ from kpn_cli.files import file_name, replacing
 @click.option("--seed", type=int, multiple=True, help="Only this seed. Can be repeated.")
 @click.option("--method", multiple=True, help="Only this method. Can be repeated.")
 @click.option("--k", type=int, multiple=True, help="Only this k. Can be repeated.")
+@options.plugin
 def export(
     run_dir: Path,
     what: str,

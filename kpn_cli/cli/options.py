@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -25,6 +25,20 @@ jobs = click.option(
 )
 
 
+def _note_plugins(ctx: click.Context, _: click.Parameter, files: Sequence[Path]) -> None:
+    ctx.meta["plugins"] = files
+
+
+plugin = click.option(
+    "--plugin",
+    type=FILE,
+    multiple=True,
+    expose_value=False,
+    callback=_note_plugins,
+    help="A Python file that registers a model, distribution or metric. Can be repeated.",
+)
+
+
 class Command(click.Command):
     """Refuses an option that is given twice, of which click would keep the last in silence."""
 
@@ -35,6 +49,15 @@ class Command(click.Command):
             if single and times > 1:
                 raise click.UsageError(f"{option.opts[0]} is given {times} times. Keep one.", ctx)
         return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        if "plugins" in ctx.meta:
+            from kpn_cli import plugins
+
+            plugins.load_installed()
+            for file in ctx.meta["plugins"]:
+                plugins.load_file(file)
+        return super().invoke(ctx)
 
 
 def config_from(

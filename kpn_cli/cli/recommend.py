@@ -9,7 +9,9 @@ from kpn_cli.files import output
 
 @click.command(cls=options.Command)
 @click.argument("config_name", metavar="CONFIG")
-@click.option("--method", required=True, help="One of the config's methods.")
+@click.option(
+    "--method", required=True, help="One of the config's methods, as in k-NN or EASE:l2=300."
+)
 @click.option("--k", type=int, help="The number of neighbours, for a method that has them.")
 @click.option("-l", "length", type=int, required=True, help="The length of each list.")
 @click.option("--user", multiple=True, help="List only for this user. Can be repeated.")
@@ -29,6 +31,7 @@ from kpn_cli.files import output
 )
 @options.data_dir
 @options.jobs
+@options.plugin
 def recommend(
     config_name: str,
     method: str,

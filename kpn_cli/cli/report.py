@@ -8,6 +8,7 @@ from kpn_cli.errors import KpnError
 
 @click.command(cls=options.Command)
 @click.argument("run_dir", type=options.FOLDER, required=False)
+@options.plugin
 def report(run_dir: Path | None) -> None:
     """Write a run's report.html, figures and tables, and print its findings.
 

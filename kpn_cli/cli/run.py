@@ -25,6 +25,7 @@ from kpn_cli.files import file_name
 )
 @click.option("--dry-run", is_flag=True, help="Print what is done and what is to compute.")
 @click.option("--overwrite", is_flag=True, help="Replace the run that the folder holds.")
+@options.plugin
 def run(
     config_name: str,
     out: Path | None,

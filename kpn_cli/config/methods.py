@@ -13,6 +13,9 @@ Discount = Annotated[float, Field(ge=0, le=5)]
 # Each is imported when a config first names it. Plug-ins add their classes.
 ALGORITHMS: dict[str, Any] = {
     "neighborhood": "kpn_cli.models.neighborhood.model:Neighborhood",
+    "ease": "kpn_cli.models.ease:Ease",
+    "rp3beta": "kpn_cli.models.rp3beta:RP3beta",
+    "ials": "kpn_cli.models.ials:Ials",
     "popular": "kpn_cli.models.baselines:Popular",
     "random": "kpn_cli.models.baselines:Random",
     "lists": "kpn_cli.models.given_lists:GivenLists",

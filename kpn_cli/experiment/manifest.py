@@ -9,9 +9,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from kpn_cli import __version__
+from kpn_cli import __version__, plugins
 from kpn_cli.config.experiment import UNUSED_SPLIT_KEYS, Config
 from kpn_cli.config.grid import GridError
+from kpn_cli.config.methods import BUILT_IN
 from kpn_cli.data.ratings import Dataset
 from kpn_cli.errors import KpnError, quoted
 from kpn_cli.models.given_lists import file_for
@@ -41,6 +42,10 @@ def new_manifest(config: Config, datasets: Sequence[Dataset]) -> Manifest:
                 parts = Path(entry[key]).parts
                 first = next((at for at, part in enumerate(parts) if "{seed}" in part), -1)
                 entry[key] = "/".join(parts[first:])
+    for name, method in config.methods.items():
+        # So that a report can tell, without the plug-in, that k matters.
+        if method.algorithm not in BUILT_IN and method.uses_k:
+            resolved["methods"][name]["k"] = list(config.ks_of(name))
     libraries = {name: sys.modules.get(name) for name in ("numpy", "numba", "pyarrow", "joblib")}
     return {
         "format_version": FORMAT_VERSION,
@@ -50,6 +55,7 @@ def new_manifest(config: Config, datasets: Sequence[Dataset]) -> Manifest:
             key: hashlib.sha256(file.read_bytes()).hexdigest()
             for key, file in lists_files(config).items()
         },
+        "plugins": plugins.used_by(config),
         "datasets": {dataset.name: _dataset_entry(dataset, config) for dataset in datasets},
         "splits": [],
         "versions": {"kpn": __version__, "python": platform.python_version()}
@@ -168,7 +174,8 @@ def _grid(manifest: Manifest) -> dict[str, Any]:
             grid["the dataset of the lists"] = config["datasets"][0]["name"]
     if config["split"]["kind"] == "kfold":
         grid["the seed of the folds"] = config["seeds"][0]
-    return {"the methods": list(config["methods"])} | grid
+    hashes = {name: entry["sha256"][:12] for name, entry in manifest.get("plugins", {}).items()}
+    return {"the methods": list(config["methods"])} | grid | {"the source of the plug-in": hashes}
 
 
 def _changes(key: str, old: Any, new: Any) -> Iterator[str]:

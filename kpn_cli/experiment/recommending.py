@@ -159,9 +159,7 @@ def _scored_lists(fitted: Fitted, histories: Interactions, length: int, threads:
     def of_block(fitted: Fitted, rows: NDArray[np.int64]) -> CSR:
         if not len(rows):
             return blank_csr(rows)
-        (items,), (scores,), _ = fitted.top_n(histories.select(rows), length)
-        listed = items >= 0
-        return CSR(starts_of(listed.sum(axis=1)), items[listed].astype(np.uint32), scores[listed])
+        return fitted.top_n(histories.select(rows), length).as_csr(0)
 
     blocks = blocks_of(len(histories), block_size(len(histories), length))
     return stacked(in_order(threads, of_block, fitted, blocks))

@@ -62,6 +62,11 @@ def ndcg(tally: Tally) -> Values:
     return ratio(tally.truth.dcg(*tally.hits), tally.truth.ideal_dcg * tally.evaluated[:, None])
 
 
+def ndcg_of_third(third: int, tally: Tally) -> Values:
+    """nDCG for the light (0), medium (1) or heavy (2) third of the users."""
+    return np.where(tally.truth.activity[:, None] == third, ndcg(tally), np.nan)
+
+
 def f1_pooled(tally: Tally) -> Values:
     """2 x all hits / (l x users + all relevant)"""
     relevant = tally.relevant_counts.sum()

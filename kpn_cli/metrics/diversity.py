@@ -28,6 +28,18 @@ def novelty(tally: Tally) -> Values:
     return ratio(np.array([(counts * surprise).sum() for counts in tally.listings]), tally.listed)
 
 
+def average_popularity(tally: Tally) -> Values:
+    """The mean number of training ratings of a listed item."""
+    return ratio(tally.listings @ tally.truth.popularity, tally.listed)
+
+
+def entropy(tally: Tally) -> Values:
+    """-the sum of p log2 p, where p is an item's share of the listings."""
+    counts = [keys >> 32 for keys, _ in tally.standings]
+    sums = [(own * np.log2(own.sum() / own)).sum() for own in counts]
+    return ratio(np.array(sums), tally.listed)
+
+
 def tail_share(tally: Tally) -> Values:
     """The share of listed items that are outside the most rated fifth."""
     return ratio(tally.listings[:, tally.truth.head_size :].sum(axis=1), tally.listed)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kpn_cli._kernels.csr import CSR, positions_in
+from kpn_cli._kernels.linear import transposed
 from kpn_cli.data.splits import Split
 
 
@@ -55,3 +56,14 @@ class Truth:
         users, gains = self.relevant.owners(), self.relevant.values
         best_first = np.lexsort((-gains, users))
         return self.dcg(users, positions_in(self.relevant.sizes), gains[best_first])
+
+    @cached_property
+    def item_vectors(self) -> CSR:
+        """Each item's training ratings, at length 1."""
+        return transposed(self.train.scaled, len(self.popularity)).normalized()
+
+    @cached_property
+    def activity(self) -> NDArray[np.int64]:
+        """Each user's third by number of training ratings, from 0 for the lightest."""
+        places = np.argsort(np.argsort(self.train.ratings.sizes, kind="stable"))
+        return 3 * places // self.users

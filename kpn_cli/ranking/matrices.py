@@ -46,8 +46,7 @@ def lists_of(scores: Any, histories: Interactions, rankings: Rankings, n: int) -
     lists, rankings = blank_lists(len(rankings.signs), users, n), rankings.within(histories.allowed)
     work, space = own_workspace(ranking_workspace, items), own_workspace(cell_space, items)
     if isinstance(scores, CSR):
-        identity = CSR(np.arange(users + 1), np.arange(users, dtype=np.uint32), np.ones(users))
-        scores = Product(identity, scores)
+        scores = Product(CSR.identity(users), scores)
     if isinstance(scores, Product):
         sums = own_workspace(np.zeros, items)
         _rank_product(scores, histories.excluded, rankings, work, space, sums, lists)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kpn_cli._kernels.compiling import inlined, subkernel
+from kpn_cli._kernels.csr import CSR, starts_of
 from kpn_cli._kernels.shortlist import ABSENT, Shortlist, shortlist, shortlist_workspace
 from kpn_cli._kernels.sorting import Sorter, sort_best, sorter
 from kpn_cli.config.methods import Method
@@ -31,6 +32,11 @@ class Lists(NamedTuple):
     items: NDArray[np.int32]
     scores: NDArray[np.float64]
     candidates: NDArray[np.int64]
+
+    def as_csr(self, setting: int) -> CSR:
+        listed = self.items[setting] >= 0
+        items = self.items[setting][listed].astype(np.uint32)
+        return CSR(starts_of(listed.sum(axis=1)), items, self.scores[setting][listed])
 
 
 def blank_lists(settings: int, users: int, n: int) -> Lists:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kpn_cli import plugins
 from kpn_cli.config.experiment import Config
 from kpn_cli.config.methods import Method
 from kpn_cli.errors import KpnError
@@ -138,6 +139,7 @@ def load_run(path: Path) -> Run:
     if not (path / "metrics.csv").exists():
         raise KpnError(f"the run in {path} is unfinished. Its `kpn run` command resumes it.")
     config = Config.of(manifest["config"], stored=True)
+    plugins.describe_stored(manifest.get("plugins", {}))
     metrics = chosen_metrics(config.metrics)
     try:
         digest = metrics_digest((path / "metrics.csv").read_bytes())

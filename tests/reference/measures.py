@@ -1,7 +1,11 @@
-"""The 19 metrics. One with nothing to average over is NaN."""
+"""The metrics. One with nothing to average over is NaN."""
 
+import functools
+import itertools
 import math
 from collections import Counter
+
+from scipy.stats import entropy
 
 from reference.recommender import exact
 
@@ -89,8 +93,33 @@ def _spread(listed, training):
         "mobility_up": divided(len(tail & after), len(tail)),
         "mobility_down": len(head - after) / len(head),
         "novelty": average([-math.log2(share) for share in shares]),
+        "average_popularity": average([training.popularity[item] for item in listed]),
+        "entropy": entropy(list(counts.values()), base=2) if listed else math.nan,
         "tail_share": average([item in tail for item in listed]),
     }
+
+
+def _cosine(one, other):
+    lengths = math.hypot(*one.values()) * math.hypot(*other.values())
+    return sum(one[user] * other[user] for user in one.keys() & other.keys()) / (lengths or 1)
+
+
+def _within_lists(lists, training, l):
+    @functools.cache
+    def cosine(one, other):
+        return _cosine(training.by_item[one], training.by_item[other])
+
+    pairs = [list(itertools.combinations(own[:l], 2)) for own in lists.values()]
+    return average([1 - average([cosine(*pair) for pair in own]) for own in pairs if own])
+
+
+def _by_activity(lists, gains, training, l):
+    users = sorted(training.users, key=lambda user: len(training.by_user[user]))
+    values = {}
+    for third, name in enumerate(["light", "medium", "heavy"]):
+        members = [u for at, u in enumerate(users) if 3 * at // len(users) == third and u in lists]
+        values[f"ndcg_{name}"] = _accuracy({u: lists[u] for u in members}, gains, l)["ndcg"]
+    return values
 
 
 def all_metrics(lists, baseline, gains, training, l):
@@ -102,5 +131,7 @@ def all_metrics(lists, baseline, gains, training, l):
         "list_fill": divided(len(listed), l * len(lists)),
         **_accuracy(lists, gains, l),
         **_spread(listed, training),
+        **_by_activity(lists, gains, training, l),
+        "intra_list_diversity": _within_lists(lists, training, l),
     }
     return values if lists else dict.fromkeys(values, math.nan)

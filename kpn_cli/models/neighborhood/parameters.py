@@ -1,7 +1,7 @@
 """A neighbourhood method's keys: how neighbours are weighed, chosen and combined."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, model_validator
 
@@ -14,7 +14,16 @@ from kpn_cli.errors import quoted, suggestion
 _TAKEN_IN_ORDER = ("nearest", "furthest")
 _NOT_BY_RANK = (*_TAKEN_IN_ORDER, "empirical", "uniform")
 _BESIDE_SAMPLING = (
-    *("similarity", "weights", "significance", "min_overlap", "scope", "combiner"),
+    *(
+        "similarity",
+        "idf",
+        "shrinkage",
+        "weights",
+        "significance",
+        "min_overlap",
+        "scope",
+        "combiner",
+    ),
     *("orientation", "popularity_discount", "recommend"),
 )
 
@@ -23,6 +32,8 @@ class Shared(Section):
     """The keys that a config's `model` can give to all its methods."""
 
     similarity: Literal["pearson", "cosine", "centered_cosine", "jaccard"] = "cosine"
+    idf: Annotated[float, Field(ge=0, le=2)] = 0.0
+    shrinkage: Annotated[float, Field(ge=0)] = 0.0
     weights: Literal["shifted", "positive"] = "positive"
     significance: Count = 1
     min_overlap: Count = 1
@@ -47,13 +58,15 @@ class Parameters(Shared, Method):
 
     @classmethod
     def unused_keys(cls, keys: Mapping[str, Any]) -> set[str]:
-        select = str(keys.get("select"))
-        unused = {name for one in DISTRIBUTIONS.values() for name in one.parameters}
-        if select not in _NOT_BY_RANK:
-            return (
-                unused - set(DISTRIBUTIONS[select].parameters) if select in DISTRIBUTIONS else set()
-            )
-        return unused | {"discretize", "parameters", *(["from"] * (select in _TAKEN_IN_ORDER))}
+        select, unused = str(keys.get("select")), set()
+        if keys.get("similarity") in ("pearson", "jaccard"):
+            unused |= {"idf", "shrinkage"}
+        of_any = {name for one in DISTRIBUTIONS.values() for name in one.parameters}
+        if select in DISTRIBUTIONS:
+            unused |= of_any - set(DISTRIBUTIONS[select].parameters)
+        elif select in _NOT_BY_RANK:
+            unused |= of_any | {"discretize", "parameters"}
+        return unused | ({"from"} if select in _TAKEN_IN_ORDER else set())
 
     @model_validator(mode="before")
     @classmethod

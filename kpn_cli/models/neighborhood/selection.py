@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from kpn_cli._kernels.cells import row
 from kpn_cli._kernels.compiling import kernel
 from kpn_cli._kernels.csr import CSR, starts_of
+from kpn_cli._kernels.linear import transposed
 from kpn_cli._kernels.workspace import own_workspace
 from kpn_cli.config.distributions import DISTRIBUTIONS
 from kpn_cli.data.interactions import Interactions
@@ -50,20 +51,26 @@ class Population:
             self.width = len(catalog)
         else:
             self.ratings, self.ids, self.ties = (
-                train.scaled.transposed(len(catalog)),
+                transposed(train.scaled, len(catalog)),
                 catalog.ids,
                 catalog.ties,
             )
             self.width = len(train)
         self._column_sizes = np.bincount(self.ratings.columns, minlength=self.width)
         own = [method for method in methods if method.orientation == orientation]
-        self.profiles: dict[Any, Profiles] = {
-            similarity: profiles_of(self.ratings, similarity).turned(self.width)
-            for similarity in {method.similarity for method in own}
+        self.unit = catalog.unit
+        self._idf = {m.idf: self._column_sizes.clip(1) ** -m.idf for m in own if m.idf}
+        distinct = {(method.similarity, method.idf): method for method in own}
+        self.profiles = {
+            key: self.profiles_of(self.ratings, method).turned(self.width)
+            for key, method in distinct.items()
         }
         # A cluster's workers know no plug-in's distribution but through this.
         self._distributions = {m.select: DISTRIBUTIONS[m.select] for m in own if m.by_rank}
         self._rank_weights: dict[tuple[Parameters, int], RankWeights] = {}
+
+    def profiles_of(self, ratings: CSR, method: Parameters) -> Profiles:
+        return profiles_of(ratings, method.similarity, self._idf.get(method.idf))
 
     def rank_weights(self, method: Parameters, k: int) -> RankWeights:
         if (method, k) not in self._rank_weights:
@@ -116,25 +123,26 @@ class Batch:
     ) -> None:
         self.population, self._ratings, self._numbers, self._ids = population, ratings, numbers, ids
         self._workspace = own_workspace(similarity_workspace, population.ratings.height)
-        self._correlations: dict[tuple[str, int], Correlations] = {}
-        self._candidates: dict[tuple[str, int, Weighting], CSR] = {}
-        self._ranked: dict[tuple[str, int, Weighting], tuple[int, CSR]] = {}
+        self._correlations: dict[Any, Correlations] = {}
+        self._candidates: dict[Any, CSR] = {}
+        self._ranked: dict[Any, tuple[int, CSR]] = {}
         self._streams: dict[str, NDArray[np.uint64]] = {}
 
     def candidates(self, method: Parameters) -> CSR:
         """Each member's candidates with their weights, by ascending number."""
-        key = candidates_key(method)
+        key, population = candidates_key(method), self.population
         if key not in self._candidates:
-            if key[:2] not in self._correlations:
-                targets, reach = (
-                    profiles_of(self._ratings, key[0]),
-                    self.population.reach(self._ratings),
+            if key[0] not in self._correlations:
+                self._correlations[key[0]] = correlate(
+                    population.profiles_of(self._ratings, method),
+                    self._numbers,
+                    population.profiles[method.similarity, method.idf],
+                    population.reach(self._ratings),
+                    key[0][-1],
+                    method.shrinkage and method.shrinkage / population.unit / population.unit,
+                    self._workspace,
                 )
-                others = self.population.profiles[key[0]]
-                self._correlations[key[:2]] = correlate(
-                    targets, self._numbers, others, reach, key[1], self._workspace
-                )
-            self._candidates[key] = weigh(self._correlations[key[:2]], key[2])
+            self._candidates[key] = weigh(self._correlations[key[0]], key[1])
         return self._candidates[key]
 
     def ranked(self, method: Parameters, depth: int) -> CSR:
@@ -176,12 +184,13 @@ class Batch:
         return _picked(eligible, draw(weights, count, self.streams(method)))
 
 
-def candidates_key(method: Parameters) -> tuple[str, int, Weighting]:
+def candidates_key(method: Parameters) -> tuple[tuple[str, float, float, int], Weighting]:
     """Equal for methods that have the same candidates."""
     weighting = Weighting(method.furthest, method.weights == "shifted", method.significance)
     # Where nothing depends on the overlap, any r other than 0 shows that there is one.
     counts = method.min_overlap > 1 or method.significance > 1 or weighting.shifted
-    return method.similarity, method.min_overlap if counts else UNCOUNTED, weighting
+    overlap = method.min_overlap if counts else UNCOUNTED
+    return (method.similarity, method.idf, method.shrinkage, overlap), weighting
 
 
 def _picked(rows: CSR, draws: Draws) -> CSR:

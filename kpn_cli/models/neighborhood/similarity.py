@@ -18,6 +18,7 @@ from kpn_cli._kernels.cells import (
 )
 from kpn_cli._kernels.compiling import inlined, kernel, subkernel
 from kpn_cli._kernels.csr import CSR, blank_csr
+from kpn_cli._kernels.linear import transposed
 from kpn_cli._kernels.shortlist import Shortlist, shortlist_workspace
 from kpn_cli._kernels.simd import add_to_cell
 from kpn_cli._kernels.sorting import Sorter, sort_best, sorter
@@ -39,9 +40,10 @@ class Profiles(NamedTuple):
     rows: CSR
     defined: NDArray[np.bool_]
     sizes: NDArray[np.float64]
+    lengths: NDArray[np.float64]
 
     def turned(self, width: int) -> "Profiles":
-        return self._replace(rows=self.rows.transposed(width))
+        return self._replace(rows=transposed(self.rows, width))
 
 
 class Correlations(NamedTuple):
@@ -72,30 +74,26 @@ def similarity_workspace(profiles: int) -> SimilarityWorkspace:
     )
 
 
-def _unit_length(ratings: CSR, values: NDArray[np.float64]) -> NDArray[np.float64]:
-    lengths = np.sqrt(ratings.per_row(np.add, values**2))
-    return values / np.repeat(np.where(lengths > 0, lengths, 1), ratings.sizes)
-
-
 def _centered(ratings: CSR) -> NDArray[np.float64]:
     # Measured from the profile's first rating, a constant profile is exactly 0.
     values = ratings.values - ratings.values[ratings.starts[ratings.owners()]]
     return values - np.repeat(ratings.with_values(values).means(), ratings.sizes)
 
 
-SIMILARITIES = {
-    "pearson": (_PEARSON, lambda ratings: ratings.values),
-    "cosine": (_DOT, lambda ratings: _unit_length(ratings, ratings.values)),
-    "centered_cosine": (_DOT, lambda ratings: _unit_length(ratings, _centered(ratings))),
-    "jaccard": (_JACCARD, lambda ratings: np.ones(len(ratings.values))),
-}
-
-
-def profiles_of(ratings: CSR, similarity: str) -> Profiles:
-    formula, transform = SIMILARITIES[similarity]
-    rows = ratings.with_values(transform(ratings))
-    defined = rows.per_row(np.logical_or, rows.values != 0) | (formula != _DOT)
-    return Profiles(formula, rows, defined, ratings.sizes.astype(np.float64))
+def profiles_of(
+    ratings: CSR, similarity: str, column_factors: NDArray[np.float64] | None
+) -> Profiles:
+    """A cosine's profiles have their columns multiplied by the factors, and then length 1."""
+    formula = {"pearson": _PEARSON, "jaccard": _JACCARD}.get(similarity, _DOT)
+    if similarity == "jaccard":
+        ratings = ratings.with_values(np.ones(len(ratings.values)))
+    elif similarity == "centered_cosine":
+        ratings = ratings.with_values(_centered(ratings))
+    if column_factors is not None:
+        ratings = ratings.with_values(ratings.values * column_factors[ratings.columns])
+    lengths, sizes = ratings.lengths(), ratings.sizes.astype(np.float64)
+    rows = ratings.normalized() if formula == _DOT else ratings
+    return Profiles(formula, rows, (lengths > 0) | (formula != _DOT), sizes, lengths)
 
 
 def correlate(
@@ -104,12 +102,13 @@ def correlate(
     turned: Profiles,
     reach: NDArray[np.int64],
     min_overlap: int,
+    shrinkage: float,
     work: SimilarityWorkspace,
 ) -> Correlations:
     """Each target with at most `reach` of the `turned` profiles, but for the one of its number."""
     others = blank_csr(reach + 1)
     found = Correlations(others, np.empty(len(others.columns), np.float32))
-    _correlate(targets, numbers, turned, min_overlap, work, found)
+    _correlate(targets, numbers, turned, min_overlap, shrinkage, work, found)
     return found
 
 
@@ -200,6 +199,7 @@ def _correlate(
     numbers: NDArray[np.int64],
     profiles: Profiles,
     min_overlap: int,
+    shrinkage: float,
     work: SimilarityWorkspace,
     found: Correlations,
 ) -> None:
@@ -212,6 +212,11 @@ def _correlate(
                 _pearson(columns, own, profiles, cells, work)
             else:
                 _products(columns, own, profiles, min_overlap != UNCOUNTED, cells, work)
+            if shrinkage:
+                # x y / (|x| |y| + h) is the cosine x |x| |y| / (|x| |y| + h).
+                for cell in range(len(cells.columns)):
+                    both = targets.lengths[at] * profiles.lengths[cells.columns[cell]]
+                    work.r[cell] *= both / (both + shrinkage)
             if numbers[at] >= 0:
                 work.overlaps[cells.of_column[numbers[at]]] = 0
             order = cells.columns

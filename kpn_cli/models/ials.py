@@ -1,0 +1,102 @@
+"""iALS (Hu, Koren and Volinsky 2008), by the library `implicit`: scores = user x item vectors.
+
+The vectors minimise the sum of c (p - x'y)^2 over all pairs + l2 x their squared lengths, where
+c = 1 + confidence x |rating|, and p is 1 for a rating above 0 and else 0.
+"""
+
+import importlib.util
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import Field, ValidationInfo, model_validator
+from threadpoolctl import threadpool_limits
+
+from kpn_cli._kernels.csr import CSR
+from kpn_cli._kernels.linear import Matrix, times_dense
+from kpn_cli.config.methods import Method, Setting
+from kpn_cli.data.interactions import Interactions
+from kpn_cli.data.randomness import hashes, uniforms
+from kpn_cli.errors import KpnError, pasteable
+from kpn_cli.models.scoring import Scorer, ScoringModel
+from kpn_cli.workers import Threads
+
+Factors = Annotated[int, Field(ge=1, le=1024)]
+
+
+def require_implicit(what: str, info: ValidationInfo) -> None:
+    """A stored run's report needs no library."""
+    if not (info.context or {}).get("stored") and not importlib.util.find_spec("implicit"):
+        install = f"pip install {pasteable('.[ials]')}"
+        raise ValueError(f"`{what}` needs implicit. In kpn's source folder, run: {install}")
+
+
+class Ials(ScoringModel):
+    class Parameters(Method):
+        factors: Factors = 64
+        l2: Annotated[float, Field(gt=0)] = 10.0
+        confidence: Annotated[float, Field(ge=0)] = 2.0
+        iterations: Annotated[int, Field(ge=1, le=1000)] = 15
+
+        @model_validator(mode="after")
+        def _has_its_library(self, info: ValidationInfo) -> Self:
+            require_implicit("algorithm: ials", info)
+            return self
+
+    @classmethod
+    def memory(cls, counts: Mapping[str, int], settings: Sequence[Setting]) -> int:
+        return 24 * (counts["users"] + counts["items"]) * settings[0].parameters.factors
+
+    def scorer(self, train: Interactions, parameters: Any, k: int) -> Scorer:
+        return Vectors(train, parameters, self.workers.local)
+
+
+class Vectors:
+    """`users` has a row for each training user, and `items` a column for each item."""
+
+    def __init__(self, train: Interactions, parameters: Any, threads: Threads) -> None:
+        from implicit.cpu.als import AlternatingLeastSquares
+        from scipy.sparse import csr_matrix
+
+        self.l2, self.confidence = parameters.l2, parameters.confidence
+        matrix = csr_matrix(train.matrix)
+        # The library reads a negative confidence as p = 0.
+        matrix.data = np.where(matrix.data > 0, 1, -1) * self._confidences(matrix.data)
+        # Its threads solve one row each, so their number changes nothing. BLAS's would.
+        with threadpool_limits(1, "blas"):
+            model = AlternatingLeastSquares(
+                parameters.factors,
+                self.l2,
+                iterations=parameters.iterations,
+                num_threads=threads.jobs,
+            )
+            for side, count in zip(("user_factors", "item_factors"), matrix.shape, strict=True):
+                stream = int(hashes([f"{train.catalog.seed} {side}"])[0])
+                start = 0.01 * uniforms(stream, count * parameters.factors).reshape(count, -1)
+                setattr(model, side, start.astype(np.float32))
+            try:
+                model.fit(matrix, show_progress=False)
+            except Exception as error:
+                if type(error).__name__ != "ModelFitError":
+                    raise
+                raise KpnError(
+                    "iALS diverged. Lower `confidence`, or use smaller ratings."
+                ) from None
+            self.users, items = model.user_factors.astype(float), model.item_factors.astype(float)
+            self.items, self.gram = np.ascontiguousarray(items.T), items.T @ items
+
+    def _confidences(self, ratings: Matrix) -> Matrix:
+        return 1 + self.confidence * np.abs(ratings)
+
+    def of(self, histories: Interactions) -> Matrix:
+        """A visitor's vector is the least-squares solution for the fixed item vectors."""
+        vectors, (starts, items, ratings) = self.users[histories.numbers], histories.ratings
+        for visitor in np.flatnonzero(histories.numbers < 0):
+            own = slice(starts[visitor], starts[visitor + 1])
+            rated, weights = self.items[:, items[own]], self._confidences(ratings[own])
+            system = self.gram + (rated * (weights - 1)) @ rated.T + self.l2 * np.eye(len(rated))
+            vectors[visitor] = np.linalg.solve(system, rated @ (weights * (ratings[own] > 0)))
+        return vectors
+
+    def __call__(self, histories: Interactions) -> Matrix:
+        return times_dense(CSR.of_dense(self.of(histories)), self.items)

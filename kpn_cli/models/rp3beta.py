@@ -1,0 +1,85 @@
+"""RP3beta (Paudel, Christoffel, Newell and Bernstein 2017): a random walk of three steps.
+
+    W_ij = n_i^-alpha x (the sum of n_u^-alpha over the users of both) x n_j^-beta,   i != j
+
+Each row keeps its k largest and is scaled to sum to 1, which cancels n_i^-alpha. Each column then
+keeps its k largest, and scores = X W. Each rating above 0 counts as 1, and no other at all.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from kpn_cli._kernels.csr import CSR, stacked
+from kpn_cli._kernels.linear import transposed
+from kpn_cli.config.methods import Method, Setting
+from kpn_cli.data.interactions import Interactions
+from kpn_cli.models.scoring import Scorer, ScoringModel
+from kpn_cli.ranking.matrices import Product, lists_of
+from kpn_cli.ranking.top_n import rankings_of
+from kpn_cli.workers import Workers, block_size, blocks_of, in_order
+
+Exponent = Annotated[float, Field(ge=0, le=3)]
+
+
+class RP3beta(ScoringModel):
+    class Parameters(Method):
+        alpha: Exponent = 1.0
+        beta: Exponent = 0.0
+
+        @property
+        def uses_k(self) -> bool:
+            return True
+
+    @classmethod
+    def memory(cls, counts: Mapping[str, int], settings: Sequence[Setting]) -> int:
+        return 40 * min(
+            counts["items"] * min(settings[0].k, counts["items"]), counts["ratings"] ** 2
+        )
+
+    def scorer(self, train: Interactions, parameters: Any, k: int) -> Scorer:
+        liked, size = _likes(train), len(train.catalog)
+        by_item = transposed(liked, size)
+        to_users = by_item.with_values((liked.sizes.clip(1) ** -parameters.alpha)[by_item.columns])
+        to_items = liked.with_values((by_item.sizes.clip(1) ** -parameters.beta)[liked.columns])
+        # Each item asks for its k best items, as a visitor who has that one item would.
+        items = train.visitors(train.catalog.ids, CSR.identity(size))
+        rows = _largest(Product(to_users, to_items), items, k, self.workers)
+        rows = rows.with_values(
+            rows.values / np.repeat(rows.per_row(np.add, rows.values), rows.sizes)
+        )
+        columns = _largest(
+            Product(CSR.identity(size), transposed(rows, size)), items, k, self.workers
+        )
+        return _Walk(transposed(columns, size))
+
+
+def _likes(users: Interactions) -> CSR:
+    ratings = users.ratings
+    liked = ratings if (ratings.values > 0).all() else ratings.only(ratings.values > 0)
+    return liked.with_values(np.ones(len(liked.values)))
+
+
+def _largest(product: Product, items: Interactions, k: int, workers: Workers) -> CSR:
+    k = min(k, len(items))
+    blocks = blocks_of(len(items), block_size(len(items), k))
+    return stacked(in_order(workers, _largest_of_block, (product, items, k), blocks))
+
+
+def _largest_of_block(shared: tuple[Product, Interactions, int], rows: NDArray[np.int64]) -> CSR:
+    (left, right), items, k = shared
+    plain = rankings_of([Method()], items.catalog, {})
+    return lists_of(Product(left.select(rows), right), items.select(rows), plain, k).as_csr(0)
+
+
+class _Walk:
+    is_sparse = True
+
+    def __init__(self, weights: CSR) -> None:
+        self.weights = weights
+
+    def __call__(self, histories: Interactions) -> Product:
+        return Product(_likes(histories), self.weights)
