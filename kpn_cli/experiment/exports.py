@@ -24,7 +24,7 @@ Files = Iterator[tuple[str, Columns]]
 
 
 class Selection(NamedTuple):
-    """What to export. An empty field means all."""
+    """What to export. An empty field means all, and a method's name takes in its variants."""
 
     datasets: Sequence[str]
     seeds: Sequence[int]
@@ -42,21 +42,24 @@ class Selection(NamedTuple):
                     "or damaged. Its `kpn run` command makes it again."
                 )
         stored = folder.finished_splits()
+        config = Config.of((folder.manifest() or {})["config"], stored=True)
         rows = [(*one.key, *setting) for one in stored for setting in one.settings]
+        rows = [(*row[:2], config.family(row[2]), row[3]) for row in rows] + rows
         columns = zip(*rows, strict=True)
         for what, wanted, held in zip(
             ("dataset", "seed", "method", "k"), self, columns, strict=True
         ):
-            for value in set(wanted) - set(held):
-                hint = suggestion(value, map(str, held))
+            options = [own for own in held if own or what != "k"]
+            for value in set(wanted) - set(options):
+                hint = suggestion(value, map(str, options)) if options else "Leave out --k."
                 raise KpnError(f"{folder.path} has no {what} {quoted(value)}. {hint}")
         return [one for one in stored if _allows(self[:2], one.key)]
 
-    def slots(self, stored: StoredSplit) -> Iterator[tuple[int, str]]:
+    def slots(self, config: Config, stored: StoredSplit) -> Iterator[tuple[int, str]]:
         # Some file systems ignore case.
         spellings = Counter(name.lower() for name in {name for name, _ in stored.settings})
         for slot, (name, k) in enumerate(stored.settings):
-            if _allows(self[2:], (name, k)):
+            if any(_allows(self[2:], (own, k)) for own in (name, config.family(name))):
                 stem = file_name(name, hashed=spellings[name.lower()] > 1)
                 yield slot, f"{stem}-k{k}.csv" if k else f"{stem}.csv"
 
@@ -111,7 +114,7 @@ def split_files(config: Config, stored: StoredSplit, selection: Selection) -> Fi
 def list_files(config: Config, stored: StoredSplit, selection: Selection) -> Files:
     split = stored.split()
     user_ids, item_ids = text_array(split.user_ids), text_array(split.item_ids)
-    for slot, name in selection.slots(stored):
+    for slot, name in selection.slots(config, stored):
         lists = stored.lists.read(slot)
         users, positions = np.nonzero(lists >= 0)
         items = named(lists[users, positions], item_ids)
@@ -127,7 +130,7 @@ def user_files(config: Config, stored: StoredSplit, selection: Selection) -> Fil
         raise KpnError("this run has no per-user metric, such as ndcg, among its `metrics`.")
     evaluation = Evaluation.of_stored(config, stored)
     user_ids, lengths = text_array(evaluation.split.user_ids), config.list_lengths
-    for slot, name in selection.slots(stored):
+    for slot, name in selection.slots(config, stored):
         users = np.flatnonzero(evaluation.evaluated(evaluation.settings[slot][1]))
         columns = {
             "user": named(np.repeat(users, len(lengths)), user_ids),

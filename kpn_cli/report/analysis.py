@@ -101,7 +101,9 @@ class Analysis:
         """What a table's cell is the mean of."""
         seeds, ks = self.over_seeds, self.dataset.ks
         if self.run.config.tune:
-            return f"Mean over {seeds}, each method at its tuned k."
+            return f"Mean over {seeds}, each method at its tuned {self.run.tuned}."
+        if ks == [0]:
+            return f"Mean over {seeds}."
         if not self.dataset.present.all():
             return f"Mean over each method's own k and {seeds}."
         if len(ks) == 1:

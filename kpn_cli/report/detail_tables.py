@@ -55,10 +55,11 @@ def paired(a: Analysis) -> Table | None:
         Column("p", "p", [test.p for test in tests], "p"),
         Column("p_holm", "Holm's p", [test.p_holm for test in tests], "p"),
     ]
+    where = " at the same k" if a.run.methods[a.run.baseline].uses_k else ""
+    where = f" at its tuned {a.run.tuned}" if a.run.config.tune else where
     note = (
-        "A t test of each user's mean over seeds, against the baseline at "
-        f"{'its tuned' if a.run.config.tune else 'the same'} k. Holm's correction spans the "
-        "settings of one metric. There is no test where no user's value differs."
+        f"A t test of each user's mean over seeds, against the baseline{where}. Holm's correction "
+        "spans the settings of one metric. There is no test where no user's value differs."
     )
     title = f"Paired tests over users against {a.baseline_name} on {a.label}, lists of {a.l}"
     path = f"{a.dataset.tables}/paired_tests"
@@ -96,12 +97,13 @@ def tuned_k(a: Analysis) -> Table | None:
     columns = method_columns(a.run, rows)
     for at, (seed, present) in enumerate(zip(a.dataset.seeds, a.dataset.present, strict=True)):
         ks = [a.dataset.ks[present[row].argmax()] if methods[row].uses_k else None for row in rows]
-        columns.append(Column(f"seed_{seed}", f"seed {seed}", ks, "d"))
+        columns.append(Column(f"seed_{seed}", f"seed {seed}" if any(ks) else None, ks, "d"))
         if any(methods[row].variant_of for row in rows):
             names = [a.dataset.variants[at, row] for row in rows]
-            columns.append(Column(f"setting_{seed}", f"setting {seed}", names))
-    note = f"The k with the best {METRICS[tune.metric].title} at l = {tune.l} on validation."
-    return Table(f"{a.dataset.tables}/tuned_k", f"Tuned k on {a.label}", a.note(note), columns)
+            columns.append(Column(f"setting_{seed}", f"setting, seed {seed}", names))
+    what, metric = a.run.tuned, METRICS[tune.metric].title
+    note = f"The {what} with the best {metric} at l = {tune.l} on validation."
+    return Table(f"{a.dataset.tables}/tuned_k", f"Tuned {what} on {a.label}", a.note(note), columns)
 
 
 def validation(a: Analysis) -> Table | None:
@@ -110,14 +112,18 @@ def validation(a: Analysis) -> Table | None:
         return None
     tried, ks = list(dict.fromkeys(name for name, _ in values)), sorted({k for _, k in values})
     cells = np.array([[values.get((name, k), np.nan) for k in ks] for name in tried])
-    best = [best_rows(row, METRICS[tune.metric].lower_is_better) for row in cells]
+    owners, best = np.array([a.run.rows[name] for name in tried]), np.zeros(cells.shape, np.bool_)
+    for owner in set(owners):
+        places = np.flatnonzero(np.repeat(owners == owner, len(ks)))
+        found = best_rows(cells.ravel()[places], METRICS[tune.metric].lower_is_better)
+        best.flat[places[list(found)]] = True
     columns, form = (
         method_columns(a.run, map(a.run.rows.__getitem__, tried)),
         decimals(cells.ravel()),
     )
     columns[0] = Column("method", "method", tried)
     for at, k in enumerate(ks):
-        rows = [row for row, places in enumerate(best) if at in places]
+        rows = np.flatnonzero(best[:, at]).tolist()
         columns.append(
             Column(str(k or "none"), f"k = {k}" if k else "no k", cells[:, at], form, best=rows)
         )

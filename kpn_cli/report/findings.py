@@ -21,7 +21,7 @@ def findings(a: Analysis) -> list[Finding]:
         Finding("Empty cells.", _empty(a)),
         *frontier_findings(a),
         Finding("Against popularity.", against_popularity(a)),
-        Finding("At tuned k." if a.run.config.tune else "Averaged over k.", _kpn_gains(a)),
+        Finding("After tuning." if a.run.config.tune else "Averaged over k.", _kpn_gains(a)),
         Finding("Best of the run." if len(a.methods) > 1 else "Results.", _leaders(a)),
     ]
     return [finding for finding in found if finding.text]

@@ -11,19 +11,32 @@ from kpn_cli.report.findings import coverage
 from kpn_cli.report.run import Run
 
 
-def _keys(method: Method) -> str:
+def _keys(method: Method) -> dict[str, object]:
     """What kind of method it is, and then its keys that differ from their defaults."""
     keys = method.model_dump(mode="json", by_alias=True)
     defaults = {one.alias or name: one.default for name, one in type(method).model_fields.items()}
     own = {key: keys[key] for key in ("algorithm", "select", "lists") if keys.get(key)}
     own |= dict(keys.pop("parameters", ()))
-    return _plain(own | {key: value for key, value in keys.items() if value != defaults.get(key)})
+    del keys["variant_of"]
+    return own | {key: value for key, value in keys.items() if value != defaults.get(key)}
+
+
+def _definition(run: Run, row: int) -> str:
+    """A tuned method has all the values that were tried."""
+    methods = [run.config.methods[name] for name, own in run.rows.items() if own == row]
+    in_full = [m.model_dump(mode="json", by_alias=True) for m in methods]
+    in_full = [keys | dict(keys.get("parameters", ())) for keys in in_full]
+    shown = {}
+    for key in dict.fromkeys(key for method in methods for key in _keys(method)):
+        values = dict.fromkeys(str(keys[key]) for keys in in_full if key in keys)
+        shown[key] = " or ".join("null" if value == "None" else value for value in values)
+    return _plain(shown)
 
 
 def _setup(run: Run) -> dict[str, str]:
     config = run.config.as_json()
     keys = ("k", "list_lengths", "split", "tune", "evaluate_users", "relevant", "baseline")
-    config["versions"] = run.manifest["versions"]
+    config |= {"versions": run.manifest["versions"], "baseline": run.names[run.baseline]}
     return {key: _plain(config[key]) for key in (*keys, "versions") if config.get(key) is not None}
 
 
@@ -50,8 +63,6 @@ def page(run: Run, datasets: Sequence[Contents]) -> str:
         run=run,
         datasets=datasets,
         coverage=coverage,
-        definitions=[
-            (name, _keys(method)) for name, method in zip(run.names, run.methods, strict=True)
-        ],
+        definitions=[(name, _definition(run, row)) for row, name in enumerate(run.names)],
         setup=_setup(run),
     )

@@ -56,11 +56,13 @@ def user_means(run: Run, splits: Sequence[StoredSplit], l: int) -> dict[Key, Val
 def paired_tests(run: Run, splits: Sequence[StoredSplit], l: int) -> list[PairedTest]:
     """Against the baseline at the same k, if it has that k. Holm's family is one metric's tests."""
     means, found = user_means(run, splits, l), []
-    keys = [(m, k) for m, k in means if m != run.baseline and (run.baseline, k) in means]
+    # A baseline that has no k at all stands against every k.
+    bases = {k: means.get((run.baseline, k), means.get((run.baseline, 0))) for _, k in means}
+    keys = [(m, k, base) for m, k in means if m != run.baseline and (base := bases[k]) is not None]
     for at, metric in enumerate(per_user_metrics(run)):
         tests = []
-        for method, k in keys:
-            differences = means[method, k][at] - means[run.baseline, k][at]
+        for method, k, base in keys:
+            differences = means[method, k][at] - base[at]
             differences = differences[~np.isnan(differences)]
             mean = float(ratio(differences.sum(), len(differences)))
             t, p = paired_t(differences)

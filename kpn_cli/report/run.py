@@ -98,6 +98,11 @@ class Run:
         return self.rows[self.config.baseline]
 
     @property
+    def tuned(self) -> str:
+        """The word for what `tune` picks."""
+        return "setting" if any(method.variant_of for method in self.methods) else "k"
+
+    @property
     def scopes_differ(self) -> bool:
         return len({method.scope for method in self.methods} - {""}) > 1
 

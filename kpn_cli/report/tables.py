@@ -25,7 +25,7 @@ def method_columns(run: Run, methods: Iterable[int], scope_in_csv: bool = True) 
 
 def k_column(ks: Sequence[int | None]) -> Column:
     """Empty where k changes nothing, or is tuned; not shown if that is every row."""
-    return Column("k", "k" if any(ks) else None, ks, "d")
+    return Column("k", "k" if any(ks) else None, [k or None for k in ks], "d")
 
 
 def metric_columns(metrics: Sequence[str]) -> list[Column]:
