@@ -1,5 +1,6 @@
 """Other people's models, distributions and metrics. A config can name them, but never load one."""
 
+import dataclasses
 import functools
 import hashlib
 import inspect
@@ -14,7 +15,7 @@ import cloudpickle
 
 from kpn_cli.config.distributions import DISTRIBUTIONS, Distribution
 from kpn_cli.config.experiment import Config
-from kpn_cli.config.methods import ALGORITHMS, Method
+from kpn_cli.config.methods import ALGORITHMS, Method, model_class
 from kpn_cli.errors import KpnError, quoted
 from kpn_cli.metrics.registry import METRICS, Metric
 from kpn_cli.models.interface import Model
@@ -33,20 +34,30 @@ def register(name: str, thing: type[Model] | Distribution | Metric) -> None:
         raise KpnError(f"{quoted(name)} is one of kpn's own names. Choose another.")
     code: Any
     if isinstance(thing, Distribution):
+        fields = model_class("neighborhood").Parameters.model_fields
+        for key in {one.alias or key for key, one in fields.items()} & {*thing.parameters}:
+            raise KpnError(
+                f"{name}: {quoted(key)} is already a method's key. Rename that parameter."
+            )
         DISTRIBUTIONS[name], code = thing, thing.log_density
     elif isinstance(thing, Metric):
-        METRICS[name], code = thing, thing.compute
+        # A run's metrics must follow from its config alone.
+        METRICS[name], code = dataclasses.replace(thing, by_default=False), thing.compute
     elif (
         isinstance(thing, type)
         and issubclass(thing, Model)
         and issubclass(thing.Parameters, Method)
     ):
+        for missing in sorted(thing.__abstractmethods__):
+            raise KpnError(f"{name} lacks the method `{missing}`.")
         ALGORITHMS[name] = code = thing
     else:
         raise KpnError(
             f"{name}: register a subclass of api.Model or api.ScoringModel, an api.Distribution "
             f"or an api.Metric, not {quoted(thing)}."
         )
+    while isinstance(code, functools.partial):
+        code = code.func
     file = getattr(inspect.getmodule(code), "__file__", None)
     # What was typed into a notebook has no file.
     source = Path(file).read_bytes() if file else cloudpickle.dumps(code)

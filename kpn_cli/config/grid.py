@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from kpn_cli.config.methods import ALGORITHMS, Method, StoredMethod, model_class
+from kpn_cli.config.methods import ALGORITHMS, BUILT_IN, Method, StoredMethod, model_class
 from kpn_cli.errors import KpnError, quoted, suggestion
 
 Keys = dict[str, Any]
@@ -36,6 +36,8 @@ def expand(
     left = MOST_SETTINGS
     for name, keys in declared.items():
         own = {key: keys[key] for key in keys if keys[key] is not None or key not in _SELECTORS}
+        if keys.get("variant_of") and not name.startswith(f"{keys['variant_of']}:"):
+            raise GridError((name, "variant_of"), "unknown key")
         kind = _parameters_class(name, own, context["stored"])
         inherited = {key: shared[key] for key in shared if key in kind.inherited_keys() - set(own)}
         axes = {key: values_of(key, value) for key, value in (inherited | own).items()}
@@ -44,7 +46,7 @@ def expand(
         if (left := left - size) < 0:
             raise GridError(
                 (name,),
-                f"its {size:,} settings take the grid past the limit of {MOST_SETTINGS:,}. "
+                f"its {size:,} setting(s) take the grid past the limit of {MOST_SETTINGS:,}. "
                 "Use fewer values",
             )
         for variant, method in _variants(name, kind, axes, own, context):
@@ -69,7 +71,9 @@ def _parameters_class(name: str, keys: Keys, stored: bool) -> type[Method]:
         select = keys.get("select", "lists")
         keys["algorithm"] = select if select in ("popular", "random", "lists") else "neighborhood"
     algorithm = keys["algorithm"]
-    if isinstance(algorithm, str) and algorithm in ALGORITHMS:
+    if not isinstance(algorithm, str):
+        raise GridError((name, "algorithm"), "it takes one value. Give each algorithm a method")
+    if algorithm in ALGORITHMS:
         return model_class(algorithm).Parameters
     if stored:
         return StoredMethod
@@ -100,7 +104,10 @@ def _variants(
         try:
             found[variant] = kind.model_validate(keys, context=context)
         except ValidationError as error:
-            raise GridError((name,), error, (kind, keys)) from None
+            if not context["stored"] or own["algorithm"] in BUILT_IN:
+                raise GridError((name,), error, (kind, keys)) from None
+            # The plug-in's parameters have changed since the run.
+            found[variant] = StoredMethod.model_validate(keys, context=context)
     for key in () if context["stored"] else sorted(never_used):
         described = [f"{one}: {spelt(own[one])}" for one in ("select", "similarity") if one in own]
         beside = ", ".join(described) or f"algorithm: {own['algorithm']}"

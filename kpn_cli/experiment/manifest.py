@@ -175,7 +175,7 @@ def _grid(manifest: Manifest) -> dict[str, Any]:
     if config["split"]["kind"] == "kfold":
         grid["the seed of the folds"] = config["seeds"][0]
     hashes = {name: entry["sha256"][:12] for name, entry in manifest.get("plugins", {}).items()}
-    return {"the methods": list(config["methods"])} | grid | {"the source of the plug-in": hashes}
+    return {"the methods": list(config["methods"]), "the source of the plug-in": hashes} | grid
 
 
 def _changes(key: str, old: Any, new: Any) -> Iterator[str]:

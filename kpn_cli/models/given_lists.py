@@ -39,7 +39,7 @@ class GivenLists(Model):
 
 
 class _Aligned:
-    """The lists without what kpn's own could not hold. Later items move up."""
+    """The lists without what kpn's own could not hold. Later items move up. A visitor has none."""
 
     def __init__(self, train: Interactions, settings: Sequence[Setting]) -> None:
         self._path = file_for(settings[0].parameters.lists, train.catalog.seed)
@@ -61,7 +61,10 @@ class _Aligned:
         ]
 
     def top_n(self, histories: Interactions, n: int) -> Lists:
-        return lists_of(self._lists.select(histories.numbers), histories, self._rankings, n)
+        known = histories.numbers >= 0
+        lists, sizes = self._lists.select(histories.numbers[known]), np.zeros(len(known), np.int64)
+        sizes[known] = lists.sizes
+        return lists_of(lists._replace(starts=starts_of(sizes)), histories, self._rankings, n)
 
     def obstacle(self, setting: int) -> str:
         return f"{self._path} holds no unrated item of this split for any of its users"
