@@ -1,14 +1,31 @@
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from click.testing import CliRunner
 from hypothesis import settings
 from running import synthetic_rows, write_config, write_rows
 
+from kpn_cli import plugins
 from kpn_cli.cli import main
+from kpn_cli.config.distributions import DISTRIBUTIONS
+from kpn_cli.config.methods import ALGORITHMS
+from kpn_cli.metrics.registry import METRICS
 
 settings.register_profile("kpn", derandomize=True, deadline=None, database=None)
 settings.load_profile("kpn")
+
+
+@pytest.fixture(autouse=True)
+def forgotten_plugins():
+    """What a test registers ends with it."""
+    with (
+        mock.patch.dict(ALGORITHMS),
+        mock.patch.dict(DISTRIBUTIONS),
+        mock.patch.dict(METRICS),
+        mock.patch.dict(plugins._source_hashes),
+    ):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import io
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -55,6 +56,13 @@ def config_keys(**keys):
 def write_config(path="small.yaml", **keys):
     Path(path).write_text(yaml.safe_dump(config_keys(**keys), sort_keys=False), "utf-8")
     return path
+
+
+def write_plugin(name, folder=Path()):
+    """Saves an example of docs/architecture.md under the name that the page gives it."""
+    page = (PROJECT / "docs/architecture.md").read_text("utf-8")
+    (folder / name).write_text(re.search(rf"as `{name}`:\n\n```python\n(.*?)```", page, re.S)[1])
+    return folder / name
 
 
 def records(source):

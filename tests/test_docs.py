@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import pkgutil
 import re
 import shlex
 import subprocess
@@ -76,11 +77,19 @@ def test_the_reference_names_every_command_option_key_and_argument():
         names += distribution.parameters
     for function in (api.run, api.recommend):
         names += inspect.signature(function).parameters
-    words = set(" ".join(re.findall(r"`([^`]+)`", page("reference.md"))).split())
-    assert set(names) - words == {"parameters"}
+    words = set(" ".join(re.findall(r"`([^`]+)`", BLOCK.sub("", page("reference.md")))).split())
+    assert set(names) - words == {"parameters", "variant_of"}
 
 
-@pytest.mark.parametrize("name", ["reference.md", "own-data.md"])
+def test_the_table_of_the_papers_parts_names_what_exists():
+    rows = re.findall(r"^\| .+ \| `(\S+)\.py` \| (.+) \|$", page("architecture.md"), re.MULTILINE)
+    assert len(rows) > 10
+    for file, names in rows:
+        for name in re.findall(r"`(\S+?)`", names):
+            assert pkgutil.resolve_name(f"kpn_cli.{file.replace('/', '.')}:{name}")
+
+
+@pytest.mark.parametrize("name", ["reference.md", "own-data.md", "architecture.md", "protocol.md"])
 def test_links_lead_somewhere(name):
     links = re.findall(r"\]\(([\w.-]*)(?:#([\w-]+))?\)", page(name))
     assert links

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import distributed
 import pytest
-from running import ALL_KINDS, KPN, PROJECT, metric_bytes, started, write_config
+from running import ALL_KINDS, KPN, PROJECT, metric_bytes, started, write_config, write_plugin
 
 from kpn_cli.experiment.cluster import Scheduler, connected
 from kpn_cli.workers import Threads
@@ -57,11 +57,19 @@ def test_every_stage_gives_the_local_results(kpn, shop, cluster):
     for threads in (1, 2):
         cluster.add_worker(threads=threads)
     tuned = {"tune": {"l": 5}, "split": {"validation_fraction": 0.2}}
-    write_config(methods=ALL_KINDS, error_decomposition=True, **tuned)
-    kpn("run", "small.yaml", "--out", "local")
+    methods = ALL_KINDS | {
+        "EASE": {"algorithm": "ease", "l2": [50, 500]},
+        "RP3beta": {"algorithm": "rp3beta"},
+        "iALS": {"algorithm": "ials", "factors": 4, "l2": 1, "iterations": 2},
+        "own model": {"algorithm": "together"},
+        "own distribution": {"select": "zipf", "exponent": 1},
+    }
+    write_config(methods=methods, error_decomposition=True, **tuned)
+    own = ["--plugin", write_plugin("together.py"), "--plugin", write_plugin("zipf.py")]
+    kpn("run", "small.yaml", "--out", "local", *own)
     with distributed.Client(cluster.address, set_as_default=False) as client:
         client.wait_for_workers(2, timeout=300)
-    assert "Using 3 thread(s) on 2 worker(s)" in kpn(*run_on(cluster)).stderr
+    assert "Using 3 thread(s) on 2 worker(s)" in kpn(*run_on(cluster), *own).stderr
     assert metric_bytes("out") == metric_bytes("local")
     here, there = (Path(out, "splits/shop/seed-0") for out in ("local", "out"))
     assert (here / "lists.npy").read_bytes() == (there / "lists.npy").read_bytes()

@@ -69,7 +69,7 @@ def test_a_rating_at_the_users_mean_is_not_above_it():
 
 def test_without_evaluated_users_every_metric_is_empty():
     values = measured(CATALOGUE, {"u": {"p": 1}}, {}, [1])
-    assert len(values) == 19 and all(map(math.isnan, values.values()))
+    assert len(values) == 25 and all(map(math.isnan, values.values()))
 
 
 def test_the_default_metrics_are_the_papers():
@@ -101,3 +101,27 @@ def test_all_metrics_equal_the_references(seed, relevant):
     }
     found = measured(train, test, lists, lengths, baseline, relevant, seed)
     assert found == pytest.approx(expected, abs=1e-12, nan_ok=True)
+
+
+def test_the_metrics_of_diversity_on_paper():
+    """p = (3, 4, 0), q = (0, 3, 4) and r = (0, 0, 2) have the cosines pq 0.48, qr 0.8 and pr 0."""
+    train = {"a": {"p": 3}, "b": {"p": 4, "q": 3}, "c": {"q": 4, "r": 2}}
+    train |= {user: {"z": 1} for user in "uvw"}
+    values = measured(train, {"u": {"p": 1}}, {"u": "pqr", "v": "qr", "w": "q"}, [1, 2, 3])
+    assert math.isnan(values[1, "intra_list_diversity"])
+    assert values[2, "intra_list_diversity"] == pytest.approx((0.52 + 0.2) / 2)
+    assert values[3, "intra_list_diversity"] == pytest.approx((1 - 1.28 / 3 + 0.2) / 2)
+    # At l = 3, p is listed once, q three times and r twice.
+    assert values[3, "average_popularity"] == pytest.approx((2 + 3 * 2 + 2 * 1) / 6)
+    assert values[3, "entropy"] == pytest.approx(math.log2(6) / 6 + 1 / 2 + math.log2(3) / 3)
+    assert values[1, "entropy"] == pytest.approx(0.9183, abs=5e-5)
+
+
+def test_ndcg_by_thirds_of_the_users_on_paper():
+    sizes = {"a": 1, "b": 2, "c": 3, "d": 4, "e": 5, "seller": 8}
+    train = {user: dict.fromkeys("12345pqr"[:size], 1) for user, size in sizes.items()}
+    lists = {"a": "p", "b": "q", "c": "qp", "d": "qrp", "e": "p", "seller": ""}
+    values = measured(train, {user: {"p": 1} for user in "abcde"}, lists, [3])
+    assert values[3, "ndcg_light"] == 0.5
+    assert values[3, "ndcg_medium"] == pytest.approx((1 / math.log2(3) + 0.5) / 2)
+    assert values[3, "ndcg_heavy"] == 1
