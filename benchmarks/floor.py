@@ -16,7 +16,9 @@ from kpn_cli.config.load import load_config
 from kpn_cli.data.load import load_dataset
 from kpn_cli.data.splits import numbered, train_and_test
 from kpn_cli.models.neighborhood.passes import plan_passes
-from kpn_cli.models.neighborhood.selection import Population
+from kpn_cli.models.neighborhood.population import Population
+from kpn_cli.models.neighborhood.selection import batches_of
+from kpn_cli.workers import Threads
 
 
 @numba.njit
@@ -47,7 +49,9 @@ def floor(bench: Bench) -> Iterator[Row]:
             raters = np.minimum(popularity, one.ks[-1])
             counts["per-prediction scores"] += (raters * (train.height - popularity)).sum()
             continue
-        for batch in Population(split.train, "user", [one.method]).batches(np.arange(train.height)):
+        for batch in batches_of(
+            Population(split.train, "user", [one.method], Threads(1)), np.arange(train.height)
+        ):
             neighbors = batch.choose(one.method, one.to_choose)
             counts["fixed scores"] += train.sizes[neighbors.columns].sum()
     each = _seconds_per_addition()

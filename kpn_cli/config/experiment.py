@@ -61,6 +61,11 @@ class Tuning(Section):
     l: Length = 10
 
 
+class Choice(Section):
+    loss: Annotated[float, Field(ge=0, lt=1)] = 0.02
+    l: Length = 10
+
+
 _DECLARED = TypeAdapter(dict[Name, dict[str, Any]], config={"coerce_numbers_to_str": True})
 
 
@@ -81,6 +86,8 @@ class Config(Section):
     relevant: Literal["positive", "all", "above_mean"] | float = "positive"
     metrics: Several[str] | None = None
     tune: Tuning | None = None
+    choose: Choice | None = None
+    memory_limit: Annotated[float, Field(gt=0)] | None = None
     error_decomposition: bool = False
     model: dict[str, Any] = Field(default_factory=dict)
     methods: Annotated[dict[Name, SerializeAsAny[Method]], Field(min_length=1)]
@@ -138,7 +145,7 @@ class Config(Section):
         some_users = self.evaluate_users == "more_than_k_candidates"
         given_splits = [dataset.train is not None for dataset in self.datasets]
         folds = self.split.kind == "kfold"
-        conflicts = {
+        conflicts: dict[str, Any] = {
             "`evaluate_users: more_than_k_candidates` needs a user-based neighbourhood method "
             f"as the baseline, not {quoted(self.baseline)}": some_users
             and not baseline.counts_candidates,
@@ -153,13 +160,17 @@ class Config(Section):
             "seeds that follow": folds and len(self.seeds) > 1,
             "`kind: kfold` cannot split a dataset that is given as `train` and `test`": folds
             and any(given_splits),
-            "`tune` and `split.validation_fraction` go together: give both": (self.tune is None)
-            != (self.split.validation_fraction is None),
-            "`tune` compares settings on the same users, so it needs `evaluate_users: all`": (
-                self.tune is not None and some_users
+            "`tune` and `choose` both pick settings: keep one": self.tune and self.choose,
+            "`split.validation_fraction` and `tune` or `choose` go together: give both": self.picks
+            != (self.split.validation_fraction is not None),
+            "`tune` and `choose` compare settings on the same users, so each needs "
+            "`evaluate_users: all`": self.picks and some_users,
+            "`memory_limit` leaves settings out of a search, so it needs `tune` or `choose`": (
+                self.memory_limit and not self.picks
             ),
-            "`error_decomposition` needs a method with the combiner mean_centered or "
-            "weighted_mean": self.error_decomposition and not any(m.averages for m in methods),
+            "`error_decomposition` needs a method with the combiner mean_centered, "
+            "z_score or weighted_mean": self.error_decomposition
+            and not any(m.averages for m in methods),
         }
         for message, applies in conflicts.items():
             if applies:
@@ -172,6 +183,11 @@ class Config(Section):
         if self.split.kind == "kfold":
             return tuple(range(self.seeds[0], self.seeds[0] + self.split.folds))
         return self.seeds
+
+    @property
+    def picks(self) -> bool:
+        """Whether settings are picked on a validation part."""
+        return bool(self.tune or self.choose)
 
     def ks_of(self, name: str) -> tuple[int, ...]:
         """Lists that ignore k stand beside the others at each k, so that they can be compared."""

@@ -87,13 +87,17 @@ def _check_keys_are_used(config: Config, own_datasets: bool) -> None:
         log.warning(f"Note that {problem}.")
 
     methods = config.methods.values()
-    used = {key for m in methods for key in m.inherited_keys() - m.unused_keys(dict(m))}
+    used = {
+        key
+        for m in methods
+        for key in m.inherited_keys() - m.unused_keys(m.model_dump(exclude_unset=True))
+    }
     for key in config.model.keys() - used:
         if config.model[key] != shared_keys()().model_dump(by_alias=True)[key]:
             report(f"no method has a use for `model.{key}`", any(m.scope for m in methods))
 
     # With tuning, `kind` and `by` still shape the validation part.
-    for key in ("test_fraction",) if config.tune else ("kind", "test_fraction", "by"):
+    for key in ("test_fraction",) if config.picks else ("kind", "test_fraction", "by"):
         if (
             all(d.train for d in config.datasets)
             and dict(config.split)[key] != dict(SplitSpec())[key]
@@ -103,14 +107,20 @@ def _check_keys_are_used(config: Config, own_datasets: bool) -> None:
                 own_datasets,
             )
 
-    if config.tune:
-        if len(config.families) == len(methods) and not any(m.uses_k for m in methods):
+    if config.picks:
+        if all(method.role == "given" for method in methods):
+            raise ValueError("other tools' lists cannot be tried on a validation part")
+        if (
+            config.tune
+            and len(config.families) == len(methods)
+            and not any(m.uses_k for m in methods)
+        ):
             raise ValueError("`tune` has nothing to pick: no method has a k, or several values")
         for name, method in config.methods.items():
             if method.k and not method.uses_k:
-                report(f"with `tune`, {name} appears at the baseline's k, not its own `k`")
+                report(f"where settings are picked, {name} has no use for its own `k`")
             if method.role == "given" and method.variant_of:
-                raise ValueError(f"`tune` cannot pick among the `lists` of {method.variant_of}")
+                raise ValueError(f"kpn cannot pick among the `lists` of {method.variant_of}")
 
 
 def _document(source: ConfigSource) -> tuple[Document, Path]:

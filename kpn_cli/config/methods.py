@@ -9,6 +9,8 @@ from pydantic import ConfigDict, Field, model_serializer
 from kpn_cli.config.base import Ascending, Count, Name, Section
 
 Discount = Annotated[float, Field(ge=0, le=5)]
+Balance = Annotated[float, Field(ge=0, le=1000)]
+BalanceTop = Annotated[int, Field(ge=1, le=1000)]
 
 # Each is imported when a config first names it. Plug-ins add their classes.
 ALGORITHMS: dict[str, Any] = {
@@ -38,16 +40,18 @@ class Method(Section):
     variant_of: Name | None = None
     k: Ascending[Count] | None = None
     popularity_discount: Discount = 0.0
+    balance: Balance = 0.0
+    balance_top: BalanceTop = 10
 
     @classmethod
     def unused_keys(cls, keys: Mapping[str, Any]) -> set[str]:
         """The keys that mean nothing beside these."""
-        return set()
+        return set() if "balance" in keys else {"balance_top"}
 
     @classmethod
     def inherited_keys(cls) -> set[str]:
         """The keys that it takes from a config's `model`."""
-        return {"popularity_discount"}
+        return {"popularity_discount", "balance", "balance_top"}
 
     @model_serializer(mode="wrap", when_used="json")
     def _only_used_keys(self, usual: Any) -> dict[str, Any]:
@@ -56,9 +60,15 @@ class Method(Section):
         return {key: value for key, value in keys.items() if key not in unused}
 
     @property
+    def unbalanced(self) -> Self:
+        return self.model_copy(
+            update={"variant_of": None, "k": None, "balance": 0.0, "balance_top": 10}
+        )
+
+    @property
     def scoring(self) -> Self:
         """Without the keys that act only after scoring: equal for methods that share scores."""
-        return self.model_copy(update={"variant_of": None, "k": None, "popularity_discount": 0.0})
+        return self.unbalanced.model_copy(update={"popularity_discount": 0.0})
 
     @property
     def uses_k(self) -> bool:

@@ -30,16 +30,15 @@ class Comparison(NamedTuple):
 
 
 def agreement(
-    names: Sequence[str],
+    slots: Sequence[int],
     fits: Sequence[tuple[Group, Any]],
     evaluation: Evaluation,
     workers: Workers,
 ) -> NDArray[np.float64]:
     """[i, j]: how method j orders the top items of method i, in the mean over k and users."""
-    if len(names) == 1:
-        return np.ones((1, 1))
-    slots = [slot for slot, (name, _) in enumerate(evaluation.settings) if name in names]
     settings = [evaluation.settings[slot] for slot in slots]
+    if len(names := list(dict(settings))) == 1:
+        return np.ones((1, 1))
     counted = {k: np.flatnonzero(evaluation.evaluated(k))[:USERS] for _, k in settings}
     users = np.unique(np.concatenate(list(counted.values())))
     if not len(users):

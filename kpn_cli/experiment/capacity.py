@@ -1,5 +1,6 @@
 """Refusing, before it starts, a run that cannot fit in memory or on disk."""
 
+import functools
 import shutil
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -18,32 +19,69 @@ from kpn_cli.metrics.registry import chosen_metrics
 from kpn_cli.workers import block_size
 
 
+def _tested(config: Config) -> int:
+    return 2 * len(config.families) + 1 if config.picks else len(config.settings)
+
+
 def _row_count(config: Config) -> int:
-    return len(config.settings) * len(config.list_lengths) * len(chosen_metrics(config.metrics))
+    return _tested(config) * len(config.list_lengths) * len(chosen_metrics(config.metrics))
 
 
 def disk_needed(config: Config, dataset: Dataset) -> int:
     """Bytes for one split: its lists, its ratings, and its metrics in three files."""
     ratings, users, items = dataset.ratings.counts().values()
-    lists = len(config.settings) * users * stored_length(config, items) * list_type(items).itemsize
+    tried = len(config.settings) * goal.l if (goal := config.tune or config.choose) else 0
+    lists = (
+        max(tried, _tested(config) * stored_length(config, items))
+        * users
+        * list_type(items).itemsize
+    )
     return lists + (8 if dataset.ratings.times is None else 16) * ratings + 120 * _row_count(config)
 
 
 def _model_memory(settings: Sequence[Setting], counts: Mapping[str, int]) -> int:
     """The ratings in their several forms, and each algorithm's largest group of settings."""
     most: dict[str, int] = {}
-    for group in groups_of(settings):
+    for group in groups_of(settings, counts["users"]):
         name, _, method = group.settings[0]
         needed = model_class(method.algorithm).memory(counts, group.settings)
         if len(group.settings) == 1 or not method.uses_k:
             _check_memory(needed, name, "fewer users or items: see `min_item_ratings`")
+        needed += 12 * len({base for base, *_ in group.balanced}) * group.depth * counts["users"]
         most[method.algorithm] = max(needed, most.get(method.algorithm, 0))
     return 100 * counts["ratings"] + sum(most.values())
 
 
+def within_limit(config: Config, counts: Mapping[str, int]) -> tuple[list[Setting], list[str]]:
+    """The settings that fit `memory_limit`, and a sentence on each method that has others."""
+    if config.memory_limit is None:
+        return config.settings, []
+    limit = min(int(config.memory_limit * 1e9), available_memory())
+    needed = functools.cache(
+        lambda k, method: model_class(method.algorithm).memory(counts, [Setting("", k, method)])
+    )
+    kept: list[Setting] = []
+    too_large: dict[str, list[int]] = {}
+    for one in config.settings:
+        if (size := needed(one.k, one.parameters.scoring)) <= limit:
+            kept.append(one)
+        else:
+            too_large.setdefault(config.family(one.method), []).append(size)
+    left = {config.family(one.method) for one in kept}
+    notes = [
+        f"{name} is {'partly ' * (name in left)}left out as too large for this data: it needs "
+        f"{_size(max(sizes))}, and `memory_limit` allows {_size(limit)}."
+        for name, sizes in too_large.items()
+    ]
+    if (baseline := config.family(config.baseline)) not in left:
+        raise KpnError(f"the baseline {notes[list(too_large).index(baseline)]}")
+    return kept, notes
+
+
 def memory_needed(config: Config, dataset: Dataset, jobs: int) -> int:
     """Bytes at the peak, roughly: what all threads share, and the larger of a thread's two jobs."""
-    counts, settings = dataset.ratings.counts(), config.settings
+    counts = dataset.ratings.counts()
+    settings = within_limit(config, counts)[0]
     users, items = counts["users"], counts["items"]
     length, compared = (
         stored_length(config, items),

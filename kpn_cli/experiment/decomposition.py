@@ -49,9 +49,10 @@ def _sum_block(shared: Any, users: NDArray[np.int64]) -> dict[int, list[float]]:
     split, predictors, groups = shared
     histories, test = split.train.select(users), split.test.select(users)
     parts = {
-        slots[at][0]: errors
+        slot: errors
         for slots, fitted in predictors
         for at, errors in fitted.errors(histories, test).items()
+        for slot in slots[at]
     }
     predicted = {slot: ~np.isnan(errors[0]) for slot, errors in parts.items()}
     by_all: dict[int, Any] = {}

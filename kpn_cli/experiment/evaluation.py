@@ -31,15 +31,19 @@ class Evaluation:
         candidates: NDArray[np.int64],
     ) -> None:
         self.config, self.split, self.settings, self.lists = config, split, settings, lists
-        self.metrics, self._candidates = chosen_metrics(config.metrics), candidates
-        # Tuning may have picked another variant of the baseline.
-        family = [
-            name for name, _ in settings if config.family(name) == config.family(config.baseline)
-        ]
-        baseline = config.baseline if config.baseline in family else next(iter(family), None)
+        self.metrics, self.candidates = chosen_metrics(config.metrics), candidates
         self._baseline_slots = {
-            k: slot for slot, (name, k) in enumerate(settings) if name == baseline
+            k: at for at, (name, k) in enumerate(settings) if name == config.baseline
         }
+        family = [
+            at
+            for at, (name, _) in enumerate(settings)
+            if config.family(name) == config.family(config.baseline)
+        ]
+        if config.picks and family:
+            # The baseline's first pick, which under `choose` stands beside the others at any k.
+            ks = [k for _, k in settings] if config.choose else [settings[family[0]][1]]
+            self._baseline_slots = dict.fromkeys(ks, family[0])
         self.truth = Truth(split, config.relevant, config.list_lengths)
         if not len(self.truth.relevant.values):
             raise KpnError(
@@ -52,7 +56,7 @@ class Evaluation:
         return cls(config, stored.split(), stored.settings, stored.lists, stored.candidates())
 
     def evaluated(self, k: int) -> NDArray[np.bool_]:
-        return (self._candidates > k) | (self.config.evaluate_users == "all")
+        return (self.candidates > k) | (self.config.evaluate_users == "all")
 
     def counts(self) -> dict[str, Any]:
         """The sizes of the training part, and of what the metrics use."""

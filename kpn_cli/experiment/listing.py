@@ -8,26 +8,39 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kpn_cli.config.experiment import Config
-from kpn_cli.config.methods import Setting, model_class
+from kpn_cli.config.methods import Method, Setting, model_class
 from kpn_cli.data.interactions import Interactions
 from kpn_cli.errors import KpnError, quoted
 from kpn_cli.experiment.stored import ListsFile, list_type
 from kpn_cli.models.interface import Diagnosing, Fitted, Noting
-from kpn_cli.workers import Workers, block_size, blocks_of
+from kpn_cli.ranking.balance import candidates_needed, reordered, solve
+from kpn_cli.ranking.top_n import blank_lists
+from kpn_cli.workers import Workers, block_size, blocks_of, in_order
 
 log = logging.getLogger(__name__)
 
 STORED_LENGTH = 100
+# Balancing holds everyone's candidates at 12 bytes each, so larger groups are fitted in parts.
+_MOST_CANDIDATES = 60_000_000
 
 
 class Group(NamedTuple):
-    """Settings that are fitted together. The i-th gives the lists of the run's `slots[i]`."""
+    """Unbalanced settings that are fitted together. The i-th gives the run's `slots[i]`.
+
+    Each of `balanced` is one of these settings by its number, a method that balances it, and slots.
+    """
 
     settings: list[Setting]
     slots: list[list[int]]
+    balanced: list[tuple[int, Method, list[int]]]
 
     def fit(self, train: Interactions, workers: Workers) -> Fitted:
         return model_class(self.settings[0].parameters.algorithm)(workers).fit(train, self.settings)
+
+    @property
+    def depth(self) -> int:
+        """How many candidates its balanced settings need."""
+        return max((candidates_needed(m.balance_top) for _, m, _ in self.balanced), default=0)
 
 
 class Listing(NamedTuple):
@@ -38,24 +51,37 @@ class Listing(NamedTuple):
     notes: list[str]
 
 
-def groups_of(settings: Sequence[Setting]) -> list[Group]:
+def groups_of(settings: Sequence[Setting], users: int = 1) -> list[Group]:
     """A method that ignores k is fitted once, however many k it appears at."""
-    slots: dict[tuple[str, int], list[int]] = {}
-    for slot, (name, k, method) in enumerate(settings):
-        slots.setdefault((name, k * method.uses_k), []).append(slot)
-    groups: dict[Any, Group] = {}
-    for own in slots.values():
-        setting = settings[own[0]]
-        algorithm = setting.parameters.algorithm
-        key = algorithm, model_class(algorithm).group_of(setting)
-        group = groups.setdefault(key, Group([], []))
+    slots: dict[Any, dict[Any, list[int]]] = {}
+    for slot, (_, k, method) in enumerate(settings):
+        variants = slots.setdefault((method.unbalanced, k * method.uses_k), {})
+        variants.setdefault(method.balance and (method.balance, method.balance_top), []).append(
+            slot
+        )
+    groups: dict[Any, list[Group]] = {}
+    for (method, _), variants in slots.items():
+        name, k, _ = settings[next(iter(variants.values()))[0]]
+        setting = Setting(name, k, method)
+        alike = groups.setdefault(
+            (method.algorithm, model_class(method.algorithm).group_of(setting)), []
+        )
+        held = alike and len({base for base, *_ in alike[-1].balanced}) * alike[-1].depth
+        if not alike or held * users > _MOST_CANDIDATES:  # type: ignore[operator]
+            alike.append(Group([], [], []))
+        group = alike[-1]
+        group.slots.append(variants.pop(0, []))
+        group.balanced.extend(
+            (len(group.settings), settings[own[0]].parameters, own) for own in variants.values()
+        )
         group.settings.append(setting)
-        group.slots.append(own)
-    return list(groups.values())
+    return [group for alike in groups.values() for group in alike]
 
 
 def stored_length(config: Config, items: int) -> int:
-    return min(max(STORED_LENGTH, config.list_lengths[-1]), items)
+    return min(
+        max(STORED_LENGTH, config.list_lengths[-1], config.choose.l if config.choose else 0), items
+    )
 
 
 def comparison_groups(settings: Sequence[tuple[str, int]]) -> NDArray[np.int64]:
@@ -66,10 +92,54 @@ def comparison_groups(settings: Sequence[tuple[str, int]]) -> NDArray[np.int64]:
     return np.unique(ks, return_inverse=True)[1]
 
 
-def _list_block(shared: tuple[Fitted, Interactions, int], users: NDArray[np.int64]) -> Any:
-    fitted, train, length = shared
-    items, _, candidates = fitted.top_n(train.select(users), length)
-    return items.astype(list_type(len(train.catalog)), copy=False), candidates
+def _list_block(
+    shared: tuple[Fitted, Interactions, int, list[int]], users: NDArray[np.int64]
+) -> Any:
+    fitted, train, length, scored = shared
+    items, scores, candidates = fitted.top_n(train.select(users), length)
+    return items.astype(list_type(len(train.catalog)), copy=False), scores[scored], candidates
+
+
+def _write_group(
+    group: Group,
+    fitted: Fitted,
+    train: Interactions,
+    file: ListsFile,
+    workers: Workers,
+    advance: Callable[[float], Any],
+) -> tuple[NDArray[np.bool_], NDArray[np.int64]]:
+    """Returns, by setting: whether it lists anything, and each user's number of candidates."""
+    length, size = file.length, len(train.catalog)
+    depth, bases = (
+        min(max(length, group.depth), size),
+        sorted({base for base, *_ in group.balanced}),
+    )
+    plain = blank_lists(len(bases), len(train), depth)
+    listed = np.zeros(len(group.settings), np.bool_)
+    counts = np.zeros((len(group.settings), len(train)), np.int32)
+    blocks = blocks_of(len(train), block_size(len(train), len(group.settings) * depth))
+    share = (sum(map(len, group.slots)) + sum(len(own) for *_, own in group.balanced)) / len(train)
+    for at, (items, scores, candidates) in workers.map(
+        _list_block, (fitted, train, depth, bases), blocks
+    ):
+        users = slice(blocks[at][0], blocks[at][-1] + 1)
+        file.write(group.slots, users.start, items[:, :, :length])
+        plain.items[:, users], plain.scores[:, users], counts[:, users] = (
+            items[bases],
+            scores,
+            candidates,
+        )
+        listed |= (items[:, :, 0] >= 0).any(axis=1)
+        advance(share * len(blocks[at]))
+
+    def write_balanced(_: None, balanced: tuple[int, Method, list[int]]) -> None:
+        base, method, slots = balanced
+        items, scores = plain.items[bases.index(base)], plain.scores[bases.index(base)]
+        balance = solve(items, scores, method.balance, method.balance_top, size)
+        file.write([slots], 0, reordered(items, scores, train.numbers, balance, length)[0][None])
+
+    in_order(workers.local, write_balanced, None, group.balanced)
+    return listed, counts  # type: ignore[return-value]
 
 
 def write_lists(
@@ -81,31 +151,37 @@ def write_lists(
     advance: Callable[[float], Any],
     baseline: str = "",
     keep: Collection[type] = (),
+    quiet: bool = False,
 ) -> Listing:
     """Keeps the fits with a protocol in `keep`. `advance` is told each share that is done."""
     file.create((len(settings), len(train), length), len(train.catalog))
     listing = Listing(np.zeros(len(train), np.int64), [], [])
-    listed, obstacles = set(), {}
-    for group in groups_of(settings):
-        fitted, names = group.fit(train, workers), [setting.method for setting in group.settings]
-        blocks = blocks_of(len(train), block_size(len(train), len(names) * length))
-        share = sum(map(len, group.slots)) / len(settings) / len(train)
-        any_listed = np.zeros(len(names), np.bool_)
-        for at, (items, candidates) in workers.map(_list_block, (fitted, train, length), blocks):
-            file.write(group.slots, int(blocks[at][0]), items)
-            if baseline in names:
-                listing.candidates[blocks[at]] = candidates[names.index(baseline)]
-            any_listed |= (items[:, :, 0] >= 0).any(axis=1)
-            advance(share * len(blocks[at]))
-        listed |= {name for name, works in zip(names, any_listed, strict=True) if works}
-        for name in set(names) - listed:
-            obstacles[name] = obstacle(fitted, names.index(name), train)
+    listed: set[str] = set()
+    obstacles: dict[str, str] = {}
+    for group in groups_of(settings, len(train)):
+        fitted = group.fit(train, workers)
+        works, counts = _write_group(
+            group, fitted, train, file, workers, lambda part: advance(part / len(settings))
+        )
+        for at, slots in [
+            *enumerate(group.slots),
+            *((base, own) for base, _, own in group.balanced),
+        ]:
+            for name in {settings[slot].method for slot in slots}:
+                if name == baseline:
+                    listing.candidates[:] = counts[at]
+                if works[at]:
+                    listed.add(name)
+                elif name not in obstacles:
+                    obstacles[name] = obstacle(fitted, at, train)
         listing.notes.extend(fitted.notes if isinstance(fitted, Noting) else ())
         if isinstance(fitted, tuple(keep)):
             listing.fits.append((group, fitted))
         del fitted
     for name in dict.fromkeys(name for name, *_ in settings if name not in listed):
-        log.warning(no_lists(name, obstacles[name]))
+        explanation = no_lists(name, obstacles[name])
+        if not quiet:
+            log.warning(explanation)
     return listing
 
 

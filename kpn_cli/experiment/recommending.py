@@ -20,8 +20,9 @@ from kpn_cli.errors import KpnError, quoted
 from kpn_cli.experiment.capacity import check_serving
 from kpn_cli.experiment.exports import Columns, named
 from kpn_cli.experiment.inputs import Inputs
-from kpn_cli.experiment.listing import Group, no_lists, obstacle
+from kpn_cli.experiment.listing import no_lists, obstacle
 from kpn_cli.experiment.matching import as_spelt_in, matched, near_miss
+from kpn_cli.models.balanced import fit_setting
 from kpn_cli.models.baselines import Popular
 from kpn_cli.models.interface import Fitted
 from kpn_cli.workers import Threads, block_size, blocks_of, in_order
@@ -96,7 +97,7 @@ def recommendations(inputs: Inputs, request: Request, threads: Threads) -> Colum
 
     length = min(int(request.length), len(item_ids))
     check_serving(train, setting, len(user_ids), length)
-    fitted = Group([setting], [[0]]).fit(train, threads)
+    fitted = fit_setting(setting, train, threads)
     lists = _scored_lists(fitted, _without(train.select(numbers[known]), excluded), length, threads)
     if not len(lists.values) and not len(_scored_lists(fitted, train, 1, threads).values):
         explanation = no_lists(name, obstacle(fitted, 0, train))

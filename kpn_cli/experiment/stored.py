@@ -48,7 +48,7 @@ class ListsFile:
         self.path = path
 
     def create(self, shape: tuple[int, int, int], items: int) -> None:
-        self._shape, self._type = shape, list_type(items)
+        self._shape, self._type, self.length = shape, list_type(items), shape[2]
         header = io.BytesIO()
         description = {"descr": self._type.str, "fortran_order": False, "shape": shape}
         np.lib.format.write_array_header_1_0(header, description)
@@ -59,7 +59,7 @@ class ListsFile:
         # Plain writes, since a memory map would crash on a full disk instead of raising.
         _, users, length = self._shape
         with self.path.open("r+b") as file:
-            for own, rows in zip(slots, lists.astype(self._type, copy=False), strict=True):
+            for own, rows in zip(slots, np.ascontiguousarray(lists, self._type), strict=True):
                 for slot in own:
                     file.seek(self._start + (slot * users + first_user) * length * rows.itemsize)
                     file.write(rows.data)

@@ -1,9 +1,10 @@
 """Picking settings on the validation part. Nothing here sees a test rating."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kpn_cli.config.experiment import Config
 from kpn_cli.config.methods import Setting
@@ -15,44 +16,122 @@ from kpn_cli.experiment.stored import ListsFile
 from kpn_cli.metrics.registry import METRICS
 from kpn_cli.workers import Workers, in_order
 
+CHOICE_METRICS = ("ndcg", "aggregate_diversity", "gini")
+GOALS = ("accurate", "diverse")
+
+Values = NDArray[np.float64]
+
+
+class Tuned(NamedTuple):
+    """The `settings` to test, and a record of each that was tried.
+
+    Under `choose`, each of `picks` names a setting, its `goal`, and the method that it is best
+    `among`, which is None for the best of all.
+    """
+
+    settings: list[Setting]
+    records: list[dict[str, Any]]
+    picks: list[dict[str, Any]]
+
 
 def tuned(
     config: Config,
+    settings: Sequence[Setting],
     inner: Split,
     scratch: ListsFile,
     workers: Workers,
     advance: Callable[[float], Any],
-) -> tuple[list[Setting], list[dict[str, Any]]]:
-    """Each method's best setting, the earlier if two tie; and what every setting scored."""
-    assert config.tune
-    metric, l = config.tune.metric, config.tune.l
-    tried = [
-        Setting(name, k, method)
-        for name, method in config.methods.items()
-        if method.uses_k or method.variant_of
-        for k in (config.ks_of(name) if method.uses_k else [0])
-    ]
-    trial = config.model_copy(update={"metrics": (metric,), "list_lengths": (l,)})
+) -> Tuned:
+    """`settings` are those of the config that can be run."""
+    goal = config.tune or config.choose
+    assert goal
+    metrics = (config.tune.metric,) if config.tune else CHOICE_METRICS
+    distinct = list(
+        dict.fromkeys(one._replace(k=one.k * one.parameters.uses_k) for one in settings)
+    )
+    # Another tool's lists were made for the whole training part.
+    tried = [one for one in distinct if one.parameters.role != "given"]
+    if config.tune:
+        tried = [one for one in tried if one.k or one.parameters.variant_of]
+    trial = config.model_copy(update={"metrics": metrics, "list_lengths": (goal.l,)})
     items = len(inner.item_ids)
-    length = stored_length(trial, items) if metric == "ndcg_pooled" else min(l, items)
-    listing = write_lists(inner.train, tried, length, scratch, workers, advance)
+    length = stored_length(trial, items) if "ndcg_pooled" in metrics else min(goal.l, items)
+    listing = write_lists(inner.train, tried, length, scratch, workers, advance, quiet=True)
     evaluation = Evaluation(trial, inner, [one.key for one in tried], scratch, listing.candidates)
-    values = np.ravel(in_order(workers.local, Evaluation.values, evaluation, range(len(tried))))
+    values = np.concatenate(
+        in_order(workers.local, Evaluation.values, evaluation, range(len(tried)))
+    )
 
-    best: dict[str, Setting] = {}
-    costs = values if METRICS[metric].lower_is_better else -values
-    for slot in np.argsort(costs, kind="stable").tolist():
-        family = config.family(tried[slot].method)
-        if family not in best and np.isnan(values[slot]):
-            raise KpnError(f"cannot tune {family}: {metric} is empty on validation.")
-        best.setdefault(family, tried[slot])
+    names = [config.family(one.method) for one in tried]
+    members = {name: np.flatnonzero(np.array(names) == name) for name in dict.fromkeys(names)}
+    for name, slots in members.items():
+        if np.isnan(values[slots, 0]).all():
+            raise KpnError(f"cannot tune {name}: {metrics[0]} is empty on validation.")
+    untried = [one for one in distinct if config.family(one.method) not in members]
+    pick = _best_of_each if config.tune else _two_goals
+    return pick(config, tried, values, members, untried)
+
+
+def _best_of_each(
+    config: Config,
+    tried: list[Setting],
+    values: Values,
+    members: dict[str, Any],
+    untried: list[Setting],
+) -> Tuned:
+    """The earlier setting wins a tie."""
+    assert config.tune
+    costs = values[:, 0] * (1 if METRICS[config.tune.metric].lower_is_better else -1)
+    best = [tried[slots[np.nanargmin(costs[slots])]] for slots in members.values()]
     records = [
-        {"method": one.method, "k": one.k, "value": None if np.isnan(value) else value}
-        | {"chosen": best[config.family(one.method)] is one}
-        for one, value in zip(tried, values.tolist(), strict=True)
+        {"method": one.method, "k": one.k, "value": _stored(value), "chosen": one in best}
+        for one, value in zip(tried, values[:, 0].tolist(), strict=True)
     ]
-    picks = [best.get(name) or Setting(name, 0, config.methods[name]) for name in config.families]
+    by_name = {config.family(one.method): one for one in (*best, *untried)}
     # Lists that don't depend on k stand beside the baseline's, so that overlap is defined.
-    baseline = picks[list(config.families).index(config.family(config.baseline))]
-    usual = baseline.k or config.ks_of(baseline.method)[0]
-    return [one._replace(k=one.k or usual) for one in picks], records
+    usual = by_name[config.family(config.baseline)].k or config.ks_of(config.baseline)[0]
+    picks = [by_name[name] for name in config.families if name in by_name]
+    return Tuned([one._replace(k=one.k or usual) for one in picks], records, [])
+
+
+def _two_goals(
+    config: Config,
+    tried: list[Setting],
+    values: Values,
+    members: dict[str, Any],
+    untried: list[Setting],
+) -> Tuned:
+    assert config.choose
+    found: dict[str | None, Sequence[Setting]] = {one.method: [one, one] for one in untried}
+    for name, slots in (*members.items(), (None, np.arange(len(tried)))):
+        best = accurate_and_diverse(values[slots, 0], values[slots, 2], config.choose.loss)
+        found[name] = [tried[slots[at]] for at in best]
+    order = [name for name in (*config.families, None) if name in found]
+    picks = [
+        {"among": name, "goal": goal, "method": one.method, "k": one.k}
+        for name in order
+        for goal, one in zip(GOALS, found[name], strict=True)
+    ]
+    records = [
+        {"method": one.method, "k": one.k} | figures(own)
+        for one, own in zip(tried, values.tolist(), strict=True)
+    ]
+    return Tuned(list(dict.fromkeys(one for name in order for one in found[name])), records, picks)
+
+
+def accurate_and_diverse(ndcg: Values, gini: Values, loss: float) -> tuple[int, int]:
+    """The best nDCG; and the lowest Gini among those that lose at most that share of it.
+
+    A tie goes to the better in the other measure, and then to the earlier.
+    """
+    ndcg, gini = np.nan_to_num(ndcg, nan=-1).round(12), np.nan_to_num(gini, nan=2).round(12)
+    too_poor = ndcg < (1 - loss) * ndcg.max()
+    return int(np.lexsort((gini, -ndcg))[0]), int(np.lexsort((-ndcg, gini, too_poor))[0])
+
+
+def figures(values: Sequence[float]) -> dict[str, float | None]:
+    return dict(zip(CHOICE_METRICS, map(_stored, values), strict=True))
+
+
+def _stored(value: float) -> float | None:
+    return None if np.isnan(value) else value

@@ -29,7 +29,7 @@ class Ordered(Unpersonal):
 
     @classmethod
     def unused_keys(cls, keys: Mapping[str, Any]) -> set[str]:
-        return {"popularity_discount"}
+        return super().unused_keys(keys) | {"popularity_discount"}
 
 
 def by_rank(starts: NDArray[np.int64], items: NDArray[np.uint32]) -> CSR:

@@ -1,9 +1,13 @@
 """EASE (Steck 2019): scores = X B, with B = I - P / diag(P) by columns and P = (X'X + l2 I)^-1.
 
 With fewer users than items, K = (X X' + l2 I)^-1 takes P's place: l2 P = I - X' K X.
+
+Normalised, B is fitted on Y, which is X with column i times n_i^-idf and row u times
+n_u^-activity_discount, and then scaled as a whole to X's mean square. The scores undo that scaling.
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
@@ -31,6 +35,9 @@ _WORST_CONDITION = 1e11
 class Ease(ScoringModel):
     class Parameters(Method):
         l2: Annotated[float, Field(gt=0)] = 250.0
+        idf: Annotated[float, Field(ge=0, le=1)] = 0.0
+        activity_discount: Annotated[float, Field(ge=0, le=1)] = 0.0
+        standardize: bool = False
 
     @classmethod
     def memory(cls, counts: Mapping[str, int], settings: Sequence[Setting]) -> int:
@@ -38,11 +45,21 @@ class Ease(ScoringModel):
         return 8 * size * (size + 2000)
 
     def scorer(self, train: Interactions, parameters: Any, k: int) -> Scorer:
-        by_user, by_item = train.ratings, transposed(train.ratings, len(train.catalog))
+        ratings = train.scaled if parameters.standardize else train.ratings
+        of_items = train.catalog.popularity**-parameters.idf
+        of_users = ratings.sizes**-parameters.activity_discount
+        values = ratings.values * of_items[ratings.columns] * np.repeat(of_users, ratings.sizes)
+        wanted = len(values) if parameters.standardize else (ratings.values**2).sum()
+        overall = np.sqrt(wanted / squares) if (squares := (values**2).sum()) else 1.0
+        by_user = ratings.with_values(values * overall)
+        by_item = transposed(by_user, len(of_items))
         threads, l2 = self.workers.local, parameters.l2
-        if len(train) < len(train.catalog):
-            return _AmongUsers(_inverse(by_user, by_item, l2, threads), by_item, l2, threads)
-        return _AmongItems(_inverse(by_item, by_user, l2, threads))
+        if len(train) >= len(of_items):
+            return _AmongItems(_inverse(by_item, by_user, l2, threads), of_items)
+        of_users *= overall / (train.catalog.unit if parameters.standardize else 1)
+        inverse = _inverse(by_user, by_item, l2, threads)
+        divisors = (1 - quadratic_forms(by_item, inverse, threads)) * of_items
+        return _AmongUsers(inverse, by_item, -l2 / of_users, of_items, divisors)
 
 
 def _inverse(rows: CSR, columns: CSR, l2: float, threads: Threads) -> Matrix:
@@ -50,7 +67,7 @@ def _inverse(rows: CSR, columns: CSR, l2: float, threads: Threads) -> Matrix:
     if (least := gram.diagonal().max() / _WORST_CONDITION) > l2:
         raise KpnError(
             f"EASE cannot be solved precisely with l2 = {l2:g} on ratings this large. "
-            f"Use an l2 above {least:.1g}, or smaller ratings, such as their logarithms."
+            f"Use `standardize: true`, or an l2 above {least:.1g}."
         )
     gram[np.diag_indices(len(gram))] += l2
     invert(gram, threads)
@@ -58,8 +75,9 @@ def _inverse(rows: CSR, columns: CSR, l2: float, threads: Threads) -> Matrix:
 
 
 class _AmongItems:
-    def __init__(self, inverse: Matrix) -> None:
-        inverse /= -inverse.diagonal().copy()
+    def __init__(self, inverse: Matrix, of_items: Matrix) -> None:
+        inverse /= -inverse.diagonal() * of_items
+        inverse *= of_items[:, None]
         np.fill_diagonal(inverse, 0)
         self.weights = inverse
 
@@ -67,22 +85,25 @@ class _AmongItems:
         return times_dense(histories.ratings, self.weights)
 
 
+@dataclass(frozen=True)
 class _AmongUsers:
     """An unrated item scores (x X' K) X / d, where d = l2 diag(P) = 1 - diag(X' K X).
 
-    For a training user, x X' K is their row of I - l2 K.
+    For a training user, x X' K is their row of I - l2 K. The factors hold the scaling too.
     """
 
-    def __init__(self, inverse: Matrix, by_item: CSR, l2: float, threads: Threads) -> None:
-        self.inverse, self.by_item, self.l2 = inverse, by_item, l2
-        self.diagonal = 1 - quadratic_forms(by_item, inverse, threads)
+    inverse: Matrix
+    by_item: CSR
+    user_factors: Matrix
+    item_factors: Matrix
+    divisors: Matrix
 
     def __call__(self, histories: Interactions) -> Matrix:
-        weights = -self.l2 * self.inverse[histories.numbers]
+        weights = self.user_factors[histories.numbers, None] * self.inverse[histories.numbers]
         if len(visitors := np.flatnonzero(histories.numbers < 0)):
-            overlaps = times_sparse(
-                histories.ratings.select(visitors), self.by_item, len(self.inverse)
-            )
+            own = histories.ratings.select(visitors)
+            own = own.with_values(own.values * self.item_factors[own.columns])
+            overlaps = times_sparse(own, self.by_item, len(self.inverse))
             weights[visitors] = times_dense(CSR.of_dense(overlaps), self.inverse)
         scores = times_dense(self.by_item, np.ascontiguousarray(weights.T))
-        return np.divide(scores.T, self.diagonal, order="C")
+        return np.divide(scores.T, self.divisors, order="C")

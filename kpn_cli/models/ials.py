@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field, ValidationInfo, model_validator
 from threadpoolctl import threadpool_limits
 
@@ -88,10 +89,10 @@ class Vectors:
     def _confidences(self, ratings: Matrix) -> Matrix:
         return 1 + self.confidence * np.abs(ratings)
 
-    def of(self, histories: Interactions) -> Matrix:
+    def of(self, histories: CSR, numbers: NDArray[np.int64]) -> Matrix:
         """A visitor's vector is the least-squares solution for the fixed item vectors."""
-        vectors, (starts, items, ratings) = self.users[histories.numbers], histories.ratings
-        for visitor in np.flatnonzero(histories.numbers < 0):
+        vectors, (starts, items, ratings) = self.users[numbers], histories
+        for visitor in np.flatnonzero(numbers < 0):
             own = slice(starts[visitor], starts[visitor + 1])
             rated, weights = self.items[:, items[own]], self._confidences(ratings[own])
             system = self.gram + (rated * (weights - 1)) @ rated.T + self.l2 * np.eye(len(rated))
@@ -99,4 +100,4 @@ class Vectors:
         return vectors
 
     def __call__(self, histories: Interactions) -> Matrix:
-        return times_dense(CSR.of_dense(self.of(histories)), self.items)
+        return times_dense(CSR.of_dense(self.of(histories.ratings, histories.numbers)), self.items)

@@ -16,11 +16,13 @@ def error_parts(moments: NDArray[np.float64], test: CSR, formula: Formula) -> ND
     Neighbour m has the share a_m = w_m / (sum of w), and errs by e_m = term_m - target.
     `moments[power, ..., 0]` is the sum of w^a x term^b, and `[..., 1]` that of w^a.
     """
-    targets = test.values / formula.unit - formula.user_means[test.owners()]
-    if len(formula.item_means):
-        targets -= formula.item_means[test.columns]
+    targets, scales = test.values / formula.unit, np.full(len(test.values), formula.unit)
+    for table, rows in ((formula.users, test.owners()), (formula.items, test.columns)):
+        if len(table):
+            means, deviations = table[rows].T
+            targets, scales = (targets - means) / deviations, scales * deviations
     (terms, weight), (weighted, squared_weight), (squares, _) = np.moveaxis(moments, -1, 1)
     weight = np.where(weight > 0, weight, np.nan)
     squared = (terms / weight - targets) ** 2
     own = (squares - 2 * targets * weighted + targets**2 * squared_weight) / weight**2
-    return np.array([squared, own, squared - own]) * formula.unit**2
+    return np.array([squared, own, squared - own]) * scales**2

@@ -21,17 +21,18 @@ from kpn_cli.models.neighborhood.contributions import (
     reversed_neighbors,
 )
 from kpn_cli.models.neighborhood.passes import Pass, plan_passes
+from kpn_cli.models.neighborhood.population import Population
 from kpn_cli.models.neighborhood.scores import Combiner, Output, combiner_key
 from kpn_cli.models.neighborhood.selection import (
     Batch,
-    Population,
     batch_slices,
+    batches_of,
     candidates_key,
     ranks_needed,
 )
 from kpn_cli.models.neighborhood.sums import SumsWorkspace, add_up, sums_workspace
 from kpn_cli.ranking.top_n import Lists, blank_lists, rankings_of
-from kpn_cli.workers import Workers, blocks_of, in_order
+from kpn_cli.workers import Threads, Workers, blocks_of, in_order
 
 
 class Neighborhood(Model):
@@ -56,8 +57,8 @@ def _by_item(one: Pass) -> bool:
 def _item_neighbors(shared: tuple[Population, list[Pass]], items: NDArray[np.int64]) -> list[CSR]:
     population, passes = shared
     chosen = [
-        [batch.choose(one.method, one.to_choose) for one in passes]
-        for batch in population.batches(items)
+        [batch.neighbors(one.method, one.to_choose) for one in passes]
+        for batch in batches_of(population, items)
     ]
     return [stacked(parts) for parts in zip(*chosen, strict=True)]
 
@@ -73,15 +74,15 @@ class FittedNeighborhood:
         methods = {combiner_key(one.method): one.method for one in self._passes}
         self._combiners = {key: Combiner(method, train) for key, method in methods.items()}
         self._populations = {
-            side: Population(train, side, [one.method for one in self._passes])
+            side: Population(train, side, [one.method for one in self._passes], workers.local)
             for side in {one.method.orientation for one in self._passes}
         }
 
         # A user's load is a bound on the entries that serving them touches: a sum over their items.
-        self._loads: list[tuple[NDArray[Any], int]] = []
+        self._loads: list[tuple[NDArray[Any], float]] = []
         if users := self._populations.get("user"):
             draws = any(one.draws_per_item for one in self._passes)
-            self._loads.append(users.column_loads(train.ratings.sizes if draws else None))
+            self._loads.append(users.loads(train.ratings.sizes) if draws else users.column_loads)
         self._reversed: dict[int, ReverseNeighbors] = {}
         if item_based := {at: one for at, one in enumerate(self._passes) if _by_item(one)}:
             shared = self._populations["item"], list(item_based.values())
@@ -125,7 +126,7 @@ class FittedNeighborhood:
     def obstacle(self, setting: int) -> str:
         method, ratings = self._settings[setting].parameters, self._train.ratings.values
         population = self._populations[method.orientation]
-        batches = population.batches(np.arange(population.ratings.height))
+        batches = batches_of(population, np.arange(population.ratings.height))
         if any(len(batch.candidates(method).values) for batch in batches):
             return ""
         if ratings.min() == ratings.max() and method.similarity in ("pearson", "centered_cosine"):
@@ -162,11 +163,8 @@ class FittedNeighborhood:
     def _batches(
         self, histories: Interactions
     ) -> Iterator[tuple[slice, Interactions, Batch | None]]:
-        population, ratings = self._populations.get("user"), histories.ratings
-        loads = [
-            ratings.per_row(np.add, own[ratings.columns]).clip(0, most) for own, most in self._loads
-        ]
-        for rows in batch_slices(np.max(loads, axis=0)):
+        population = self._populations.get("user")
+        for rows in batch_slices(histories.ratings, self._loads):
             whole = rows.stop - rows.start == len(histories)
             users = histories if whole else histories.select(np.arange(rows.start, rows.stop))
             batch = (
@@ -186,14 +184,16 @@ class FittedNeighborhood:
             if batch is None or (terms := combiner.training_terms) is None:
                 yield at, of_similar_items(self._reversed[at], combiner.terms(users))
             elif one.draws_per_item:
-                key = candidates_key(method), method.pool, combiner_key(method)
+                key = candidates_key(method), method.pool, method.rescale, combiner_key(method)
                 if key not in raters:
                     ranked = batch.ranked(method, ranks_needed(method, one.to_choose))
-                    raters[key] = RankedRaters(ranked, terms, self._workspace().cells)
+                    raters[key] = RankedRaters(
+                        batch.rescaled(method, ranked), terms, self._workspace().cells
+                    )
                 weights = batch.population.rank_weights(method, one.to_choose)
                 yield at, raters[key].drawn(weights, one.to_choose, batch.streams(method))
             else:
-                yield at, of_neighbors(batch.choose(method, one.to_choose), terms)
+                yield at, of_neighbors(batch.neighbors(method, one.to_choose), terms)
 
     def _add_up(
         self, at: int, contributions: Contributions, users: Interactions, first: int, *results: Any
@@ -210,5 +210,5 @@ class FittedNeighborhood:
 def candidate_counts(train: Interactions) -> NDArray[np.int64]:
     """Each user's number of candidates under the default model."""
     method = parameters.Parameters(select="nearest")
-    batches = Population(train, "user", [method]).batches(train.numbers)
+    batches = batches_of(Population(train, "user", [method], Threads(1)), train.numbers)
     return np.concatenate([batch.candidates(method).sizes for batch in batches])

@@ -8,11 +8,16 @@ from pydantic import Field, ValidationInfo, model_validator
 from kpn_cli.config.base import Count, Section
 from kpn_cli.config.distributions import DISTRIBUTIONS
 from kpn_cli.config.formula import parse_formula
-from kpn_cli.config.methods import Discount, Method
+from kpn_cli.config.methods import Balance, BalanceTop, Discount, Method
 from kpn_cli.errors import quoted, suggestion
 
 _TAKEN_IN_ORDER = ("nearest", "furthest")
 _NOT_BY_RANK = (*_TAKEN_IN_ORDER, "empirical", "uniform")
+_UNUSED_BY_SIMILARITY = {
+    "pearson": {"factors", "idf", "shrinkage"},
+    "jaccard": {"factors", "idf", "shrinkage"},
+    "factors": {"idf", "shrinkage", "significance", "min_overlap"},
+}
 _BESIDE_SAMPLING = (
     *(
         "similarity",
@@ -24,27 +29,42 @@ _BESIDE_SAMPLING = (
         "scope",
         "combiner",
     ),
-    *("orientation", "popularity_discount", "recommend"),
+    *(
+        "factors",
+        "decorrelate",
+        "rescale",
+        "balance",
+        "orientation",
+        "popularity_discount",
+        "recommend",
+    ),
 )
 
 
 class Shared(Section):
     """The keys that a config's `model` can give to all its methods."""
 
-    similarity: Literal["pearson", "cosine", "centered_cosine", "jaccard"] = "cosine"
+    similarity: Literal["pearson", "cosine", "centered_cosine", "jaccard", "factors"] = "cosine"
+    factors: Annotated[int, Field(ge=1, le=1024)] = 64
     idf: Annotated[float, Field(ge=0, le=2)] = 0.0
     shrinkage: Annotated[float, Field(ge=0)] = 0.0
     weights: Literal["shifted", "positive"] = "positive"
     significance: Count = 1
     min_overlap: Count = 1
     neighborhood: Literal["fixed", "per_prediction"] = "fixed"
-    combiner: Literal["mean_centered", "weighted_mean", "weighted_sum", "vote"] = "weighted_sum"
+    combiner: Literal["mean_centered", "z_score", "weighted_mean", "weighted_sum", "vote"] = (
+        "weighted_sum"
+    )
     orientation: Literal["user", "item"] = "user"
     draw: Count | None = None
     pool: Count | None = None
     rank_from: Literal["nearest", "furthest"] = Field(default="nearest", alias="from")
     discretize: Literal["density", "cdf"] = "density"
+    decorrelate: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    rescale: bool = False
     popularity_discount: Discount = 0.0
+    balance: Balance = 0.0
+    balance_top: BalanceTop = 10
 
 
 class Parameters(Shared, Method):
@@ -58,9 +78,8 @@ class Parameters(Shared, Method):
 
     @classmethod
     def unused_keys(cls, keys: Mapping[str, Any]) -> set[str]:
-        select, unused = str(keys.get("select")), set()
-        if keys.get("similarity") in ("pearson", "jaccard"):
-            unused |= {"idf", "shrinkage"}
+        select, unused = str(keys.get("select")), super().unused_keys(keys)
+        unused |= _UNUSED_BY_SIMILARITY.get(str(keys.get("similarity", "cosine")), {"factors"})
         of_any = {name for one in DISTRIBUTIONS.values() for name in one.parameters}
         if select in DISTRIBUTIONS:
             unused |= of_any - set(DISTRIBUTIONS[select].parameters)
@@ -88,7 +107,23 @@ class Parameters(Shared, Method):
         return {"parameters": list(given.items())} | others
 
     @model_validator(mode="after")
-    def _makes_sense(self) -> Self:
+    def _makes_sense(self, info: ValidationInfo) -> Self:
+        if (self.decorrelate or self.rescale) and self.similarity in ("pearson", "jaccard"):
+            raise ValueError(f"`decorrelate` and `rescale` need a cosine, not {self.similarity}")
+        if self.decorrelate and (self.scope != "fixed" or self.combiner != "weighted_sum"):
+            raise ValueError(
+                "`decorrelate` needs the combiner weighted_sum, "
+                "and `neighborhood: fixed` without `draw`"
+            )
+        if self.balance and (self.averages or self.sign < 0):
+            raise ValueError(
+                "`balance` weighs scores above 0, so it needs the combiner weighted_sum or vote, "
+                "and the most liked items"
+            )
+        if self.similarity == "factors":
+            from kpn_cli.models.ials import require_implicit
+
+            require_implicit("similarity: factors", info)
         if self.neighborhood == "per_prediction" and self.orientation == "item":
             raise ValueError("`orientation: item` needs `neighborhood: fixed`")
         if self.neighborhood == "per_prediction" and self.draw:
@@ -145,7 +180,7 @@ class Parameters(Shared, Method):
 
     @property
     def averages(self) -> bool:
-        return self.combiner in ("mean_centered", "weighted_mean")
+        return self.combiner in ("mean_centered", "z_score", "weighted_mean")
 
     @property
     def counts_candidates(self) -> bool:

@@ -43,10 +43,10 @@ class Pass(NamedTuple):
 
 def plan_passes(settings: Sequence[Setting]) -> list[Pass]:
     """Passes that rank deepest come first, so that the others can reuse their ranks."""
-    slots_by_k: dict[tuple[str, int], dict[int, int]] = {}
-    for slot, (name, k, method) in enumerate(settings):
-        chooses_anew = method.depends_on("k") and not method.draw
-        slots_by_k.setdefault((name, k if chooses_anew else 0), {})[k] = slot
+    slots_by_k: dict[tuple[Parameters, int], dict[int, int]] = {}
+    for slot, (_, k, method) in enumerate(settings):
+        chooses_anew = (method.depends_on("k") and not method.draw) or method.decorrelate
+        slots_by_k.setdefault((method, k if chooses_anew else 0), {})[k] = slot
 
     shared: dict[tuple[Parameters, tuple[int, ...]], list[list[int]]] = {}
     for slots in slots_by_k.values():

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kpn_cli.models.neighborhood.parameters import Parameters
-from kpn_cli.models.neighborhood.selection import Population
+from kpn_cli.models.neighborhood.population import Population
+from kpn_cli.models.neighborhood.selection import batches_of
 from kpn_cli.models.neighborhood.weights import EVERYONE
 
 
@@ -14,7 +15,7 @@ def sample(
     population: Population, member: int, method: Parameters, k: int
 ) -> dict[str, NDArray[Any]]:
     """Ranks start at 1. A per-prediction method is shown for an item that all candidates rated."""
-    batch, k = next(population.batches(np.array([member]))), method.draw or k
+    batch, k = next(batches_of(population, np.array([member]))), method.draw or k
     ranked = batch.ranked(method, EVERYONE)
     if not len(ranked.values):
         return {}

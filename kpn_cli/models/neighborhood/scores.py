@@ -1,6 +1,8 @@
 """Equation 1 and the other combiners: from neighbours' ratings to scores, and on to lists.
 
     mean_centered   the user's mean + sum of w x (rating - the neighbour's mean) / sum of w
+    z_score         the same, with each deviation over that neighbour's standard deviation, and
+                    the quotient times the user's
     weighted_mean   sum of w x rating / sum of w
     weighted_sum    sum of w x rating
     vote            sum of w, over the ratings above 0
@@ -16,6 +18,7 @@ from numpy.typing import NDArray
 from kpn_cli._kernels.cells import NO_CELL, Cells, row
 from kpn_cli._kernels.compiling import inlined, subkernel
 from kpn_cli._kernels.csr import CSR
+from kpn_cli._kernels.linear import transposed
 from kpn_cli._kernels.shortlist import ABSENT
 from kpn_cli.data.interactions import Interactions
 from kpn_cli.models.interface import Queries
@@ -32,14 +35,14 @@ from kpn_cli.ranking.top_n import (
 
 
 class Formula(NamedTuple):
-    """A prediction is (score + `user_means[user]`) x `unit`; `item_means` is part of the score.
+    """A score is the item's `mean + deviation x` the combined terms, where `items` has rows.
 
-    Either means may be empty, or 0.
+    A prediction is the user's `mean + deviation x` that score, in the ratings' `unit`.
     """
 
     averages: bool
-    item_means: NDArray[np.float64]
-    user_means: NDArray[np.float64]
+    items: NDArray[np.float64]
+    users: NDArray[np.float64]
     unit: float
 
 
@@ -50,29 +53,44 @@ def combiner_key(method: Parameters) -> tuple[str, str, bool]:
 
 class Combiner:
     def __init__(self, method: Parameters, train: Interactions) -> None:
-        self._name, self._orientation, self._all_vote = combiner_key(method)
-        self._averages, self._item_means = method.averages, np.empty(0)
-        if self._name == "mean_centered" and self._orientation == "item":
-            totals = np.bincount(train.scaled.columns, train.scaled.values)
-            self._item_means = totals / train.catalog.popularity
-        self.training_terms = self.terms(train) if self._orientation == "user" else None
+        self._name, orientation, self._all_vote = combiner_key(method)
+        self._averages, centers = method.averages, self._name in ("mean_centered", "z_score")
+        self._centers_users, self._items = centers and orientation == "user", np.empty((0, 2))
+        # It stands in for the deviation of a profile that has none.
+        self._usual_deviation = (
+            self._name == "z_score" and float(train.scaled.values.std())
+        ) or 1.0
+        if centers and orientation == "item":
+            self._items = self._moments(transposed(train.scaled, len(train.catalog)))
+        self.training_terms = self.terms(train) if orientation == "user" else None
+
+    def _moments(self, rows: CSR) -> NDArray[np.float64]:
+        """[row]: the mean, and for a z-score the standard deviation, else 1."""
+        means, deviations = rows.means(), np.ones(rows.height)
+        if self._name == "z_score":
+            squares = (rows.values - np.repeat(means, rows.sizes)) ** 2
+            deviations = np.sqrt(rows.with_values(squares).means())
+            deviations[deviations <= PRECISION * np.abs(means)] = self._usual_deviation
+        return np.column_stack([means, deviations])
 
     def terms(self, users: Interactions) -> CSR:
         """What each of their ratings adds, before it is weighed."""
         ratings = users.scaled
         if self._name == "vote":
             return ratings.with_values(((ratings.values > 0) | self._all_vote).astype(np.float64))
-        if len(self._item_means):
-            return ratings.with_values(ratings.values - self._item_means[ratings.columns])
-        if self._name == "mean_centered":
-            return ratings.with_values(ratings.values - np.repeat(ratings.means(), ratings.sizes))
-        return ratings
+        if self._centers_users:
+            means, deviations = np.repeat(self._moments(ratings), ratings.sizes, axis=0).T
+        elif len(self._items):
+            means, deviations = self._items[ratings.columns].T
+        else:
+            return ratings
+        return ratings.with_values((ratings.values - means) / deviations)
 
     def formula(self, users: Interactions) -> Formula:
-        centered = self._name == "mean_centered" and self._orientation == "user"
-        means = users.scaled.means() if centered else np.zeros(len(users))
-        unit = 1.0 if self._name == "vote" else users.catalog.unit
-        return Formula(self._averages, self._item_means, means, unit)
+        own = self._moments(users.scaled) if self._centers_users else np.empty((0, 2))
+        return Formula(
+            self._averages, self._items, own, 1.0 if self._name == "vote" else users.catalog.unit
+        )
 
 
 @inlined
@@ -84,11 +102,11 @@ def _total(sums: NDArray[np.float64], cell: Any) -> Any:
 
 @inlined
 def _score(formula: Formula, sums: NDArray[np.float64], cell: Any, item: Any) -> Any:
-    """`sums` has a pair per cell: the sum of w x term, and the sum of w. NaN for no score."""
+    """`sums` has a pair per cell: the sum of w x term, and that of |w|. NaN for no score."""
     total, weight = _total(sums, cell), sums[2 * np.int64(cell) + 1]
     score = total / weight if formula.averages else total
-    if len(formula.item_means):
-        score += formula.item_means[item]
+    if len(formula.items):
+        score = formula.items[item, 0] + formula.items[item, 1] * score
     return score if weight > 0 else np.nan
 
 
@@ -111,7 +129,7 @@ class Output(NamedTuple):
 def _estimate(
     formula: Formula, sums: NDArray[np.float64], items: NDArray[np.uint32], estimates: NDArray[Any]
 ) -> None:
-    if len(formula.item_means):
+    if len(formula.items):
         for cell in range(len(items)):
             score = _score(formula, sums, cell, items[cell])
             estimates[cell] = np.float32(score) if score == score else ABSENT
@@ -181,8 +199,9 @@ def finish(
         for at in range(len(best)):
             work.scores[at] = _score(formula, sums, best[at], cells.columns[best[at]])
         write_list(rankings, r, cells.columns, best, work, listed, shown)
-        mean = formula.user_means[member]
         for at in range(n):
-            prediction = shown[at] + mean
+            prediction = shown[at]
+            if len(formula.users):
+                prediction = formula.users[member, 0] + formula.users[member, 1] * prediction
             is_zero = formula.averages and abs(prediction) < PRECISION
             shown[at] = 0.0 if is_zero else prediction * formula.unit

@@ -14,20 +14,17 @@ from numpy.typing import NDArray
 from kpn_cli._kernels.cells import row
 from kpn_cli._kernels.compiling import kernel
 from kpn_cli._kernels.csr import CSR, starts_of
-from kpn_cli._kernels.linear import transposed
 from kpn_cli._kernels.workspace import own_workspace
-from kpn_cli.config.distributions import DISTRIBUTIONS
-from kpn_cli.data.interactions import Interactions
 from kpn_cli.data.randomness import hashes, streams
+from kpn_cli.models.neighborhood.decorrelation import decorrelated
 from kpn_cli.models.neighborhood.parameters import Parameters
-from kpn_cli.models.neighborhood.rank_weights import RankWeights
+from kpn_cli.models.neighborhood.population import Population, ProfileSpace, space_key
 from kpn_cli.models.neighborhood.sampling import Draws, SamplingWeights, draw, shuffle
 from kpn_cli.models.neighborhood.similarity import (
     UNCOUNTED,
     Correlations,
     Profiles,
     correlate,
-    profiles_of,
     similarity_workspace,
 )
 from kpn_cli.models.neighborhood.weights import EVERYONE, Weighting, rank, weigh
@@ -35,74 +32,26 @@ from kpn_cli.models.neighborhood.weights import EVERYONE, Weighting, rank, weigh
 _BATCH_LOAD = 250_000
 
 
-class Population:
-    """All the training users, or all the items, among whom these methods choose neighbours."""
-
-    def __init__(
-        self, train: Interactions, orientation: str, methods: Sequence[Parameters]
-    ) -> None:
-        catalog, self.seed = train.catalog, train.catalog.seed
-        if orientation == "user":
-            self.ratings, self.ids, self.ties = (
-                train.scaled,
-                train.user_ids,
-                train.numbers.astype(np.uint32),
-            )
-            self.width = len(catalog)
-        else:
-            self.ratings, self.ids, self.ties = (
-                transposed(train.scaled, len(catalog)),
-                catalog.ids,
-                catalog.ties,
-            )
-            self.width = len(train)
-        self._column_sizes = np.bincount(self.ratings.columns, minlength=self.width)
-        own = [method for method in methods if method.orientation == orientation]
-        self.unit = catalog.unit
-        self._idf = {m.idf: self._column_sizes.clip(1) ** -m.idf for m in own if m.idf}
-        distinct = {(method.similarity, method.idf): method for method in own}
-        self.profiles = {
-            key: self.profiles_of(self.ratings, method).turned(self.width)
-            for key, method in distinct.items()
-        }
-        # A cluster's workers know no plug-in's distribution but through this.
-        self._distributions = {m.select: DISTRIBUTIONS[m.select] for m in own if m.by_rank}
-        self._rank_weights: dict[tuple[Parameters, int], RankWeights] = {}
-
-    def profiles_of(self, ratings: CSR, method: Parameters) -> Profiles:
-        return profiles_of(ratings, method.similarity, self._idf.get(method.idf))
-
-    def rank_weights(self, method: Parameters, k: int) -> RankWeights:
-        if (method, k) not in self._rank_weights:
-            self._rank_weights[method, k] = RankWeights(
-                method, self._distributions[method.select], k
-            )
-        return self._rank_weights[method, k]
-
-    def column_loads(self, amounts: NDArray[np.int64] | None = None) -> tuple[NDArray[Any], int]:
-        """The members' `amounts`, or else their number: summed by column, and in all."""
-        if amounts is None:
-            return self._column_sizes, self.ratings.height
-        each = np.repeat(amounts, self.ratings.sizes)
-        return np.bincount(self.ratings.columns, each, self.width), int(amounts.sum())
-
-    def reach(self, ratings: CSR) -> NDArray[np.int64]:
-        """An upper bound on each row's number of candidates."""
-        totals = ratings.per_row(np.add, self._column_sizes[ratings.columns])
-        return np.minimum(totals, self.ratings.height)
-
-    def batches(self, members: NDArray[np.int64]) -> Iterator["Batch"]:
-        for rows in batch_slices(self.reach(self.ratings.select(members))):
-            ids = [self.ids[member] for member in members[rows].tolist()]
-            yield Batch(self, self.ratings.select(members[rows]), members[rows], ids)
+def batches_of(population: Population, members: NDArray[np.int64]) -> Iterator["Batch"]:
+    ratings = population.ratings.select(members)
+    for rows in batch_slices(ratings, [population.column_loads]):
+        ids = [population.ids[member] for member in members[rows].tolist()]
+        yield Batch(
+            population, ratings.select(np.arange(rows.start, rows.stop)), members[rows], ids
+        )
 
 
-def batch_slices(loads: NDArray[Any]) -> Iterator[slice]:
-    """Runs whose loads fit in a core's cache. How members are batched never affects a result."""
-    starts = np.flatnonzero(
-        np.diff(starts_of(loads.astype(np.int64))[:-1] // _BATCH_LOAD, prepend=-1)
-    )
-    return itertools.starmap(slice, itertools.pairwise([*starts.tolist(), len(loads)]))
+def batch_slices(ratings: CSR, loads: Sequence[tuple[NDArray[Any], float]]) -> Iterator[slice]:
+    """Runs of rows whose work fits in a core's cache. How they are batched never affects a result.
+
+    A row's load is the largest of several sums over its columns, each with an upper limit.
+    """
+    if ratings.height == 1:
+        return iter([slice(0, 1)])
+    sums = [ratings.per_row(np.add, own[ratings.columns]).clip(0, most) for own, most in loads]
+    before = starts_of(np.max(sums, axis=0).astype(np.int64))[:-1]
+    starts = np.flatnonzero(np.diff(before // _BATCH_LOAD, prepend=-1))
+    return itertools.starmap(slice, itertools.pairwise([*starts.tolist(), ratings.height]))
 
 
 def ranks_needed(method: Parameters, count: int) -> int:
@@ -123,24 +72,27 @@ class Batch:
     ) -> None:
         self.population, self._ratings, self._numbers, self._ids = population, ratings, numbers, ids
         self._workspace = own_workspace(similarity_workspace, population.ratings.height)
+        self._own_profiles: dict[Any, Profiles] = {}
         self._correlations: dict[Any, Correlations] = {}
         self._candidates: dict[Any, CSR] = {}
         self._ranked: dict[Any, tuple[int, CSR]] = {}
         self._streams: dict[str, NDArray[np.uint64]] = {}
 
+    def _profiles(self, method: Parameters) -> tuple[ProfileSpace, Profiles]:
+        key = space_key(method)
+        if key not in self._own_profiles:
+            self._own_profiles[key] = self.population.spaces[key].of(self._ratings, self._numbers)
+        return self.population.spaces[key], self._own_profiles[key]
+
     def candidates(self, method: Parameters) -> CSR:
         """Each member's candidates with their weights, by ascending number."""
-        key, population = candidates_key(method), self.population
+        key, unit = candidates_key(method), self.population.unit
         if key not in self._candidates:
             if key[0] not in self._correlations:
+                space, own = self._profiles(method)
+                shrinkage, reach = method.shrinkage / unit / unit, space.reach(own.rows)
                 self._correlations[key[0]] = correlate(
-                    population.profiles_of(self._ratings, method),
-                    self._numbers,
-                    population.profiles[method.similarity, method.idf],
-                    population.reach(self._ratings),
-                    key[0][-1],
-                    method.shrinkage and method.shrinkage / population.unit / population.unit,
-                    self._workspace,
+                    own, self._numbers, space.turned, reach, key[0][-1], shrinkage, self._workspace
                 )
             self._candidates[key] = weigh(self._correlations[key[0]], key[1])
         return self._candidates[key]
@@ -183,14 +135,30 @@ class Batch:
             )
         return _picked(eligible, draw(weights, count, self.streams(method)))
 
+    def neighbors(self, method: Parameters, count: int) -> CSR:
+        """Those that `choose` gives, with their final weights."""
+        chosen = self.choose(method, count)
+        if method.decorrelate:
+            space = self._profiles(method)[0]
+            chosen = decorrelated(chosen, space.members.rows, space.width, method.decorrelate)
+        return self.rescaled(method, chosen)
 
-def candidates_key(method: Parameters) -> tuple[tuple[str, float, float, int], Weighting]:
+    def rescaled(self, method: Parameters, chosen: CSR) -> CSR:
+        """With `rescale`, w x |the chooser's profile| / |the neighbour's profile|."""
+        if not method.rescale:
+            return chosen
+        space, own = self._profiles(method)
+        ratios = np.repeat(own.lengths, chosen.sizes) / space.members.lengths[chosen.columns]
+        return chosen.with_values(chosen.values * ratios)
+
+
+def candidates_key(method: Parameters) -> tuple[tuple[Any, float, int], Weighting]:
     """Equal for methods that have the same candidates."""
     weighting = Weighting(method.furthest, method.weights == "shifted", method.significance)
     # Where nothing depends on the overlap, any r other than 0 shows that there is one.
     counts = method.min_overlap > 1 or method.significance > 1 or weighting.shifted
     overlap = method.min_overlap if counts else UNCOUNTED
-    return (method.similarity, method.idf, method.shrinkage, overlap), weighting
+    return (space_key(method), method.shrinkage, overlap), weighting
 
 
 def _picked(rows: CSR, draws: Draws) -> CSR:

@@ -18,7 +18,6 @@ from kpn_cli._kernels.cells import (
 )
 from kpn_cli._kernels.compiling import inlined, kernel, subkernel
 from kpn_cli._kernels.csr import CSR, blank_csr
-from kpn_cli._kernels.linear import transposed
 from kpn_cli._kernels.shortlist import Shortlist, shortlist_workspace
 from kpn_cli._kernels.simd import add_to_cell
 from kpn_cli._kernels.sorting import Sorter, sort_best, sorter
@@ -34,16 +33,13 @@ _SPARSITY = 16
 
 
 class Profiles(NamedTuple):
-    """Ratings as one similarity reads them, by profile or, `turned`, by the columns they share."""
+    """Ratings as one similarity reads them; and per profile, its size and its former length."""
 
     formula: int
     rows: CSR
     defined: NDArray[np.bool_]
     sizes: NDArray[np.float64]
     lengths: NDArray[np.float64]
-
-    def turned(self, width: int) -> "Profiles":
-        return self._replace(rows=transposed(self.rows, width))
 
 
 class Correlations(NamedTuple):

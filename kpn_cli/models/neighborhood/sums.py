@@ -83,7 +83,7 @@ def _add_terms(
 ) -> None:
     for at in range(len(own_cells)):
         w = own_weights[at] if len(own_weights) else weight
-        add_to_cell(sums, own_cells[at], (w * values[at], w))
+        add_to_cell(sums, own_cells[at], (w * values[at], abs(w)))
 
 
 @subkernel

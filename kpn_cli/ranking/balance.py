@@ -1,0 +1,152 @@
+"""`balance: b` chooses everyone's first n items together, to maximise
+
+    the sum of score / unit over all the lists  +  b x the sum of log(1 + times listed) over items
+
+where the unit is the mean score in the plain lists. An item's price is what one more listing adds
+to the second sum. Users take turns to choose their best n at the prices that the others leave.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kpn_cli._kernels.compiling import inlined, kernel
+
+Items = NDArray[np.int32]
+Scores = NDArray[np.float64]
+
+# b rises over the first sweeps, so that rare items go to those who lose least by them.
+_RISING_SWEEPS, _MOST_SWEEPS = 16, 32
+
+
+def candidates_needed(top: int) -> int:
+    return max(200, 4 * top)
+
+
+class Balance(NamedTuple):
+    """Each training user's `chosen` items, padded with -1; and each item's price, as a score."""
+
+    chosen: Items
+    prices: Scores
+
+
+def solve(items: Items, scores: Scores, b: float, top: int, catalog_size: int) -> Balance:
+    """From everyone's plain lists, which are their candidates."""
+    depth = candidates_needed(top)
+    items, scores = np.ascontiguousarray(items[:, :depth]), np.ascontiguousarray(scores[:, :depth])
+    top, sizes = min(top, items.shape[1]), (items >= 0).sum(axis=1)
+    plain = scores[:, :top][items[:, :top] >= 0]
+    scale = b * (plain.mean() if len(plain) else 0)
+    worth = np.log1p(1 / np.arange(1.0, len(items) + 2))
+    counts = np.bincount(items[:, :top][items[:, :top] >= 0], minlength=catalog_size)
+    places, prices = np.tile(np.arange(top, dtype=np.int32), (len(items), 1)), worth[counts]
+    for sweep in range(1, _MOST_SWEEPS + 1):
+        weight = scale * min(sweep / _RISING_SWEEPS, 1)
+        changes = _sweep(items, scores, sizes, weight, worth, counts, prices, places, np.empty(top))
+        if not changes and sweep >= _RISING_SWEEPS:
+            break
+    return Balance(np.take_along_axis(items, np.sort(places, axis=1), axis=1), scale * prices)
+
+
+@inlined
+def _offer(gain: float, place: int, gains: Scores, places: Items) -> None:
+    """Puts a candidate among the best so far, which are in falling order, and drops the last."""
+    at = len(gains) - 1
+    while at > 0 and gains[at - 1] < gain:
+        gains[at], places[at] = gains[at - 1], places[at - 1]
+        at -= 1
+    gains[at], places[at] = gain, place
+
+
+@kernel
+def _sweep(
+    items: Items,
+    scores: Scores,
+    sizes: NDArray[np.int64],
+    weight: float,
+    worth: Scores,
+    counts: NDArray[np.int64],
+    prices: Scores,
+    places: Items,
+    gains: Scores,
+) -> int:
+    """Returns a number that is 0 if nobody's choice changed."""
+    changes, top = 0, len(gains)
+    for user in range(len(items)):
+        if sizes[user] <= top:
+            continue
+        own, own_scores, chosen, before = items[user], scores[user], places[user], 0
+        for at in range(top):
+            item = np.uint32(own[chosen[at]])
+            counts[item] -= 1
+            prices[item], gains[at] = worth[counts[item]], -np.inf
+            before += chosen[at] * chosen[at] + chosen[at]
+        for place in range(sizes[user]):
+            # Scores fall, so no later candidate can win either.
+            if own_scores[place] + weight * worth[0] <= gains[top - 1]:
+                break
+            gain = own_scores[place] + weight * prices[np.uint32(own[place])]
+            if gain > gains[top - 1]:
+                _offer(gain, place, gains, chosen)
+        for at in range(top):
+            item = np.uint32(own[chosen[at]])
+            counts[item] += 1
+            prices[item] = worth[counts[item]]
+            before -= chosen[at] * chosen[at] + chosen[at]
+        changes += before != 0
+    return changes
+
+
+def reordered(
+    items: Items, scores: Scores, numbers: NDArray[np.int64], balance: Balance, n: int
+) -> tuple[Items, Scores]:
+    """Plain lists with the balanced items first, in their order, and cut at n.
+
+    A training user keeps those of their chosen items that are not excluded. The other places, and
+    all of a visitor's, go to the best at the final prices.
+    """
+    new_items, new_scores = np.empty((len(items), n), np.int32), np.empty((len(items), n))
+    top = balance.chosen.shape[1]
+    work = np.empty(top), np.empty(top, np.int32), np.zeros(items.shape[1], np.bool_)
+    _reorder(items, scores, numbers, balance, candidates_needed(top), work, new_items, new_scores)
+    return new_items, new_scores
+
+
+@kernel
+def _reorder(
+    items: Items,
+    scores: Scores,
+    numbers: NDArray[np.int64],
+    balance: Balance,
+    depth: int,
+    work: tuple[Scores, Items, NDArray[np.bool_]],
+    new_items: Items,
+    new_scores: Scores,
+) -> None:
+    gains, places, is_first = work
+    for user in range(len(items)):
+        own, found = items[user], 0
+        for at in range(len(gains)):
+            gains[at] = -np.inf
+        chosen = balance.chosen[max(numbers[user], 0), : len(gains) * (numbers[user] >= 0)]
+        while found < min(depth, len(own)) and own[found] >= 0:
+            gain = scores[user, found] + balance.prices[own[found]]
+            for item in chosen:
+                gain = np.inf if item == own[found] else gain
+            if gain > gains[-1]:
+                _offer(gain, found, gains, places)
+            found += 1
+        for at in range(min(found, len(gains))):
+            is_first[places[at]] = True
+        filled = 0
+        for wanted in (True, False):
+            for place in range(len(own)):
+                if is_first[place] == wanted and filled < new_items.shape[1]:
+                    new_items[user, filled], new_scores[user, filled] = (
+                        own[place],
+                        scores[user, place],
+                    )
+                    filled += 1
+        for at in range(min(found, len(gains))):
+            is_first[places[at]] = False
