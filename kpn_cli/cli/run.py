@@ -61,9 +61,13 @@ def run(
     inputs = read_inputs(config, data_dir, download=not dry_run)
     if dry_run:
         plan = plan_run(inputs, RunFolder(out), overwrite, threads.jobs)
-        for name in config.methods:
-            ks = ", ".join(map(str, filter(None, config.ks_of(name))))
-            click.echo(f"{name}: k = {ks}" if ks else name)
+        for name, variants in config.families.items():
+            method = config.methods[variants[0]]
+            ks = f": k = {', '.join(map(str, config.ks_of(variants[0])))}" if method.uses_k else ""
+            for variant in (
+                variants if len(variants) <= 12 else [f"{name}, {len(variants):,} variants"]
+            ):
+                click.echo(f"{variant}{ks}")
         click.echo(f"Each at l = {', '.join(map(str, config.list_lengths))}")
         per_split = len(config.settings) * len(config.list_lengths)
         for state, splits in (("Already done", plan.done), ("To compute", plan.to_do)):

@@ -16,7 +16,11 @@ Location = tuple[str | int, ...]
 # Aliases can make a small file describe an endless or enormous value.
 _MOST_VALUES, _DEEPEST = 100_000, 20
 _UNUSUAL_SPACE = re.compile("[\xa0\u2000-\u200a\u202f\u3000]")
-_HINTS = {"'\\t'": " Indent with spaces, not tabs.", "'`'": " Remove any ``` around the config."}
+_HINTS = {
+    "'\\t'": " Indent with spaces, not tabs.",
+    "'`'": " Remove any ``` around the config.",
+    "got '{'": " Put quotes around a value that has { in it.",
+}
 
 
 @dataclass

@@ -152,7 +152,7 @@ class Config(Section):
             "k: this key is required, since a method has neighbours and no k of its own": not self.k
             and any(method.uses_k and not method.k for method in methods),
             "`lists` fit one split only: give one dataset, with `train` and `test`, or a file "
-            "for each seed, as in als-{seed}.csv": any(
+            "for each seed, as in 'als-{seed}.csv'": any(
                 len(given_splits) > 1 or not (given_splits[0] or "{seed}" in str(file))
                 for file in self.files_of_lists.values()
             ),

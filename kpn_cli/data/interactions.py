@@ -18,7 +18,7 @@ class Catalog:
     """The training items, numbered by falling `popularity`: their number of ratings.
 
     `ties` is each item's place in the tie order, where the lower wins. `unit` is the training
-    ratings' own, and `seed` starts every draw.
+    ratings' own, and `seed` starts every draw. `names` are for display, where the data has them.
     """
 
     ids: list[str]
@@ -26,6 +26,7 @@ class Catalog:
     popularity: NDArray[np.int64]
     unit: float
     seed: int
+    names: list[str] | None = None
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -58,10 +59,11 @@ class Interactions:
         ratings: CSR,
         times: NDArray[Any] | None,
         seed: int,
+        names: list[str] | None = None,
     ) -> Self:
         values, unit = in_own_unit(ratings.values)
         popularity = np.bincount(ratings.columns, minlength=len(item_ids))
-        catalog = Catalog(item_ids, item_ties, popularity, unit, seed)
+        catalog = Catalog(item_ids, item_ties, popularity, unit, seed, names)
         scaled = ratings.with_values(values)
         return cls(
             catalog, user_ids, np.arange(len(user_ids)), ratings, scaled, ratings, None, times

@@ -117,4 +117,5 @@ class Dataset:
     synthetic: bool = False
     notes: tuple[str, ...] = ()
     uncondensed: Ratings | None = None
+    item_names: dict[str, str] | None = None
     integer_ids: frozenset[str] = frozenset()

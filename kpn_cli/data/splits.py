@@ -1,5 +1,6 @@
 """Training and test parts, numbered the way that the kernels read them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -118,7 +119,9 @@ def _smallest(keys: NDArray[np.uint64], count: int) -> NDArray[np.bool_]:
     return keys < np.partition(keys, count)[count]
 
 
-def numbered(train: Ratings, test: Ratings | None, seed: int) -> Split:
+def numbered(
+    train: Ratings, test: Ratings | None, seed: int, item_names: Mapping[str, str] | None = None
+) -> Split:
     """Merges the repeats within each part. Tie orders come from the seed and the training ids."""
     train, test = train.merged(), None if test is None else test.merged()
     user_order = np.argsort(streams(seed, "user ties", hashes(train.user_ids)), kind="stable")
@@ -140,9 +143,10 @@ def numbered(train: Ratings, test: Ratings | None, seed: int) -> Split:
         times = None if part.times is None else part.times[kept]
         return rows.with_values(part.values[kept]), times, len(known) - len(kept)
 
+    names = [item_names.get(item, "") for item in item_ids] if item_names else None
     ratings, times, _ = usable(train, None)
     training = Interactions.for_training(
-        user_ids, item_ids, item_ties.astype(np.uint32), ratings, times, seed
+        user_ids, item_ids, item_ties.astype(np.uint32), ratings, times, seed, names
     )
     if test is None:
         return Split(training, blank_csr(np.zeros(len(user_ids), np.int64)))

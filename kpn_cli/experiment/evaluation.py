@@ -32,18 +32,7 @@ class Evaluation:
     ) -> None:
         self.config, self.split, self.settings, self.lists = config, split, settings, lists
         self.metrics, self.candidates = chosen_metrics(config.metrics), candidates
-        self._baseline_slots = {
-            k: at for at, (name, k) in enumerate(settings) if name == config.baseline
-        }
-        family = [
-            at
-            for at, (name, _) in enumerate(settings)
-            if config.family(name) == config.family(config.baseline)
-        ]
-        if config.picks and family:
-            # The baseline's first pick, which under `choose` stands beside the others at any k.
-            ks = [k for _, k in settings] if config.choose else [settings[family[0]][1]]
-            self._baseline_slots = dict.fromkeys(ks, family[0])
+        self._baseline_slots = _baseline_slots(config, settings)
         self.truth = Truth(split, config.relevant, config.list_lengths)
         if not len(self.truth.relevant.values):
             raise KpnError(
@@ -99,3 +88,14 @@ class Evaluation:
             prefix = f"{start.getvalue()},"
             lines += [f"{prefix}{cell}{text}\n" for cell, text in zip(cells, texts, strict=True)]
         return "".join(lines)
+
+
+def _baseline_slots(config: Config, settings: Sequence[tuple[str, int]]) -> dict[int, int]:
+    """By k, the lists that overlap refers to. Under `choose`, or without a k, one serves all."""
+    own = [at for at, (name, _) in enumerate(settings) if name == config.baseline]
+    if config.picks:
+        family = config.family(config.baseline)
+        own = [at for at, (name, _) in enumerate(settings) if config.family(name) == family][:1]
+    if own and (config.choose or not settings[own[0]][1]):
+        return {k: own[0] for _, k in settings}
+    return {settings[at][1]: at for at in own}

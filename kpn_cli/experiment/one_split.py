@@ -38,7 +38,7 @@ class SplitRunner:
         config, workers, started = self.config, self.workers, time.perf_counter()
         fold = seed - config.seeds[0] if config.split.kind == "kfold" else 0
         train, test = train_and_test(dataset, config.split, seed, fold)
-        split = numbered(train, test, seed)
+        split = numbered(train, test, seed, dataset.item_names)
         inner = (
             numbered(*train_and_validation(train, config.split, seed), seed)
             if config.picks

@@ -75,6 +75,8 @@ class ListsFile:
 def _arrays_of(split: Split) -> dict[str, NDArray[Any]]:
     train, ids = split.train, json.dumps([split.user_ids, split.item_ids]).encode()
     arrays: dict[str, Any] = {"ids": np.frombuffer(ids, np.uint8), "item_ties": train.catalog.ties}
+    if train.catalog.names:
+        arrays["item_names"] = np.frombuffer(json.dumps(train.catalog.names).encode(), np.uint8)
     for name, part, times in (
         ("train", train.ratings, train.times),
         ("test", split.test, split.test_times),
@@ -105,7 +107,8 @@ def _split_of(arrays: dict[str, NDArray[Any]], seed: int, dropped: int) -> Split
             == {(part.starts[-1],)}
         )
         parts.append((part, times))
-    train = Interactions.for_training(user_ids, item_ids, ties, *parts[0], seed)
+    names = json.loads(arrays["item_names"].tobytes()) if "item_names" in arrays else None
+    train = Interactions.for_training(user_ids, item_ids, ties, *parts[0], seed, names)
     return Split(train, *parts[1], dropped)
 
 

@@ -59,7 +59,8 @@ class Ease(ScoringModel):
         of_users *= overall / (train.catalog.unit if parameters.standardize else 1)
         inverse = _inverse(by_user, by_item, l2, threads)
         divisors = (1 - quadratic_forms(by_item, inverse, threads)) * of_items
-        return _AmongUsers(inverse, by_item, -l2 / of_users, of_items, divisors)
+        refinements = 2 * bool(by_user.lengths().max() ** 2 > 1e4 * l2)
+        return _AmongUsers(inverse, by_item, -l2 / of_users, of_items, divisors, l2, refinements)
 
 
 def _inverse(rows: CSR, columns: CSR, l2: float, threads: Threads) -> Matrix:
@@ -97,13 +98,25 @@ class _AmongUsers:
     user_factors: Matrix
     item_factors: Matrix
     divisors: Matrix
+    l2: float
+    refinements: int
 
     def __call__(self, histories: Interactions) -> Matrix:
         weights = self.user_factors[histories.numbers, None] * self.inverse[histories.numbers]
         if len(visitors := np.flatnonzero(histories.numbers < 0)):
             own = histories.ratings.select(visitors)
             own = own.with_values(own.values * self.item_factors[own.columns])
-            overlaps = times_sparse(own, self.by_item, len(self.inverse))
-            weights[visitors] = times_dense(CSR.of_dense(overlaps), self.inverse)
+            weights[visitors] = self._solved(own)
         scores = times_dense(self.by_item, np.ascontiguousarray(weights.T))
         return np.divide(scores.T, self.divisors, order="C")
+
+    def _solved(self, rows: CSR) -> Matrix:
+        """x X' K for each row x. Where l2 is small its terms cancel, so it is then refined."""
+        size = len(self.inverse)
+        weights = times_dense(CSR.of_dense(times_sparse(rows, self.by_item, size)), self.inverse)
+        for _ in range(self.refinements):
+            missed = -times_dense(self.by_item, np.ascontiguousarray(weights.T)).T
+            missed[rows.owners(), rows.columns] += rows.values
+            residual = times_sparse(CSR.of_dense(missed), self.by_item, size) - self.l2 * weights
+            weights += times_dense(CSR.of_dense(residual), self.inverse)
+        return weights
