@@ -17,8 +17,9 @@ from kpn_cli import api
 from kpn_cli.cli import main
 from kpn_cli.config.builtin import builtin_names
 from kpn_cli.config.distributions import DISTRIBUTIONS
-from kpn_cli.config.experiment import Config, SplitSpec
+from kpn_cli.config.experiment import Config
 from kpn_cli.config.methods import ALGORITHMS, model_class
+from kpn_cli.config.splits import SplitSpec
 from kpn_cli.metrics.registry import METRICS
 
 BLOCK = re.compile(r"(?:as `(\S+)`:\n\n)?^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)

@@ -11,9 +11,10 @@ from kpn_cli.config.builtin import builtin_names, builtin_text
 from kpn_cli.config.datasets import KNOWN_NAMES, DatasetSpec
 from kpn_cli.config.distributions import DISTRIBUTIONS
 from kpn_cli.config.document import Document, Location, parse_yaml
-from kpn_cli.config.experiment import Config, SplitSpec, shared_keys
+from kpn_cli.config.experiment import Config, shared_keys
 from kpn_cli.config.grid import GridError, expand, method_named
 from kpn_cli.config.methods import Setting
+from kpn_cli.config.splits import SplitSpec
 from kpn_cli.errors import KpnError, quoted, suggestion
 from kpn_cli.files import expanded, utf8_of
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kpn_cli._kernels.csr import CSR, blank_csr, csr_of, starts_of
-from kpn_cli.config.experiment import SplitSpec
+from kpn_cli.config.splits import SplitSpec
 from kpn_cli.data.interactions import Interactions
 from kpn_cli.data.randomness import hashes, mix, streams
 from kpn_cli.data.ratings import Dataset, Ratings

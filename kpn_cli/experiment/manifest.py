@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from kpn_cli import __version__, plugins
-from kpn_cli.config.experiment import UNUSED_SPLIT_KEYS, Config
+from kpn_cli.config.experiment import Config
 from kpn_cli.config.grid import GridError
 from kpn_cli.config.methods import BUILT_IN
+from kpn_cli.config.splits import UNUSED_SPLIT_KEYS
 from kpn_cli.data.ratings import Dataset
 from kpn_cli.errors import KpnError, quoted
 from kpn_cli.models.given_lists import file_for

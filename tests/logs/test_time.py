@@ -13,7 +13,7 @@ from reference.bridge import as_table, stored_lists
 from running import ALL_KINDS, records, write_config
 
 from kpn_cli import api
-from kpn_cli.config.experiment import SplitSpec
+from kpn_cli.config.splits import SplitSpec
 from kpn_cli.data.frames import dataset_from_frame
 from kpn_cli.data.splits import train_and_test, train_and_validation
 from kpn_cli.experiment.folder import RunFolder

@@ -1,0 +1,39 @@
+"""How a dataset is divided into a training, a validation and a test part."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_serializer, model_validator
+
+from kpn_cli.config.base import Section
+
+Fraction = Annotated[float, Field(gt=0, lt=1)]
+
+UNUSED_SPLIT_KEYS = {"holdout": {"folds"}, "temporal": {"folds"}, "kfold": {"by", "test_fraction"}}
+
+
+class SplitSpec(Section):
+    kind: Literal["holdout", "temporal", "kfold"] = "holdout"
+    test_fraction: Fraction = 0.2
+    by: Literal["user", "global"] = "global"
+    folds: Annotated[int, Field(ge=2, le=100)] = 5
+    validation_fraction: Fraction | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _usual_grouping(cls, keys: Any) -> Any:
+        is_temporal = isinstance(keys, dict) and keys.get("kind") == "temporal"
+        return {"by": "user"} | keys if is_temporal else keys
+
+    @model_validator(mode="after")
+    def _keys_fit_the_kind(self) -> Self:
+        for key in sorted(UNUSED_SPLIT_KEYS[self.kind] & self.model_fields_set):
+            raise ValueError(f"`{key}` has no meaning with `kind: {self.kind}`: remove it")
+        return self
+
+    @model_serializer(mode="wrap", when_used="json")
+    def _only_used_keys(self, usual: Any) -> dict[str, Any]:
+        return {
+            key: value
+            for key, value in usual(self).items()
+            if key not in UNUSED_SPLIT_KEYS[self.kind]
+        }
