@@ -23,12 +23,14 @@ class Analysis:
     """`l` is the list length that methods are compared at, and `at` its index."""
 
     def __init__(self, run: Run, dataset: DatasetResults) -> None:
-        self.run, self.dataset, self.baseline_name = run, dataset, run.names[run.baseline]
+        # What is picked, and so a row's scope and role, may differ from dataset to dataset.
+        self.run = run = run.only(dataset)
+        self.dataset, self.baseline_name = dataset, run.names[run.baseline]
         self.label = dataset.name + (" (synthetic data)" if dataset.info["synthetic"] else "")
         self.methods = range(len(dataset.methods))
         self.others = [at for at in self.methods if at != run.baseline]
         self.roles = [method.role for method in run.methods]
-        self.at = dataset.nearest_length()
+        self.at = dataset.nearest_length(run.config.choose.l if run.config.choose else 10)
         self.l = dataset.lengths[self.at]
         self.has_folds = run.config.split.kind == "kfold"
         self.over_seeds = wording.counted(len(dataset.seeds), "fold" if self.has_folds else "seed")
@@ -100,6 +102,8 @@ class Analysis:
     def averaging(self) -> str:
         """What a table's cell is the mean of."""
         seeds, ks = self.over_seeds, self.dataset.ks
+        if self.run.config.choose:
+            return f"Mean over {seeds}, of each seed's own pick."
         if self.run.config.tune:
             return f"Mean over {seeds}, each method at its tuned {self.run.tuned}."
         if ks == [0]:

@@ -12,7 +12,7 @@ from kpn_cli.report.latex import as_latex
 from kpn_cli.report.page import page
 from kpn_cli.report.run import load_run, manifest_of
 from kpn_cli.report.table import wrapped
-from kpn_cli.report.tables import write_settings
+from kpn_cli.report.tables import write_choice, write_settings
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +44,7 @@ def write_report(path: Path, *additions: Callable[[Contents], None]) -> str:
 def _write_files(made: Contents) -> None:
     run = made.analysis.run
     write_settings(run, made.analysis.dataset)
+    write_choice(made.analysis, made.analysis.splits)
     for exhibits in made.sections.values():
         for table, picture, _ in exhibits:
             if table:

@@ -56,7 +56,7 @@ def paired(a: Analysis) -> Table | None:
         Column("p_holm", "Holm's p", [test.p_holm for test in tests], "p"),
     ]
     where = " at the same k" if a.run.methods[a.run.baseline].uses_k else ""
-    where = f" at its tuned {a.run.tuned}" if a.run.config.tune else where
+    where = f" at its tuned {a.run.tuned}" if a.run.config.picks else where
     note = (
         f"A t test of each user's mean over seeds, against the baseline{where}. Holm's correction "
         "spans the settings of one metric. There is no test where no user's value differs."
@@ -96,10 +96,15 @@ def tuned_k(a: Analysis) -> Table | None:
         return None
     columns = method_columns(a.run, rows)
     for at, (seed, present) in enumerate(zip(a.dataset.seeds, a.dataset.present, strict=True)):
-        ks = [a.dataset.ks[present[row].argmax()] if methods[row].uses_k else None for row in rows]
+        ks = [
+            a.dataset.ks[present[row].argmax()]
+            if methods[row].uses_k and present[row].any()
+            else None
+            for row in rows
+        ]
         columns.append(Column(f"seed_{seed}", f"seed {seed}" if any(ks) else None, ks, "d"))
         if any(methods[row].variant_of for row in rows):
-            names = [a.dataset.variants[at, row] for row in rows]
+            names = [a.dataset.variants.get((at, row), "") for row in rows]
             columns.append(Column(f"setting_{seed}", f"setting, seed {seed}", names))
     what, metric = a.run.tuned, METRICS[tune.metric].title
     note = f"The {what} with the best {metric} at l = {tune.l} on validation."
@@ -107,8 +112,8 @@ def tuned_k(a: Analysis) -> Table | None:
 
 
 def validation(a: Analysis) -> Table | None:
-    values, tune = from_splits.validation(a.splits), a.run.config.tune
-    if tune is None or not values:
+    tune = a.run.config.tune
+    if tune is None or not (values := from_splits.validation(a.splits)):
         return None
     tried, ks = list(dict.fromkeys(name for name, _ in values)), sorted({k for _, k in values})
     cells = np.array([[values.get((name, k), np.nan) for k in ks] for name in tried])

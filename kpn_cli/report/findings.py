@@ -21,7 +21,7 @@ def findings(a: Analysis) -> list[Finding]:
         Finding("Empty cells.", _empty(a)),
         *frontier_findings(a),
         Finding("Against popularity.", against_popularity(a)),
-        Finding("After tuning." if a.run.config.tune else "Averaged over k.", _kpn_gains(a)),
+        Finding("After tuning." if a.run.config.picks else "Averaged over k.", _kpn_gains(a)),
         Finding("Best of the run." if len(a.methods) > 1 else "Results.", _leaders(a)),
     ]
     return [finding for finding in found if finding.text]
@@ -53,7 +53,7 @@ def across_scopes(a: Analysis, methods: Sequence[int]) -> str:
 
 def _across_k(a: Analysis, methods: Sequence[int]) -> str:
     present = a.dataset.present
-    if a.run.config.tune or (present[:, methods] == present[:, [a.run.baseline]]).all():
+    if a.run.config.picks or (present[:, methods] == present[:, [a.run.baseline]]).all():
         return ""
     return "The means are over different values of k, which alone can make such a difference."
 

@@ -37,21 +37,26 @@ def transitions(run: Run, splits: Sequence[StoredSplit], l: int) -> Values:
     config, found = run.config.model_copy(update=asked), []
     for stored in splits:
         evaluation, by_method = Evaluation.of_stored(config, stored), defaultdict(list)
-        for slot, (name, _) in enumerate(evaluation.settings):
-            by_method[run.rows[name]].append(evaluation.values(slot)[0])
-        found.append([np.mean(by_method[row], axis=0) for row in range(len(run.names))])
+        for row, slot in run.slots(stored):
+            by_method[row].append(evaluation.values(slot)[0])
+        rows = (by_method[row] or [np.full(2, np.nan)] for row in range(len(run.names)))
+        found.append([np.mean(values, axis=0) for values in rows])
     return np.array(found)
 
 
 def error_decomposition(run: Run, splits: Sequence[StoredSplit]) -> list[Errors]:
     records = defaultdict(list)
     for stored in splits:
-        for record in stored.results["error_decomposition"]:
-            k = None if run.config.tune else record["k"]
-            records[run.rows[record["method"]], k].append([record[part] for part in ERROR_PARTS])
+        own = {(one["method"], one["k"]): one for one in stored.results["error_decomposition"]}
+        settings = stored.settings
+        for row, slot in run.slots(stored):
+            if record := own.get(settings[slot]):
+                k = None if run.config.picks else record["k"]
+                records[row, k].append([record[part] for part in ERROR_PARTS])
     return [
         Errors(method, k, dict(zip(ERROR_PARTS, np.array(parts, float).T, strict=True)))
         for (method, k), parts in records.items()
+        if len(parts) == len(splits)
     ]
 
 

@@ -50,7 +50,7 @@ def gaps(diversity: Values, ndcg: Values, reference: int) -> Values:
 
 def has_frontier(run: Run, dataset: DatasetResults, reference: int) -> bool:
     """It takes both metrics, at several k in every seed."""
-    if not set(AXES) <= set(run.metrics) or not run.methods[reference].uses_k:
+    if run.config.picks or not set(AXES) <= set(run.metrics) or not run.methods[reference].uses_k:
         return False
     cells = dataset.values["ndcg"][:, reference, :, dataset.nearest_length()]
     return int(np.count_nonzero(~np.isnan(cells).any(axis=0))) > 1

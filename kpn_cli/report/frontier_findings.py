@@ -54,7 +54,7 @@ def _confounded(a: Analysis, points: Sequence[Point]) -> Finding:
 
 def _why_none(a: Analysis) -> str:
     """Empty where nobody would miss it."""
-    if len(a.methods) == 1 or a.run.config.tune:
+    if len(a.methods) == 1 or a.run.config.picks:
         return ""
     if not set(AXES) <= set(a.run.metrics):
         return f"A comparison at equal diversity needs the metrics {wording.listed(AXES)}."

@@ -44,9 +44,9 @@ def user_means(run: Run, splits: Sequence[StoredSplit], l: int) -> dict[Key, Val
     for stored in splits:
         evaluation = Evaluation.of_stored(config, stored)
         users = np.array([place[user] for user in evaluation.split.user_ids])
-        for slot, (name, k) in enumerate(evaluation.settings):
+        for row, slot in run.slots(stored):
             values = np.array([*evaluation.per_user(slot, metrics).values()])[..., 0]
-            key = run.rows[name], None if config.tune else k
+            key = row, None if config.picks else evaluation.settings[slot][1]
             sums, counts = totals.setdefault(key, np.zeros((2, len(metrics), len(place))))
             sums[:, users] += np.nan_to_num(values)
             counts[:, users] += ~np.isnan(values)

@@ -2,9 +2,9 @@
 
 import csv
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -19,8 +19,10 @@ from kpn_cli.errors import KpnError
 from kpn_cli.experiment.folder import RunFolder
 from kpn_cli.experiment.manifest import Manifest, metrics_digest
 from kpn_cli.experiment.stored import StoredSplit
+from kpn_cli.experiment.tuning import GOALS
 from kpn_cli.files import file_name
 from kpn_cli.metrics.registry import chosen_metrics
+from kpn_cli.metrics.tally import ratio
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +40,7 @@ class DatasetResults:
     `present[seed, method, k]` says which settings were run: a method may have its own k, and
     tuning leaves it one per seed. `info` and `splits` are the manifest's entries.
     A tuned method is one row, and `variants[seed, method]` names the values that it took.
+    Under `choose`, each pick is a row. One that `memory_limit` left out is present nowhere.
     """
 
     name: str
@@ -54,11 +57,25 @@ class DatasetResults:
     def by_seed(self, metric: str) -> Values:
         """[seed, method, l]: the mean over a method's k, empty if any of them is."""
         present = self.present[..., None]
-        return np.where(present, self.values[metric], 0).sum(axis=2) / present.sum(axis=2)
+        return ratio(np.where(present, self.values[metric], 0).sum(axis=2), present.sum(axis=2))
 
     def table(self, metric: str) -> Values:
         """[method, l]: the mean over k and seeds."""
         return self.by_seed(metric).mean(axis=0)
+
+    def settings(self, seed: int) -> list[tuple[int, str, int]]:
+        """Each row that the seed at this index has, with its variant's name and its k."""
+        return [
+            (row, self.variants.get((seed, row), self.methods[row]), self.ks[k])
+            for row, k in np.argwhere(self.present[seed]).tolist()
+        ]
+
+    def picked(self, row: int) -> Counter[tuple[str, int]]:
+        """How many seeds have each (variant, k) in this row, the first seed's first."""
+        return Counter(
+            (self.variants.get((seed, row), self.methods[row]), self.ks[k])
+            for seed, k in np.argwhere(self.present[:, row]).tolist()
+        )
 
     @property
     def tables(self) -> str:
@@ -78,20 +95,37 @@ class Run:
     metrics: list[str]
     datasets: list[DatasetResults]
 
+    def only(self, dataset: DatasetResults) -> "Run":
+        return replace(self, datasets=[dataset])
+
     @cached_property
     def rows(self) -> dict[str, int]:
-        """Each variant's index among the `methods`."""
+        """Each variant's index among the `methods`; under `choose`, its method's accurate pick."""
         return _rows(self.config)
 
     @cached_property
     def names(self) -> list[str]:
-        return list(self.config.families if self.config.tune else self.config.methods)
+        return _names(self.config)
 
     @cached_property
     def methods(self) -> list[Method]:
-        """A tuned method is stood for by its first variant."""
-        first = {row: name for name, row in reversed(self.rows.items())}
-        return [self.config.methods[first[row]] for row in range(len(first))]
+        """A row of picks is stood for by the one that most seeds took."""
+        config = self.config
+        if not config.picks:
+            return list(config.methods.values())
+        found, first = [], {row: name for name, row in reversed(self.rows.items())}
+        for row in range(len(self.names)):
+            picks = sum((one.picked(row) for one in self.datasets), Counter[tuple[str, int]]())
+            name = picks.most_common(1)[0][0][0] if picks else first.get(row) or first[row - 1]
+            found.append(config.methods[name])
+        return found
+
+    def slots(self, stored: StoredSplit) -> list[tuple[int, int]]:
+        """Each row with the place of its lists in a split, once for each of the row's k."""
+        name, seed = stored.key
+        dataset = next(one for one in self.datasets if one.name == name)
+        places = {setting: slot for slot, setting in enumerate(stored.settings)}
+        return [(row, places[v, k]) for row, v, k in dataset.settings(dataset.seeds.index(seed))]
 
     @property
     def baseline(self) -> int:
@@ -126,9 +160,21 @@ class Run:
         return [] if damaged else splits
 
 
+def pick_name(among: str | None, goal: str) -> str:
+    """The row of a method's pick under `choose`, or of the pick among all."""
+    return f"{goal} pick" if among is None else f"{among} ({goal})"
+
+
+def _names(config: Config) -> list[str]:
+    if config.choose:
+        return [pick_name(among, goal) for among in (*config.families, None) for goal in GOALS]
+    return list(config.families if config.tune else config.methods)
+
+
 def _rows(config: Config) -> dict[str, int]:
-    groups = config.families.values() if config.tune else ([name] for name in config.methods)
-    return {name: row for row, names in enumerate(groups) for name in names}
+    groups = config.families.values() if config.picks else ([name] for name in config.methods)
+    step = len(GOALS) if config.choose else 1
+    return {name: row * step for row, names in enumerate(groups) for name in names}
 
 
 def manifest_of(folder: RunFolder) -> Manifest:
@@ -183,19 +229,23 @@ def _results(
     name: str, settings: dict[Any, Values], manifest: Manifest, config: Config
 ) -> DatasetResults:
     seeds, ks = (sorted({key[part] for key in settings}) for part in (0, 2))
-    methods, metrics = (
-        list(config.families if config.tune else config.methods),
-        chosen_metrics(config.metrics),
-    )
-    rows, variants = _rows(config), {}
-    present = np.zeros((len(seeds), len(methods), len(ks)), np.bool_)
-    cube = np.full((*present.shape, len(config.list_lengths), len(metrics)), np.nan)
-    for (seed, method, k), values in settings.items():
-        at = seeds.index(seed), rows[method], ks.index(k)
-        present[at], cube[at], variants[at[:2]] = True, values, method
-    if not present.any(axis=2).all():
-        raise ValueError("a method has no rows")
+    methods, metrics, rows = _names(config), chosen_metrics(config.metrics), _rows(config)
     summaries = {one["seed"]: one for one in manifest["splits"] if one["dataset"] == name}
+    if config.choose:
+        entries = [
+            (methods.index(pick_name(pick["among"], pick["goal"])), seed, pick["method"], pick["k"])
+            for seed in seeds
+            for pick in summaries[seed]["picks"]
+        ]
+    else:
+        entries = [(rows[method], seed, method, k) for seed, method, k in settings]
+    present, variants = np.zeros((len(seeds), len(methods), len(ks)), np.bool_), {}
+    cube = np.full((*present.shape, len(config.list_lengths), len(metrics)), np.nan)
+    for row, seed, method, k in entries:
+        at = seeds.index(seed), row, ks.index(k)
+        present[at], cube[at], variants[at[:2]] = True, settings[seed, method, k], method
+    if not (config.memory_limit or present.any(axis=2).all()):
+        raise ValueError("a method has no rows")
     return DatasetResults(
         name=name,
         info=manifest["datasets"][name],

@@ -60,7 +60,7 @@ def _losses(a: Analysis, metric: str) -> dict[str, dict[int | None, bool]]:
     found = {}
     for number, (name, method) in enumerate(zip(run.names, run.methods, strict=True)):
         leads: dict[int | None, float] = {None: overall[number] - overall[popular]}
-        if method.uses_k and not run.config.tune:
+        if method.uses_k and not run.config.picks:
             leads = dict(zip(dataset.ks, by_k[number] - bar, strict=True))
         known = {k: bool(round(lead, 12) < 0) for k, lead in leads.items() if lead == lead}
         if known and method.role not in ("popular", "random"):

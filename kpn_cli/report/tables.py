@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from kpn_cli.experiment.stored import StoredSplit
+from kpn_cli.experiment.tuning import CHOICE_METRICS
 from kpn_cli.metrics.registry import METRICS
 from kpn_cli.report import wording
 from kpn_cli.report.analysis import Analysis
@@ -62,8 +64,12 @@ def _setting_lines(run: Run, dataset: DatasetResults) -> Iterator[str]:
     """A whole line at a time, since cell by cell would be a noticeable part of a fast run."""
     cube = np.stack([dataset.values[metric] for metric in run.metrics], axis=-1)
     numbers = ",%.12g" * len(run.metrics)
-    for seed, method, k in np.argwhere(dataset.present).tolist():
-        name = dataset.variants.get((seed, method), dataset.methods[method])
+    # Under `choose`, several rows may have picked one setting.
+    distinct = {
+        (seed, dataset.variants.get((seed, method), dataset.methods[method]), k): method
+        for seed, method, k in np.argwhere(dataset.present).tolist()
+    }
+    for (seed, name, k), method in distinct.items():
         setting = as_csv([dataset.seeds[seed], name, dataset.ks[k] or ""], [])[:-1]
         scope = run.config.methods[name].scope
         users = dataset.splits[seed]["evaluated_users"][str(dataset.ks[k])]
@@ -77,8 +83,25 @@ def write_settings(run: Run, dataset: DatasetResults) -> None:
     run.folder.write(f"{dataset.tables}/settings.csv", header + lines)
 
 
+def write_choice(a: Analysis, splits: Sequence[StoredSplit]) -> None:
+    """Under `choose`: the overall picks on the test part, and every setting on validation."""
+    if not a.run.config.choose:
+        return
+    picks = [one | pick for one in a.dataset.splits for pick in one["picks"] if not pick["among"]]
+    tried = [{"seed": one.key[1]} | row for one in splits for row in one.results["tuning"]]
+    for name, first, records in (
+        ("choice", ["seed", "goal"], picks),
+        ("validation", ["seed"], tried),
+    ):
+        if records:
+            header = [*first, "method", "k", *CHOICE_METRICS]
+            rows = ([(one | {"k": one["k"] or None})[key] for key in header] for one in records)
+            a.run.folder.write(f"{a.dataset.tables}/{name}.csv", as_csv(header, rows))
+
+
 def write_tables(a: Analysis, more: Iterable[Table] = ()) -> None:
-    """As CSV only. The caller holds the folder's lock."""
+    """As CSV only. The caller holds the folder's lock, and has just checked splits/."""
     write_settings(a.run, a.dataset)
+    write_choice(a, [a.run.folder.split(a.dataset.name, seed) for seed in a.dataset.seeds])
     for table in (*(metric_table(a, metric, tested=False) for metric in a.run.metrics), *more):
         a.run.folder.write(f"{table.path}.csv", table.as_csv())

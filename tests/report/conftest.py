@@ -120,3 +120,22 @@ def made_up(tmp_path):
         return Analysis(Run(RunFolder(tmp_path), {}, config, list(values), [dataset]), dataset)
 
     return analysis
+
+
+@pytest.fixture(scope="session")
+def chosen(reported):
+    """A run with `choose`, of which one method is too large."""
+    return reported(
+        seeds=[0, 1, 2],
+        list_lengths=[10],
+        metrics=["ndcg", "aggregate_diversity", "gini"],
+        split={"validation_fraction": 0.2},
+        choose={"loss": 0.2},
+        memory_limit=0.002,
+        methods={
+            "k-NN": {"select": "nearest", "k": [3, 20]},
+            "it's $EASE": {"algorithm": "ease", "l2": [5, 50], "balance": [0, 1]},
+            "big": {"algorithm": "ials", "factors": 1024},
+            "top": {"select": "popular"},
+        },
+    )
