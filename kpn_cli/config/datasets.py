@@ -116,6 +116,17 @@ class DatasetSpec(ReadOptions):
     def is_known(self) -> bool:
         return self.path is None and self.train is None
 
+    def without_folders(self) -> dict[str, Any]:
+        """The JSON form for what gets shared: it names files without saying where they lie."""
+        keys = self.model_dump(mode="json")
+        for entry in (keys, keys.get("items") or {}):
+            for key in ("path", "train", "test"):
+                if isinstance(files := entry.get(key), list):
+                    entry[key] = list(dict.fromkeys(Path(file).name for file in files))
+                elif files:
+                    entry[key] = Path(files).name
+        return keys
+
     @classmethod
     def of_file(cls, path: Path, **keys: Any) -> Self:
         """The dataset that `--data` means: named after the file, and not condensed."""

@@ -1,5 +1,6 @@
 """From a config's entry to a dataset that is ready to be split."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +25,9 @@ def check_files(spec: DatasetSpec) -> None:
 def load_dataset(spec: DatasetSpec, data_dir: Path) -> Dataset:
     """Reads and condenses a dataset. A known one that is missing is downloaded first."""
     reading = read_main_part(spec, data_dir)
-    return dataset_of(spec, reading, read_ratings(spec.test, spec) if spec.test else None)
+    dataset = dataset_of(spec, reading, read_ratings(spec.test, spec) if spec.test else None)
+    known = KNOWN[spec.name].path(data_dir) if spec.is_known and spec.name in KNOWN else None
+    return replace(dataset, files=tuple(filter(None, (known, spec.path, spec.train, spec.test))))
 
 
 def read_main_part(spec: DatasetSpec, data_dir: Path) -> Reading:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -107,7 +108,8 @@ class Dataset:
     `source` is the known dataset that this is, exactly as kpn defines it; a user's file has none,
     whatever its name. `notes` are sentences on what was dropped, and why. The ratings still hold
     their repeats, since a temporal split must cut the rows before it merges them. `integer_ids`
-    says which of "user" and "item" came as integers, in a DataFrame or a Parquet file.
+    says which of "user" and "item" came as integers, in a DataFrame or a Parquet file. `files`
+    are all that were read.
     """
 
     name: str
@@ -119,3 +121,4 @@ class Dataset:
     uncondensed: Ratings | None = None
     item_names: dict[str, str] | None = None
     integer_ids: frozenset[str] = frozenset()
+    files: tuple[Path, ...] = ()
