@@ -29,21 +29,25 @@ def file_spec(path: Path, read: Sequence[str] = ()) -> "DatasetSpec":
 
 def read_keys(read: Sequence[str]) -> dict[str, Any]:
     """The values of `--read` as the keys of a dataset in a config."""
-    from kpn_cli.config.datasets import Columns, ReadOptions
+    from kpn_cli.config.datasets import Columns, Preparation, ReadOptions
 
     roles = list(Columns.model_fields)
-    others = [key for key in ReadOptions.model_fields if key != "columns"]
-    valid = [*roles, *others, "min_item_ratings", "min_user_ratings"]
+    nested = ("columns", "events", "items")
+    others = [key for key in ReadOptions.model_fields if key not in nested]
+    valid = [*roles, *others, *Preparation.model_fields, "min_item_ratings", "min_user_ratings"]
     keys: dict[str, Any] = {"columns": {}}
     for entry in read:
         key, equals, value = entry.partition("=")
         key = key.strip().removeprefix("columns.").replace("-", "_")
         if not equals or not value:
             raise KpnError(f"--read {quoted(entry)} needs a key and a value, as in user=customer.")
+        if key.partition(".")[0] in nested[1:]:
+            raise KpnError(f"--read takes plain values only. Give `{key}` in a config's dataset.")
         if key not in valid:
             raise KpnError(f"--read has no key {quoted(key)}. {suggestion(key, valid)}")
         section = keys["columns"] if key in roles else keys
         if key in section:
             raise KpnError(f"--read gives {key} twice. Keep one.")
-        section[key] = None if value.lower() in ("null", "none") else value
+        is_null = value.lower() in ("null", "none") and key != "transform"
+        section[key] = None if is_null else value
     return keys

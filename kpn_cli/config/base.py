@@ -1,10 +1,17 @@
 """What every part of a config has in common."""
 
 from collections import Counter
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+)
 
 from kpn_cli.errors import quoted
 from kpn_cli.files import expanded
@@ -62,3 +69,15 @@ def _beside_config(path: Path, info: ValidationInfo) -> Path:
 
 
 ConfigPath = Annotated[Path, AfterValidator(_beside_config)]
+
+
+def _one_or_several(value: Any, info: ValidationInfo) -> Path | tuple[Path, ...]:
+    names = value if isinstance(value, list | tuple) else [value]
+    if not names or not all(isinstance(name, str | PurePath) for name in names):
+        raise ValueError("give a file, a pattern such as orders/*.csv, or a list of them")
+    paths = tuple(_beside_config(Path(name), info) for name in names)
+    return paths if len(paths) > 1 else paths[0]
+
+
+# A Path, or a tuple of several. As a union, it would report each mistake once for each type.
+ConfigPaths = Annotated[Any, AfterValidator(_one_or_several)]

@@ -4,11 +4,11 @@ import codecs
 import re
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import ValidationError, field_validator, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
-from kpn_cli.config.base import ConfigPath, Count, Name, Section
+from kpn_cli.config.base import ConfigPath, ConfigPaths, Count, Name, Section
 from kpn_cli.errors import KpnError, quoted, suggestion
 
 KNOWN_NAMES = ("ML", "MT", "AMZ", "ml-100k", "ml-1m", "ml-10m", "ml-latest-small", "synthetic")
@@ -18,6 +18,9 @@ SEPARATORS = {"tab": "\t", "::": "::", ";": ";", "|": "|", ",": ",", "space": " 
 
 DETECTED = "(detected)"
 _FILE_ENDING = re.compile(r"(\.[^.]*(?=\.(gz|bz2|xz|zip)$))?\.[^.]*$", re.IGNORECASE)
+
+
+Rating = Annotated[float, Field(ge=-1e12, le=1e12)]
 
 
 class Columns(Section):
@@ -32,19 +35,15 @@ class Columns(Section):
         return {role: column for role, column in self if column != DETECTED}
 
 
-class ReadOptions(Section):
-    """The keys that settle an ambiguous file. What is left out is detected."""
+class FileOptions(Section):
+    """The keys that settle a file's form. What is left out is detected."""
 
-    columns: Columns = Columns()
     header: bool | None = None
     separator: str | None = None
     quotes: bool = True
-    decimal: Literal["point", "comma"] | None = None
-    time_format: str | None = None
     encoding: str | None = None
     sheet: str | None = None
     member: str | None = None
-    incomplete: Literal["refuse", "drop"] = "refuse"
 
     @field_validator("separator")
     @classmethod
@@ -67,6 +66,54 @@ class ReadOptions(Section):
             raise ValueError("give an encoding's usual name, such as cp1250 or shift_jis") from None
         return codecs.lookup(encoding).name.removesuffix("-sig")
 
+
+class Items(FileOptions):
+    """The items' names: from a file of their own, or from the column `name` of the ratings."""
+
+    path: ConfigPath | None = None
+    id: Name | None = None
+    name: Name | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.path is None and self.name is None:
+            raise ValueError("give the `path` of a file of items, or the `name` of a column")
+        for key, default in () if self.path else (("id", None), *FileOptions()):
+            if getattr(self, key) != default:
+                raise ValueError(f"`{key}` is for a file of items: give its `path`, or remove it")
+        return self
+
+
+class Events(Section):
+    """A row's rating is the weight of its event."""
+
+    column: Name
+    weights: Annotated[dict[Name, Rating], Field(min_length=1)]
+
+    def __hash__(self) -> int:
+        return hash((self.column, frozenset(self.weights.items())))
+
+
+class ReadOptions(FileOptions):
+    """The keys that turn a file into rows."""
+
+    columns: Columns = Columns()
+    decimal: Literal["point", "comma"] | None = None
+    time_format: str | None = None
+    incomplete: Literal["refuse", "drop"] = "refuse"
+    layout: Literal["rows", "adjacency"] = "rows"
+    events: Events | None = None
+    items: Items | None = None
+
+    @property
+    def name_column(self) -> str | None:
+        return self.items.name if self.items and not self.items.path else None
+
+    @property
+    def makes_ratings(self) -> bool:
+        """Whether the ratings come from something other than a column of them."""
+        return self.events is not None
+
     @field_validator("time_format")
     @classmethod
     def _usable_time_format(cls, pattern: str | None) -> str | None:
@@ -81,13 +128,25 @@ class ReadOptions(Section):
         raise ValueError("a time format uses strptime's codes and has a year, as in %d/%m/%Y")
 
 
-class DatasetSpec(ReadOptions):
-    """A known dataset (`name` alone), one file (`path`), or a given split (`train`, `test`)."""
+_SECTIONS: dict[str, type[Section]] = {"columns": Columns, "events": Events, "items": Items}
+
+
+class Preparation(Section):
+    """The steps from rows to one rating for each user and item, in their order."""
+
+    repeats: Literal["last", "sum", "count"] = "last"
+    min_rating: Rating | None = None
+    transform: Literal["none", "binary", "log"] = "none"
+    core: Count | None = None
+
+
+class DatasetSpec(Preparation, ReadOptions):
+    """A known dataset (`name` alone), files (`path`), or a given split (`train`, `test`)."""
 
     name: Name
-    path: ConfigPath | None = None
-    train: ConfigPath | None = None
-    test: ConfigPath | None = None
+    path: ConfigPaths | None = None
+    train: ConfigPaths | None = None
+    test: ConfigPaths | None = None
     min_item_ratings: Count | None = None
     min_user_ratings: Count | None = None
 
@@ -108,9 +167,38 @@ class DatasetSpec(ReadOptions):
                 "A file of your own needs a `name` and a `path`"
             )
         for key, default in ReadOptions():
-            if getattr(self, key) != default:
+            if getattr(self, key) != default and (key != "items" or self.name_column):
                 raise ValueError(f"`{key}` is for a file of your own, not for {self.name}")
         return self
+
+    @model_validator(mode="after")
+    def _keys_fit_together(self) -> Self:
+        if self.events and self.repeats == "count":
+            raise ValueError("`repeats: count` would ignore the weights of `events`: use `sum`")
+        if self.makes_ratings and (self.columns.given().get("rating") or self.decimal):
+            source = "`events`" if self.events else "`repeats: count`"
+            key = "decimal" if self.decimal else "columns.rating"
+            raise ValueError(f"{source} makes the ratings, so `{key}` has no use: remove one")
+        of_columns = {
+            "columns": self.columns.given(),
+            "decimal": self.decimal,
+            "time_format": self.time_format,
+            "incomplete": self.incomplete == "drop",
+            "events": self.events,
+            "items.name": self.name_column,
+        }
+        for key, value in of_columns.items():
+            if value and self.layout == "adjacency":
+                raise ValueError(f"`layout: adjacency` has no columns, so remove `{key}`")
+        return self
+
+    @property
+    def makes_ratings(self) -> bool:
+        return self.events is not None or self.repeats == "count"
+
+    @property
+    def preparation(self) -> Preparation:
+        return Preparation(**{key: getattr(self, key) for key in Preparation.model_fields})
 
     @property
     def is_known(self) -> bool:
@@ -130,7 +218,8 @@ class DatasetSpec(ReadOptions):
     @classmethod
     def of_file(cls, path: Path, **keys: Any) -> Self:
         """The dataset that `--data` means: named after the file, and not condensed."""
-        stem = "".join(filter(str.isprintable, _FILE_ENDING.sub("", path.name)))
+        name = path.parent.name if "*" in path.name else _FILE_ENDING.sub("", path.name)
+        stem = "".join(filter(str.isprintable, name.replace("*", "")))
         return cls.checked({"name": stem.strip()[:200] or "ratings", "path": path} | keys)
 
     @classmethod
@@ -142,7 +231,9 @@ class DatasetSpec(ReadOptions):
             mistake = error.errors()[0]
         key = ".".join(map(str, mistake["loc"]))
         if mistake["type"] == "extra_forbidden":
-            valid = (Columns if len(mistake["loc"]) > 1 else cls).model_fields
+            valid = _SECTIONS.get(key.rpartition(".")[0], cls).model_fields
             raise KpnError(f"Unknown key {quoted(key)}. {suggestion(mistake['loc'][-1], valid)}")
+        if mistake["type"] == "missing":
+            raise KpnError(f"The key {key} is required.")
         reason = mistake["msg"].removeprefix("Value error, ")
         raise KpnError(f"{key} cannot be {quoted(mistake['input'])}: {reason}." if key else reason)

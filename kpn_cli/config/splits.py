@@ -8,15 +8,30 @@ from kpn_cli.config.base import Section
 
 Fraction = Annotated[float, Field(gt=0, lt=1)]
 
-UNUSED_SPLIT_KEYS = {"holdout": {"folds"}, "temporal": {"folds"}, "kfold": {"by", "test_fraction"}}
+UNUSED_SPLIT_KEYS = {
+    "holdout": {"folds"},
+    "temporal": {"folds"},
+    "kfold": {"by", "test_fraction"},
+    "last": {"by", "folds", "test_fraction", "validation_fraction"},
+    "auto": {"by", "folds"},
+}
 
 
 class SplitSpec(Section):
-    kind: Literal["holdout", "temporal", "kfold"] = "holdout"
+    kind: Literal["holdout", "temporal", "kfold", "last", "auto"] = "holdout"
     test_fraction: Fraction = 0.2
     by: Literal["user", "global"] = "global"
     folds: Annotated[int, Field(ge=2, le=100)] = 5
     validation_fraction: Fraction | None = None
+
+    @property
+    def validates(self) -> bool:
+        """Whether the spec says how to cut a validation part. `last` does without a fraction."""
+        return self.kind == "last" or self.validation_fraction is not None
+
+    @property
+    def cuts_by_time(self) -> bool:
+        return self.kind in ("temporal", "last")
 
     @model_validator(mode="before")
     @classmethod

@@ -1,13 +1,12 @@
-"""A dataset from DataFrames, through the same checks as a file."""
+"""A dataset from DataFrames or sparse matrices, through the same checks as a file."""
 
 from collections.abc import Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from kpn_cli.config.datasets import DatasetSpec
 from kpn_cli.data.load import dataset_of
-from kpn_cli.data.rating_files import ratings_of_source
+from kpn_cli.data.rating_files import ratings_of_source, refuse_unused
 from kpn_cli.data.ratings import Dataset
 from kpn_cli.data.reading.opening import releasing_memory
 from kpn_cli.data.reading.typed import open_frame
@@ -29,8 +28,10 @@ def dataset_from_frame(
             raise KpnError(f"`{key}` names a file, but the ratings are a DataFrame. Remove it.")
     # A frame stands in for a file, so that no name makes it a known dataset.
     spec = DatasetSpec.checked({"name": "ratings"} | keys | {"path": Path("DataFrame")})
-    main = partial(open_frame, frame, "The DataFrame")
-    given = None if test is None else partial(open_frame, test, "The test DataFrame")
     with releasing_memory():
-        reading = ratings_of_source(main(), spec, given)
-        return dataset_of(spec, reading, ratings_of_source(given(), spec, main) if given else None)
+        main = ratings_of_source(open_frame(frame, "The DataFrame"), spec, alone=test is None)
+        if test is None:
+            return dataset_of(spec, main)
+        given = ratings_of_source(open_frame(test, "The test DataFrame"), spec, alone=False)
+        refuse_unused([main.unused, given.unused])
+        return dataset_of(spec, main, given)

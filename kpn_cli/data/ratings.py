@@ -2,12 +2,17 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+
+from kpn_cli.config.datasets import Preparation
+from kpn_cli.data.preparation import prepared
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +61,31 @@ class Ratings:
         times = None if times is None else times[order]
         return cls(user_ids, item_ids, users[order], items[order], values[order], times)
 
+    @classmethod
+    def joined(cls, parts: Sequence["Ratings"]) -> Self:
+        """As if each part's rows followed those of the part before. With times if all have them."""
+        user_ids = sorted({name for part in parts for name in part.user_ids})
+        item_ids = sorted({name for part in parts for name in part.item_ids})
+        users = _recoded(user_ids, [(part.user_ids, part.users) for part in parts])
+        items = _recoded(item_ids, [(part.item_ids, part.items) for part in parts])
+        values = np.concatenate([part.values for part in parts])
+        timed = [part.times for part in parts if part.times is not None]
+        years = [end.astype("M8[Y]").astype(int) for t in timed for end in (t.min(), t.max())]
+        if max(map(abs, years), default=0) > 290:
+            # Nanoseconds reach only 292 years from 1970.
+            timed = [times.astype("M8[us]") for times in timed]
+        times = np.concatenate(timed) if len(timed) == len(parts) else None
+        return cls.of_rows(user_ids, item_ids, users, items, values, times)
+
+    def has_pairs_of(self, other: "Ratings") -> NDArray[np.bool_]:
+        """For each row of `other`, whether its user and item have a row here."""
+        users = numbers_in(self.user_ids, other.user_ids)[other.users].astype(np.int64)
+        items = numbers_in(self.item_ids, other.item_ids)[other.items]
+        own = self.users.astype(np.int64) * len(self.item_ids) + self.items
+        wanted = users * len(self.item_ids) + items
+        found = np.append(own, -1)[np.searchsorted(own, wanted)] == wanted
+        return found & (users >= 0) & (items >= 0)
+
     def last_of_pair(self) -> NDArray[np.bool_]:
         changes = (self.items[1:] != self.items[:-1]) | (self.users[1:] != self.users[:-1])
         return np.append(changes, True)[: len(self)]
@@ -94,6 +124,19 @@ class Ratings:
         return digest.hexdigest()
 
 
+def numbers_in(ids: list[str], wanted: list[str]) -> NDArray[np.int32]:
+    """The position in `ids` of each wanted id, or -1."""
+    numbers = {name: number for number, name in enumerate(ids)}
+    return np.array([numbers.get(name, -1) for name in wanted], np.int32)
+
+
+def _recoded(ids: list[str], parts: list[tuple[list[str], NDArray[np.int32]]]) -> NDArray[np.int32]:
+    numbers = {name: number for number, name in enumerate(ids)}
+    return np.concatenate(
+        [np.array([numbers[name] for name in own], np.int32)[codes] for own, codes in parts]
+    )
+
+
 def _renumbered(ids: list[str], codes: NDArray[np.int32]) -> tuple[list[str], NDArray[np.int32]]:
     used = np.zeros(len(ids), np.bool_)
     used[codes] = True
@@ -105,11 +148,13 @@ def _renumbered(ids: list[str], codes: NDArray[np.int32]) -> tuple[list[str], ND
 class Dataset:
     """A dataset ready to be split. With `test`, the split is given and `ratings` is for training.
 
+    `ratings` and `test` are rows to which `steps` have yet to be applied, since a split by time
+    must cut them first. `uncondensed` has every row read for `ratings`.
+
     `source` is the known dataset that this is, exactly as kpn defines it; a user's file has none,
-    whatever its name. `notes` are sentences on what was dropped, and why. The ratings still hold
-    their repeats, since a temporal split must cut the rows before it merges them. `integer_ids`
-    says which of "user" and "item" came as integers, in a DataFrame or a Parquet file. `files`
-    are all that were read.
+    whatever its name. `notes` are sentences on what was dropped, and why. `integer_ids` says which
+    of "user" and "item" came as integers, in a DataFrame or a Parquet file. `files` are all that
+    were read.
     """
 
     name: str
@@ -122,3 +167,33 @@ class Dataset:
     item_names: dict[str, str] | None = None
     integer_ids: frozenset[str] = frozenset()
     files: tuple[Path, ...] = ()
+    steps: Preparation = field(default_factory=Preparation)
+
+    @cached_property
+    def prepared(self) -> Ratings:
+        """All of `ratings` after the steps."""
+        return prepared(self.ratings, self.steps)
+
+    def digest(self, by_time: bool, with_times: bool) -> tuple[str, str | None]:
+        """Hashes of what decides a run's results, for `ratings` and for `test`.
+
+        A cut `by_time` depends on every row. Else only the prepared ratings matter, `with_times`
+        if a model weighs them by age.
+        """
+        rows, is_plain = self.ratings, self.steps == Preparation()
+        test = None if self.test is None else prepared(self.test, self.steps, False).digest(False)
+        if not by_time and (is_plain or self.test is None):
+            return self.prepared.digest(with_times), test
+        if is_plain:
+            return rows.digest(True), test
+        # In a given split too, a row that the steps drop still keeps its pair from being tested.
+        if self.steps.repeats != "last":
+            keys = (
+                rows.values,
+                *(() if rows.times is None else (rows.times,)),
+                rows.items,
+                rows.users,
+            )
+            rows = replace(rows, values=rows.values[np.lexsort(keys)])
+        content = rows.digest(by_time or with_times) + self.steps.model_dump_json()
+        return hashlib.sha256(content.encode()).hexdigest(), test

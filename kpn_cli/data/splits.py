@@ -8,11 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kpn_cli._kernels.csr import CSR, blank_csr, csr_of, starts_of
+from kpn_cli.config.datasets import Preparation
 from kpn_cli.config.splits import SplitSpec
 from kpn_cli.data.interactions import Interactions
+from kpn_cli.data.preparation import core_of, prepared
 from kpn_cli.data.randomness import hashes, mix, streams
 from kpn_cli.data.ratings import Dataset, Ratings
+from kpn_cli.data.ratings import numbers_in as numbers_in
 from kpn_cli.errors import KpnError
+
+# The standard error of a mean nDCG over this many users is about a tenth of it.
+ENOUGH_USERS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,15 +39,36 @@ class Split:
         return self.train.catalog.ids
 
 
+@dataclass(frozen=True, eq=False)
+class _TrainingPart(Ratings):
+    """Prepared ratings with the rows that they came from, which a further cut by time needs."""
+
+    rows: Ratings | None = None
+    steps: Preparation | None = None
+
+
+def _prepared_apart(early: Ratings, late: Ratings, steps: Preparation) -> tuple[Ratings, Ratings]:
+    train = prepared(early, steps)
+    if len(early) and not len(train):
+        keys = " and ".join(
+            f"`{k}: {v:g}`" for k, v in steps if k in ("min_rating", "core") and v is not None
+        )
+        raise KpnError(f"nothing is left of the {len(early):,} training rows after {keys}.")
+    return _TrainingPart(**vars(train), rows=early, steps=steps), prepared(late, steps, False)
+
+
 def train_and_test(
     dataset: Dataset, spec: SplitSpec, seed: int, fold: int = 0
 ) -> tuple[Ratings, Ratings]:
-    """`fold` counts from the one seed that all the folds of a k-fold split share."""
+    """Both prepared. `fold` counts from the one seed that all the folds of a split share."""
+    assert spec.kind != "auto", "resolved_split comes first"
     if dataset.test is not None:
-        return dataset.ratings, dataset.test
+        return _prepared_apart(dataset.ratings, dataset.test, dataset.steps)
+    if spec.cuts_by_time:
+        return _prepared_apart(*_cut(dataset.ratings, spec, spec.test_fraction), dataset.steps)
+    ratings = dataset.prepared
     if spec.kind != "kfold":
-        return _divided(dataset.ratings, spec, spec.test_fraction, seed, "holdout")
-    ratings = dataset.ratings.merged()
+        return _drawn(ratings, spec, spec.test_fraction, seed, "holdout")
     start, stop = (len(ratings) * edge // spec.folds for edge in (fold, fold + 1))
     keys = _rating_keys(ratings, seed - fold, "holdout")
     held_out = _smallest(keys, stop) & ~_smallest(keys, start)
@@ -50,52 +77,130 @@ def train_and_test(
 
 def train_and_validation(train: Ratings, spec: SplitSpec, seed: int) -> tuple[Ratings, Ratings]:
     """The training part split again in the outer split's way; at random, for folds."""
-    parts = _divided(train, spec, spec.validation_fraction or 0, seed, "validation")
+    assert spec.kind != "auto", "resolved_split comes first"
+    fraction = spec.validation_fraction or 0
+    if spec.cuts_by_time:
+        steps = train.steps if isinstance(train, _TrainingPart) else None
+        parts = _prepared_apart(*_cut(_rows(train), spec, fraction), steps or Preparation())
+    else:
+        parts = _drawn(train.merged(), spec, fraction, seed, "validation")
+    key = "kind: last" if spec.kind == "last" else f"validation_fraction: {fraction}"
     for name, part in zip(("training", "validation"), parts, strict=True):
         if not len(part):
             raise KpnError(
-                f"`validation_fraction: {spec.validation_fraction}` leaves none of the "
-                f"{len(train):,} training ratings for {name}. Change it, or use more ratings."
+                f"`{key}` leaves none of the {len(train):,} training ratings for {name}. "
+                "Change it, or use more ratings."
             )
     return parts
 
 
-def _divided(
+def all_ratings(dataset: Dataset) -> Ratings:
+    """What a model for use is trained on: everything, prepared.
+
+    Of a pair that is in both parts of a given split, the training rating counts, unless the
+    repeats add up.
+    """
+    train, test = dataset.ratings, dataset.test
+    if test is None:
+        return dataset.prepared
+    if dataset.steps.repeats == "last":
+        # Merged first, since joining forgets the times if a part has none.
+        train, test = train.merged(), test.subset(~train.has_pairs_of(test)).merged()
+    return prepared(Ratings.joined([train, test] if len(test) else [train]), dataset.steps)
+
+
+def _rows(train: Ratings) -> Ratings:
+    return (train.rows if isinstance(train, _TrainingPart) else None) or train
+
+
+def _drawn(
     ratings: Ratings, spec: SplitSpec, fraction: float, seed: int, purpose: str
 ) -> tuple[Ratings, Ratings]:
-    """A temporal split cuts the rows, repeats included. A random one draws among the pairs."""
-    if spec.kind != "temporal":
-        ratings = ratings.merged()
-    groups = ratings.users if spec.by == "user" else np.zeros(len(ratings), np.int32)
-    if spec.kind == "temporal":
-        held_out = _latest(ratings, groups, fraction)
-    elif spec.by == "user":
-        held_out = _last_share(groups, _rating_keys(ratings, seed, purpose), fraction)
+    keys = _rating_keys(ratings, seed, purpose)
+    if spec.by == "user":
+        held_out = _last_share(ratings.users, keys, fraction)
     else:
-        held_out = _smallest(_rating_keys(ratings, seed, purpose), round(fraction * len(ratings)))
+        held_out = _smallest(keys, round(fraction * len(ratings)))
     return ratings.subset(~held_out), ratings.subset(held_out)
 
 
+def _cut(rows: Ratings, spec: SplitSpec, fraction: float) -> tuple[Ratings, Ratings]:
+    """The earlier and the later rows, repeats included."""
+    assert rows.times is not None
+    if len(rows) > 1 and (rows.times == rows.times[0]).all():
+        raise KpnError("all its rows have the same time, so a temporal split has nowhere to cut.")
+    if spec.kind == "last":
+        late = _last_share(rows.users, rows.times, None)
+    else:
+        groups = rows.users if spec.by == "user" else np.zeros(len(rows), np.int32)
+        late = _last_share(groups, rows.times, fraction)
+    return rows.subset(~late), rows.subset(late)
+
+
 def check_times(dataset: Dataset, spec: SplitSpec) -> None:
-    is_cut = dataset.test is None or spec.validation_fraction
-    if spec.kind == "temporal" and is_cut and dataset.ratings.times is None:
+    is_cut = dataset.test is None or spec.validates
+    if spec.cuts_by_time and is_cut and dataset.ratings.times is None:
+        split = "`kind: last`" if spec.kind == "last" else "a temporal split"
         raise KpnError(
-            f"{dataset.name}: a temporal split needs a time column, and none was found. "
+            f"{dataset.name}: {split} needs a time column, and none was found. "
             "Name it with `columns: {time: NAME}`."
         )
 
 
-def _latest(ratings: Ratings, groups: NDArray[np.int32], fraction: float) -> NDArray[np.bool_]:
-    assert ratings.times is not None
-    if len(ratings) > 1 and (ratings.times == ratings.times[0]).all():
-        raise KpnError("all its rows have the same time, so a temporal split has nowhere to cut.")
-    return _last_share(groups, ratings.times, fraction)
+def resolved_split(dataset: Dataset, spec: SplitSpec) -> tuple[SplitSpec, str]:
+    """What `kind: auto` means for this dataset, and why. Any other spec stays, with no sentence."""
+    if spec.kind != "auto":
+        return spec, ""
+    keys = spec.model_dump(include={"test_fraction", "validation_fraction"})
+    fractions = [spec.test_fraction] if dataset.test is None else []
+    fractions += [spec.validation_fraction] if spec.validation_fraction else []
+    start = "Split" if dataset.test is None else "The validation part is split off"
+    rows, at_random = dataset.ratings, SplitSpec(**keys)
+    if not fractions:
+        return at_random, "The split is given."
+    if rows.times is None:
+        return at_random, f"{start} at random, since the data has no times."
+    at_once, by_user = (SplitSpec(kind="temporal", by=by, **keys) for by in ("global", "user"))
+    judged = _judged_users(dataset, at_once, fractions)
+    if min(judged) >= min(ENOUGH_USERS, len(rows.user_ids) / 2):
+        return (
+            at_once,
+            f"{start} at one moment, with later rows of {judged[0]:,} users to judge by.",
+        )
+    # Users with too few rows to hold one out say nothing about how fine the times are.
+    active = np.count_nonzero(np.bincount(rows.users) * min(fractions) >= 1)
+    if min(_judged_users(dataset, by_user, fractions)) >= max(1, min(ENOUGH_USERS, active / 4)):
+        return by_user, (
+            f"{start} by time within each user, since a cut at one moment leaves only "
+            f"{min(judged):,} of {len(rows.user_ids):,} users to judge by."
+        )
+    return at_random, f"{start} at random, since the times are too coarse or too few to cut."
+
+
+def _judged_users(dataset: Dataset, spec: SplitSpec, fractions: list[float]) -> list[int]:
+    """After each cut in turn, the users with a later row that a list could hit, at any rating."""
+    rows = dataset.ratings
+    counts: list[int] = []
+    for fraction in fractions:
+        assert rows.times is not None
+        if (rows.times == rows.times[0]).all():
+            return [*counts, 0]
+        early, late = _cut(rows, spec, fraction)
+        # Coarse times can move a cut so far back that little is left to train on.
+        if len(early) < (1 - fraction) * len(rows) / 2:
+            return [*counts, 0]
+        train = core_of(early.merged(), dataset.steps.core)
+        is_known = (numbers_in(train.user_ids, late.user_ids) >= 0)[late.users]
+        is_known &= (numbers_in(train.item_ids, late.item_ids) >= 0)[late.items]
+        counts.append(len(np.unique(late.users[is_known & ~early.has_pairs_of(late)])))
+        rows = early
+    return counts
 
 
 def _last_share(
-    groups: NDArray[np.int32], keys: NDArray[Any], fraction: float
+    groups: NDArray[np.int32], keys: NDArray[Any], fraction: float | None
 ) -> NDArray[np.bool_]:
-    """In each group, that share of the rows with the largest keys, rounded down.
+    """In each group, that share of the rows with the largest keys, rounded down, or else one row.
 
     A cut falls only between different keys. It moves back to the start of a run of equal ones or,
     where that would leave the group nothing before it, forward to their end.
@@ -103,7 +208,11 @@ def _last_share(
     sizes = np.bincount(groups)
     starts, ascending = starts_of(sizes), keys[np.lexsort((keys, groups))]
     # The small addition keeps 0.29 x 100 from being rounded down to 28.
-    quotas = np.floor(fraction * sizes + 1e-7).astype(np.int64)
+    quotas = (
+        np.floor(fraction * sizes + 1e-7).astype(np.int64)
+        if fraction is not None
+        else np.ones_like(sizes)
+    )
     first, cut = ascending[starts[:-1]], ascending[starts[1:] - quotas.clip(1)]
     return (quotas > 0)[groups] & (keys >= cut[groups]) & (keys > first[groups])
 
@@ -123,6 +232,7 @@ def numbered(
     train: Ratings, test: Ratings | None, seed: int, item_names: Mapping[str, str] | None = None
 ) -> Split:
     """Merges the repeats within each part. Tie orders come from the seed and the training ids."""
+    earlier = _rows(train)
     train, test = train.merged(), None if test is None else test.merged()
     user_order = np.argsort(streams(seed, "user ties", hashes(train.user_ids)), kind="stable")
     tie_order = np.argsort(streams(seed, "item ties", hashes(train.item_ids)), kind="stable")
@@ -131,35 +241,28 @@ def numbered(
     user_ids = [train.user_ids[user] for user in user_order.tolist()]
     item_ids = [train.item_ids[item] for item in tie_order[item_ties].tolist()]
 
-    def usable(part: Ratings, seen: CSR | None) -> tuple[CSR, NDArray[Any] | None, int]:
-        """The rows of known users and items with their times, and the number already `seen`."""
+    def usable(part: Ratings, wanted: Any = True) -> tuple[CSR, NDArray[Any] | None]:
+        """The `wanted` rows of known users and items, with their times."""
         users = numbers_in(user_ids, part.user_ids)[part.users]
         items = numbers_in(item_ids, part.item_ids)[part.items]
-        known = np.flatnonzero((users >= 0) & (items >= 0))
+        known = np.flatnonzero((users >= 0) & (items >= 0) & wanted)
         rows = csr_of(users[known], items[known], known, len(user_ids))
-        if seen:
-            rows = rows.only(seen.find(rows) < 0)
         kept = rows.values.astype(np.int64)
-        times = None if part.times is None else part.times[kept]
-        return rows.with_values(part.values[kept]), times, len(known) - len(kept)
+        return rows.with_values(part.values[kept]), None if part.times is None else part.times[kept]
 
     names = [item_names.get(item, "") for item in item_ids] if item_names else None
-    ratings, times, _ = usable(train, None)
+    ratings, times = usable(train)
     training = Interactions.for_training(
         user_ids, item_ids, item_ties.astype(np.uint32), ratings, times, seed, names
     )
     if test is None:
         return Split(training, blank_csr(np.zeros(len(user_ids), np.int64)))
-    tested, times, repeated = usable(test, ratings)
+    # By the rows, so that a pair which `min_rating` or `core` dropped is still no news to its user.
+    repeated = earlier.has_pairs_of(test)
+    tested, times = usable(test, ~repeated)
     if not len(tested.values):
-        raise KpnError(_why_nothing_to_test(len(test), repeated))
+        raise KpnError(_why_nothing_to_test(len(test), int(repeated.sum())))
     return Split(training, tested, times, len(test) - len(tested.values))
-
-
-def numbers_in(ids: list[str], wanted: list[str]) -> NDArray[np.int32]:
-    """The position in `ids` of each wanted id, or -1."""
-    numbers = {name: number for number, name in enumerate(ids)}
-    return np.array([numbers.get(name, -1) for name in wanted], np.int32)
 
 
 def _why_nothing_to_test(total: int, repeated: int) -> str:

@@ -85,14 +85,15 @@ def now() -> str:
 
 
 def _dataset_entry(dataset: Dataset, config: Config) -> dict[str, Any]:
-    with_times = config.split.kind == "temporal"
-    ratings = dataset.ratings if with_times else dataset.ratings.merged()
+    by_time = config.split.cuts_by_time or config.split.kind == "auto"
+    ages = any(getattr(method, "half_life", None) for method in config.methods.values())
+    main, test = dataset.digest(by_time and dataset.ratings.times is not None, ages)
     return {
         "source": dataset.source,
         "synthetic": dataset.synthetic,
-        **dataset.ratings.counts(),
-        "sha256": ratings.digest(with_times),
-        "test_sha256": None if dataset.test is None else dataset.test.merged().digest(False),
+        **dataset.prepared.counts(),
+        "sha256": main,
+        "test_sha256": test,
         "notes": list(dataset.notes),
     }
 

@@ -20,6 +20,7 @@ class Schema(NamedTuple):
 RATINGS = Schema(("user", "item", "rating", "time"), required=("user", "item"))
 LISTS = Schema(("user", "rank", "item"), required=("user", "rank", "item"))
 EXCLUSIONS = Schema(("user", "item"), required=("item",))
+ITEMS = Schema(("id", "name"), required=("id", "name"))
 
 
 def given_positions(

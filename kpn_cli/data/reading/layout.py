@@ -5,6 +5,7 @@ from collections import Counter
 from kpn_cli.config.datasets import ReadOptions
 from kpn_cli.data.reading import names
 from kpn_cli.data.reading.columns import (
+    ITEMS,
     MAX_COLUMNS,
     RATINGS,
     Schema,
@@ -192,6 +193,8 @@ def _without_header(source: Source, schema: Schema, options: ReadOptions) -> Lay
     open_roles = [role for role in schema.roles if role not in given]
     if schema is RATINGS:
         found = _rating_columns(where, head, free, open_roles, positions.get("rating"))
+    elif schema is ITEMS:
+        found = dict(zip(open_roles, free, strict=False)) if len(free) >= len(open_roles) else None
     else:
         roles = schema.required if len(free) == len(schema.required) else schema.roles
         found = dict(zip(roles, free, strict=True)) if len(roles) == len(free) else None

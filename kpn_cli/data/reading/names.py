@@ -13,6 +13,9 @@ _WORDS = {
     "itemrating productrating reviewrating reviewscore ratingvalue",
     "time": "timestamp datetime unixtime unixtimestamp unixreviewtime epoch ts",
     "rank": "rank position pos ranking",
+    "count": "quantity qty count play playcount listen listencount click view unit weight",
+    "event": "event eventtype eventname action actiontype behavior behaviour behaviortype "
+    "interaction interactiontype activity",
 }
 # These give way to the names above: a table with `movieId` often has a `title` too.
 _WEAK_WORDS = {
@@ -54,6 +57,12 @@ def plain(name: str) -> str:
 
 def strength(name: str, role: str) -> int:
     """How strongly a plain name claims a role: 0 for not at all, up to 3."""
+    if role == "id":
+        return 3 if name == "id" else 0 if strength(name, "name") else strength(name, "item")
+    if role == "name":
+        thing, ending = re.subn("(name|title|description)$", "", name)
+        is_name = ending and (not thing or strength(thing, "item") > 1 or thing == "artist")
+        return 0 if not is_name else 2 if name.endswith("description") else 3
     stems = {name, _ID_ENDING.sub("", name, 1)} if role in ("user", "item") else {name}
     stems.add(name.removesuffix("s"))
     if not stems.isdisjoint(_WORDS[role].split()):

@@ -1,5 +1,6 @@
 """From a file in any form to a table of its complete rows."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -30,6 +31,13 @@ from kpn_cli.files import utf8_of
 
 _OLD_EXCEL_START = b"\xd0\xcf\x11\xe0"
 _NO_VALUE = {"na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "-", "?"}
+_JSON_LINE = re.compile(rb'\s*\{[ \t]*"[^\r\n]*\}[ \t]*([\r\n]|$)')
+
+
+class IncompleteError(UnsettledError):
+    """`guests` counts the rows that lack a user."""
+
+    guests = 0
 
 
 def open_file(path: Path, label: str, schema: Schema, options: ReadOptions) -> Source:
@@ -52,8 +60,7 @@ def open_file(path: Path, label: str, schema: Schema, options: ReadOptions) -> S
                 encoding="NAME",
             )
         data, encoding = decoded
-        refuse_other_formats(data, label, schema)
-        source = TextSource(data, label, schema, options)
+        source = _text_source(data, label, schema, options)
         source.encoding = encoding
         wrappings.insert(0, encoding)
     if any(wrapping.startswith("zip") for wrapping in wrappings):
@@ -62,12 +69,25 @@ def open_file(path: Path, label: str, schema: Schema, options: ReadOptions) -> S
     return source
 
 
-def encoding_notes(encoding: str, ids: list[str], advice: str) -> list[str]:
+def _text_source(data: bytes, label: str, schema: Schema, options: ReadOptions) -> Source:
+    if _JSON_LINE.match(data):
+        from kpn_cli.data.reading.json_lines import JsonSource
+
+        return JsonSource(data, label)
+    refuse_other_formats(data, label, schema)
+    if options.layout == "adjacency":
+        from kpn_cli.data.reading.adjacency import AdjacencySource
+
+        return AdjacencySource(data, label, options)
+    return TextSource(data, label, schema, options)
+
+
+def encoding_notes(encoding: str, ids: list[str], advice: str, what: str = "ids") -> list[str]:
     """An encoding other than UTF-8 is a guess, which an id lets the user check."""
     if encoding == "utf-8":
         return []
     example = next((text for text in ids if not text.isascii()), ids[0])
-    return [f"Read as {encoding}, which gives ids such as {quoted(example)}. {advice}"]
+    return [f"Read as {encoding}, which gives {what} such as {quoted(example)}. {advice}"]
 
 
 def complete_rows(table: Table, layout: Layout, incomplete: str) -> tuple[Table, list[str]]:
@@ -75,9 +95,11 @@ def complete_rows(table: Table, layout: Layout, incomplete: str) -> tuple[Table,
     if not len(table):
         return table, []
     empty = {role: _empty_cells(column) for role, column in table.columns.items()}
+    # An item needs no name.
+    empty.pop("name", None)
     if "time" in empty and empty["time"].all():
         del empty["time"]
-        table = replace(table, columns={role: table.columns[role] for role in empty})
+        table = replace(table, columns={r: c for r, c in table.columns.items() if r != "time"})
     for role, column in table.columns.items():
         if incomplete == "drop" and role in ("rating", "time") and column.type == CODED_TEXT:
             empty[role] |= marked(column, lambda text: text.strip().lower() in _NO_VALUE)
@@ -89,12 +111,14 @@ def complete_rows(table: Table, layout: Layout, incomplete: str) -> tuple[Table,
         others = "To ignore the times, use --read time=null. " if role == "time" else ""
         roles = sorted(table.columns, key=layout.positions.__getitem__)
         cells = ", ".join(table.text(name)[row].as_py() for name in roles)
-        raise UnsettledError(
+        error = IncompleteError(
             f"{table.where(row)}: the {role} is missing from {quoted(cells)}. Fill it in or "
             f"remove the row (rows that lack a value: {partial_rows.sum():,}).",
             f"{others}To drop such rows",
             incomplete="drop",
         )
+        error.guests = int((empty["user"] & ~blank).sum()) if "user" in empty else 0
+        raise error
     kinds = {
         "empty": blank,
         "missing a value": partial_rows,

@@ -2,14 +2,17 @@
 
 import re
 
-from kpn_cli.data.reading.columns import Schema, shown
+from kpn_cli.data.reading.columns import RATINGS, Schema, shown
 from kpn_cli.data.reading.names import is_number
-from kpn_cli.data.reading.table import Source
+from kpn_cli.data.reading.table import Source, UnsettledError
 from kpn_cli.errors import KpnError
 
 # By its start: what a file is, and what to do with it.
 _FORMATS = {
-    rb"\s*(\{[\"'\r\n]|\[[{\r\n]|<[!?]|<html)": ("JSON, XML or a web page", "Save it as CSV"),
+    rb"\s*(\{[\"'\r\n]|\[[{\r\n]|<[!?]|<html)": (
+        "JSON, XML or a web page",
+        "Save it as CSV, or as JSON Lines with an object on each line",
+    ),
     rb"%%MatrixMarket": (
         "a Matrix Market file",
         "If it lists coordinates, delete the lines that start with % and the line of sizes below",
@@ -44,10 +47,13 @@ def refuse_nested_rows(source: Source, schema: Schema) -> None:
     widths = {len(record.cells) for record in head}
     cells = (cell.strip() for record in head for cell in record.cells[1:])
     if len(widths) > 2 and max(widths) > 4 and all(map(_ID.fullmatch, cells)):
-        raise KpnError(
+        problem = (
             f"{source.label} looks like an adjacency list, with a user and then all their items "
-            f"on each {source.unit}. Give it {_rows(schema)}."
+            f"on each {source.unit}."
         )
+        if schema is RATINGS and "separator" in source.keys:
+            raise UnsettledError(problem, "To read it so", layout="adjacency")
+        raise KpnError(f"{problem} Give it {_rows(schema)}.")
 
 
 def refuse_matrix(source: Source, schema: Schema) -> None:

@@ -24,7 +24,7 @@ class UnsettledError(KpnError):
     """A problem that reading keys can settle. `problem` is the message without the keys."""
 
     def __init__(self, problem: str, purpose: str = "", **keys: str) -> None:
-        self.problem = problem
+        self.problem, self.keys = problem, keys
         super().__init__(f"{problem} {key_advice(purpose, **keys)}" if keys else problem)
 
 

@@ -49,11 +49,8 @@ class TextSource(Source):
 
     def __init__(self, data: bytes, label: str, schema: Schema, options: ReadOptions) -> None:
         """`data` is UTF-8."""
-        _refuse_empty_lines(data, label)
-        if declared := _SEPARATOR_LINE.match(data):
-            data = data[declared.end() :]
-            separator = options.separator or ReadOptions(separator=declared[1].decode()).separator
-            options = options.model_copy(update={"separator": separator})
+        refuse_empty_lines(data, label)
+        data, options = past_separator_line(data, options)
         self.separator, self.head = find_separator(data, schema, options)
         self.label = label
         self.form = f"text separated by {self.separator!r}"
@@ -199,7 +196,15 @@ class TextSource(Source):
         )
 
 
-def _refuse_empty_lines(data: bytes, label: str) -> None:
+def past_separator_line(data: bytes, options: ReadOptions) -> tuple[bytes, ReadOptions]:
+    """A spreadsheet may declare its separator in a first line, such as `sep=;`."""
+    if not (declared := _SEPARATOR_LINE.match(data)):
+        return data, options
+    separator = options.separator or ReadOptions(separator=declared[1].decode()).separator
+    return data[declared.end() :], options.model_copy(update={"separator": separator})
+
+
+def refuse_empty_lines(data: bytes, label: str) -> None:
     """An empty line takes a byte of the file, but as much time and memory as a rating."""
     lines = _count_lines(data) if len(data) > MAX_EMPTY_LINES else 0
     # A line that is not empty has a visible character. Long lines are too few to do harm.

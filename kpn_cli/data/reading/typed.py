@@ -147,6 +147,8 @@ def _unpacked_bytes(values: pa.Array) -> int:
 
 def open_frame(frame: Any, label: str) -> TypedSource:
     """From pandas, or from any table with Arrow's C stream interface, such as Polars'."""
+    if hasattr(frame, "tocoo"):
+        return _open_sparse(frame, label.replace("DataFrame", "matrix"))
     import pandas as pd
 
     if not isinstance(frame, pd.DataFrame):
@@ -155,7 +157,7 @@ def open_frame(frame: Any, label: str) -> TypedSource:
         except (pa.ArrowException, TypeError):
             kind = type(frame).__name__
             raise KpnError(
-                f"{label} is a {kind}. Give a pandas DataFrame or a Polars one."
+                f"{label} is a {kind}. Give a pandas DataFrame, a Polars one or a sparse matrix."
             ) from None
         return TypedSource(label, "DataFrame", table.column_names, lambda at, _: table.column(at))
     if named := [name for name in frame.index.names if name is not None and name not in frame]:
@@ -172,6 +174,18 @@ def open_frame(frame: Any, label: str) -> TypedSource:
         return pa.chunked_array(values if isinstance(values, pa.ChunkedArray) else [values])
 
     return TypedSource(label, "DataFrame", [str(name) for name in frame.columns], column)
+
+
+def _open_sparse(matrix: Any, label: str) -> TypedSource:
+    """SciPy's, users by items. As in SciPy, repeated entries add up, and a stored 0 is no entry."""
+    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
+        raise KpnError(f"{label} must have a row for each user, and real numbers for the items.")
+    entries = matrix.tocoo(copy=True)
+    entries.sum_duplicates()
+    entries.eliminate_zeros()
+    values = entries.data.astype(np.float64) if entries.dtype.itemsize > 8 else entries.data
+    table = pa.table({"user": entries.row, "item": entries.col, "rating": values})
+    return TypedSource(label, "sparse matrix", table.column_names, lambda at, _: table.column(at))
 
 
 def _decoded(column: pa.ChunkedArray) -> pa.Array:

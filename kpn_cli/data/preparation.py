@@ -1,0 +1,65 @@
+"""From rows to one rating for each user and item: `repeats`, `min_rating`, `transform`, `core`."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kpn_cli.config.datasets import Preparation
+from kpn_cli.data.units import significant
+
+if TYPE_CHECKING:
+    from kpn_cli.data.ratings import Ratings
+
+
+def prepared(rows: "Ratings", steps: Preparation, for_training: bool = True) -> "Ratings":
+    """It sees no other rows than these, and may leave none. `core` is for training only."""
+    ratings = combined(rows, steps.repeats)
+    if steps.min_rating is not None:
+        ratings = ratings.subset(ratings.values >= steps.min_rating)
+    if steps.transform == "binary":
+        ratings = replace(ratings, values=(ratings.values > 0).astype(np.float64))
+    elif steps.transform == "log":
+        ratings = replace(ratings, values=np.log1p(ratings.values))
+    return core_of(ratings, steps.core) if for_training else ratings
+
+
+def combined(rows: "Ratings", repeats: str) -> "Ratings":
+    """One row for each pair, at the time of its latest."""
+    latest = rows.merged()
+    if repeats == "last" or not len(rows):
+        return latest
+    ends = np.flatnonzero(rows.last_of_pair()) + 1
+    sizes = np.diff(ends, prepend=0)
+    if repeats == "count":
+        return replace(latest, values=sizes.astype(np.float64))
+    values, starts = rows.values, ends - sizes
+    if (values == np.rint(values)).all():
+        return replace(latest, values=np.add.reduceat(values, starts))
+    # Fractions are added in one order, and rounded: 0.1 + 0.2 - 0.3 is a purchase fully returned.
+    values = values[np.lexsort((values, np.repeat(starts, sizes)))]
+    sums = np.add.reduceat(values, starts)
+    sums[np.abs(sums) < 1e-12 * np.add.reduceat(np.abs(values), starts)] = 0
+    return replace(latest, values=np.where((sizes > 1) & (sums % 1 != 0), significant(sums), sums))
+
+
+def core_of(ratings: "Ratings", minimum: int | None) -> "Ratings":
+    """The largest part in which every user and every item has that many ratings."""
+    if minimum is None:
+        return ratings
+    rows, users, items = np.arange(len(ratings)), ratings.users, ratings.items
+    while True:
+        stays = (np.bincount(users) >= minimum)[users] & (np.bincount(items) >= minimum)[items]
+        if stays.all():
+            return ratings.subset(np.bincount(rows, minlength=len(ratings)) > 0)
+        rows, users, items = rows[stays], users[stays], items[stays]
+
+
+def has_long_tail(values: NDArray[np.float64]) -> bool:
+    """Whether the top hundredth of the positive values starts at ten times their median."""
+    sample = values[:: len(values) // 100_000 + 1]
+    sample = np.sort(sample[sample > 0])
+    return len(sample) > 0 and bool(
+        sample[len(sample) * 99 // 100] >= 10 * sample[len(sample) // 2]
+    )
