@@ -1,5 +1,6 @@
 """The items' names, which are for display only."""
 
+import re
 from collections import Counter
 
 import numpy as np
@@ -15,6 +16,8 @@ from kpn_cli.errors import KpnError, quoted
 
 # The number of rows that give an item a name, by (item, name).
 NameCounts = Counter[tuple[str, str]]
+# A name is shown on one line of a terminal, so spaces, controls and colour codes become one space.
+_GAP = re.compile(r"(\x1b\[[\d;]*m|[\s\x00-\x1f\x7f-\x9f])+")
 
 
 class _ItemColumns(Columns):
@@ -24,7 +27,7 @@ class _ItemColumns(Columns):
 
 def name_counts(table: Table, ids: list[str], items: NDArray[np.int32]) -> NameCounts:
     column = table.columns["name"].unify_dictionaries()
-    names = [" ".join(text.split()) for text in column.chunk(0).dictionary.to_pylist()]
+    names = [_GAP.sub(" ", text).strip() for text in column.chunk(0).dictionary.to_pylist()]
     codes = per_row(column, [np.arange(len(names))] * column.num_chunks)
     pairs, sizes = np.unique(items.astype(np.int64) * len(names) + codes, return_counts=True)
     counts: NameCounts = Counter()

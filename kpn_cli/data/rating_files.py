@@ -19,10 +19,10 @@ from kpn_cli.data.reading.values import read_ids, read_numbers
 from kpn_cli.errors import KpnError
 
 _LACKS = {
-    **dict.fromkeys(("encoding", "separator", "quotes"), "is not a text file"),
+    "encoding": "is not a text file",
+    **dict.fromkeys(("separator", "quotes", "layout"), "is not a text file with a separator"),
     "header": "keeps its column names apart from its rows",
     "sheet": "is not a spreadsheet",
-    "layout": "is not text with a separator",
     "member": "is not a zip of files",
 }
 

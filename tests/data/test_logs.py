@@ -132,6 +132,11 @@ def test_a_sparse_matrix_has_numbers_for_ids(form):
     assert (dataset.integer_ids, matrix.nnz) == ({"user", "item"}, stored)
 
 
+def test_a_comment_above_json_lines_is_named(load):
+    with pytest.raises(KpnError, match="line 1: '// export' is not one JSON object"):
+        load('// export\n{"user": 1, "item": 2}\n')
+
+
 EVENTS = "user,item,event\na,x,view\na,x,purchase\na,x,view\nb,x,add to cart\n"
 
 
@@ -157,6 +162,7 @@ def test_an_item_takes_its_most_frequent_name_across_files(load):
     ("text", "keys"),
     [
         ('movieId,title,genres\n1,"Tea, green",x\n2,Café,y\n3,Other,z\n', {}),
+        ('id,name\n1,"Tea,\n green\0"\n2,\x1b[32mCafé\x1b[0m\n', {"encoding": "utf-8"}),
         ("name\tid\nTea, green\t1.0\nCafé\t2.0\n", {}),
         ("1::Tea, green::x\n2::Café::y\n".encode("cp1252"), {"encoding": "cp1252"}),
         ("Nr;Art;Text\n2;y;Café\n1;x;Tea, green\n", {"id": "Nr", "name": "Text"}),

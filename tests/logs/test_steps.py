@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from reference import splitting
 from reference.bridge import as_table
 
+from kpn_cli import api
 from kpn_cli.config.datasets import DatasetSpec
 from kpn_cli.config.splits import SplitSpec
 from kpn_cli.data.frames import dataset_from_frame
@@ -181,6 +182,14 @@ def test_the_digest_follows_every_step(by_time, test):
 def test_keys_that_make_no_sense_are_refused(keys, message):
     with pytest.raises(KpnError, match=message):
         dataset_from_frame(log(0), keys)
+
+
+@pytest.mark.parametrize("split", [{}, {"kind": "last"}], ids=str)
+def test_a_folder_refuses_the_same_rows_with_other_steps(tmp_path, split):
+    config = {"list_lengths": [5], "methods": {"p": {"select": "popular"}}, "split": split}
+    api.run(config, log(0), dataset={"repeats": "sum"}, out=tmp_path, jobs=1)
+    with pytest.raises(KpnError, match="has other ratings"):
+        api.run(config, log(0), dataset={"repeats": "count"}, out=tmp_path, jobs=1)
 
 
 def test_a_training_part_that_the_steps_empty_is_refused():

@@ -38,7 +38,7 @@ class AdjacencySource(Source):
         self._header: list[str] | None = None
         if lines and (options.header or is_header(lines[0], RATINGS, options)):
             self._header = lines.pop(0).cells
-        elif options.header is None:
+        if options.header is not False:
             self._refuse_title(lines)
         if not options.separator:
             self._refuse_other_separators(lines)
@@ -47,10 +47,10 @@ class AdjacencySource(Source):
     def _refuse_title(self, lines: list[Record]) -> None:
         """Words above numbers would pass for a user and items."""
         has_words = [any(c.isalpha() for c in "".join(line.cells)) for line in lines]
-        if len(lines) > 2 and has_words[0] and not any(has_words[2:]):
+        if lines and has_words[0] and 2 * sum(has_words) < len(lines):
             raise UnsettledError(
                 f"{self.where(lines[0].line)}: {shown(lines[0])} is unlike the lines below it.",
-                "If it is data, use --read header=false. To skip it",
+                "Remove a title. If it is data, use --read header=false. If it is a header",
                 header="true",
             )
 

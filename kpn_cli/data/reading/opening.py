@@ -31,7 +31,8 @@ from kpn_cli.files import utf8_of
 
 _OLD_EXCEL_START = b"\xd0\xcf\x11\xe0"
 _NO_VALUE = {"na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "-", "?"}
-_JSON_LINE = re.compile(rb'\s*\{[ \t]*"[^\r\n]*\}[ \t]*([\r\n]|$)')
+# Also below a comment, so that the refusal of that line names the cause.
+_JSON_LINE = re.compile(rb'((#|//|```).*\n)*+\s*\{[ \t]*"[^\r\n]*\}[ \t]*([\r\n]|$)')
 
 
 class IncompleteError(UnsettledError):
