@@ -10,6 +10,7 @@ import numba
 import numpy as np
 
 from benchmarks.bench import Bench, Cost, Row, side_by_side, timed
+from kpn_cli.models.learned import Learned
 from kpn_cli._kernels.simd import add_to_cell
 from kpn_cli.config.datasets import DatasetSpec
 from kpn_cli.config.load import load_config
@@ -50,7 +51,7 @@ def floor(bench: Bench) -> Iterator[Row]:
             counts["per-prediction scores"] += (raters * (train.height - popularity)).sum()
             continue
         for batch in batches_of(
-            Population(split.train, "user", [one.method], Threads(1)), np.arange(train.height)
+            Population(split.train, "user", [one.method], Threads(1), Learned()), np.arange(train.height)
         ):
             neighbors = batch.choose(one.method, one.to_choose)
             counts["fixed scores"] += train.sizes[neighbors.columns].sum()

@@ -3,6 +3,7 @@
 import contextlib
 import tempfile
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -10,6 +11,9 @@ import numpy as np
 import pyarrow
 import pyarrow.csv
 
+from kpn_cli.fitted import FittedModel, listed, request_of
+from kpn_cli.serving import model_file
+from kpn_cli.serving.recommender import fit_recommender, setting_to_fit
 from kpn_cli.config.datasets import DatasetSpec
 from kpn_cli.config.distributions import Distribution
 from kpn_cli.config.load import DATAFRAME, ConfigSource, load_config
@@ -36,12 +40,15 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Distribution",
+    "FittedModel",
     "KpnError",
     "Lists",
     "Metric",
     "Model",
     "Parameters",
     "ScoringModel",
+    "fit",
+    "load",
     "recommend",
     "register",
     "run",
@@ -71,7 +78,7 @@ def run(
         raise KpnError("`overwrite` replaces the run in `out`, so give that too.")
     threads = use_cores(jobs)
     cluster = None if scheduler is None else Scheduler(scheduler)
-    inputs = _inputs(config, ratings, test, dataset, _listed("seeds", seeds), Path(data_dir))
+    inputs = _inputs(config, ratings, test, dataset, listed("seeds", seeds), Path(data_dir))
     with contextlib.ExitStack() as stack:
         folder = expanded(out or stack.enter_context(tempfile.TemporaryDirectory()))
         # Without `out`, the other datasets' results would be lost with the error.
@@ -93,7 +100,9 @@ def recommend(
     l: int,
     users: Iterable[Any] | None = None,
     exclude: "Iterable[Any] | pd.DataFrame | str | Path | None" = None,
+    only: "Iterable[Any] | str | Path | None" = None,
     fallback: Literal["popular"] | None = None,
+    explain: bool = False,
     dataset: Mapping[str, Any] | None = None,
     seed: int | None = None,
     jobs: int | None = None,
@@ -101,24 +110,37 @@ def recommend(
 ) -> "pd.DataFrame":
     """Trains one method on all the ratings, and returns `user, rank, item, score`.
 
-    Ids that are integers in `ratings` come back as integers, and all others as text. `exclude`
-    holds items that nobody should get, or is a DataFrame of `user` and `item` pairs, or the path
-    of a file as `--exclude` takes. `fallback` fills short lists, serves unknown users, and adds
-    a `source` column.
+    It is `fit`, and then the model's `recommend`.
     """
-    from kpn_cli.experiment.exports import as_table
-    from kpn_cli.experiment.recommending import Request, recommendations
+    request = request_of(l, users, exclude, only, fallback, explain)
+    model = fit(config, ratings, method=method, k=k, dataset=dataset, seed=seed, jobs=jobs, data_dir=data_dir)
+    return model.table(request)
 
+
+def fit(
+    config: ConfigSource,
+    ratings: "pd.DataFrame | None" = None,
+    *,
+    method: str,
+    k: int | None = None,
+    dataset: Mapping[str, Any] | None = None,
+    seed: int | None = None,
+    jobs: int | None = None,
+    data_dir: str | Path = "data",
+) -> FittedModel:
+    """Trains one method on all the ratings. `method` may give values, as in EASE:l2=300."""
     threads = use_cores(jobs)
-    wanted = None if users is None else _as_ids("users", users)
-    request = Request(method, k, l, wanted, _exclusions(exclude), fallback)
     inputs = _inputs(config, ratings, None, dataset, [] if seed is None else [seed], Path(data_dir))
-    table = as_table(recommendations(inputs, request, threads))
-    whole = frozenset() if ratings is None else inputs.datasets[0].integer_ids
-    for at, name in enumerate(table.column_names):
-        if pyarrow.types.is_dictionary(table[name].type):
-            table = table.set_column(at, name, _plain_ids(table[name], name in whole))
-    return table.to_pandas()
+    if ratings is None:
+        # A file's ids are text, whatever type its columns have.
+        inputs = inputs._replace(datasets=[replace(one, integer_ids=frozenset()) for one in inputs.datasets])
+    return FittedModel(fit_recommender(inputs, setting_to_fit(inputs.config, method, k), threads))
+
+
+def load(path: str | Path, jobs: int | None = None) -> FittedModel:
+    """A model that `kpn fit` or `FittedModel.save` wrote."""
+    load_installed()
+    return FittedModel(model_file.load(expanded(path), use_cores(jobs)))
 
 
 def use_cores(jobs: int | None) -> Threads:
@@ -171,42 +193,3 @@ def _inputs(
     check_config(config)
     keys = config.datasets[0].model_dump(exclude={*parts}, exclude_unset=True)
     return Inputs(config, [with_notes_logged(dataset_from_frame(ratings, keys, test))])
-
-
-def _listed(what: str, values: Iterable[Any]) -> list[Any]:
-    if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
-        raise KpnError(f"{what} must be a list, not {quoted(values)}.")
-    return list(values)
-
-
-def _as_ids(what: str, values: Iterable[Any]) -> list[str]:
-    return typed_ids(_listed(what, values), what)
-
-
-def _exclusions(exclude: Any) -> list[Exclusions]:
-    import pandas as pd
-
-    if exclude is None:
-        return []
-    if isinstance(exclude, str | Path):
-        return [read_exclusions(expanded(exclude))]
-    frame = exclude if isinstance(exclude, pd.DataFrame) else {"item": exclude}
-    if frame is not exclude and hasattr(exclude, "columns"):
-        frame = pyarrow.table(exclude).to_pydict()
-    if "item" not in frame or not set(frame) <= {"user", "item", "rank", "score", "source"}:
-        raise KpnError(f"exclude must have the columns user and item, not {quoted(list(frame))}.")
-    items = _as_ids("exclude", frame["item"])
-    rows = np.arange(len(items), dtype=np.int32)
-    if "user" not in frame:
-        return [Exclusions([], items, None, rows)]
-    return [Exclusions(_as_ids("exclude", frame["user"]), items, rows, rows)]
-
-
-def _plain_ids(ids: pyarrow.ChunkedArray, integers: bool) -> pyarrow.ChunkedArray:
-    texts = ids.cast(pyarrow.string())
-    # An unknown user who is served by the fallback may have any id.
-    for kind in (pyarrow.int64(), pyarrow.uint64()) if integers else ():
-        with contextlib.suppress(pyarrow.ArrowInvalid):
-            if (numbers := texts.cast(kind)).cast(pyarrow.string()) == texts:
-                return numbers
-    return texts

@@ -8,6 +8,7 @@ import re
 import sys
 import traceback
 import types
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -89,14 +90,18 @@ def load_installed() -> None:
             raise KpnError(f"the installed plug-in {entry.value} fails: {error!r}") from None
 
 
+def sources_of(methods: Iterable[Method], metrics: Iterable[str | None] = ()) -> dict[str, str]:
+    """The hash of each plug-in that is among them."""
+    names = {name for m in methods for name in (m.algorithm, getattr(m, "select", None))}
+    return {name: _source_hashes[name] for name in sorted(_source_hashes.keys() & {*names, *metrics})}
+
+
 def used_by(config: Config) -> dict[str, dict[str, Any]]:
     """For a manifest: each plug-in's hash, and what a report must know of a metric."""
-    names = {*(config.metrics or ()), config.tune and config.tune.metric}
-    for method in config.methods.values():
-        names |= {method.algorithm, getattr(method, "select", None)}
+    metrics = [*(config.metrics or ()), config.tune.metric if config.tune else None]
     used: dict[str, dict[str, Any]] = {}
-    for name in sorted(_source_hashes.keys() & names):
-        used[name] = {"sha256": _source_hashes[name]}
+    for name, source in sources_of(config.methods.values(), metrics).items():
+        used[name] = {"sha256": source}
         if metric := METRICS.get(name):
             used[name] |= {"title": metric.title, "lower_is_better": metric.lower_is_better}
     return used

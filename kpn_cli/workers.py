@@ -1,9 +1,11 @@
 """Running a task over blocks of work, on this machine's cores."""
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from itertools import islice
 from typing import Any, Protocol, TypeVar
 
-import joblib
 import numpy as np
 from numpy.typing import NDArray
 
@@ -21,20 +23,38 @@ class Workers(Protocol):
         """`(i, task(shared, blocks[i]))` for every block, as each is finished."""
 
 
+@functools.cache
+def _cores() -> int:
+    """Those that this process may use, which in a container are fewer than the machine's."""
+    import joblib
+
+    return joblib.cpu_count()
+
+
 class Threads:
     """Kernels release the GIL, so threads use every core while the ratings exist once."""
 
     def __init__(self, jobs: int | None = None) -> None:
-        self.jobs, self.local = jobs or joblib.cpu_count(), self
+        self.jobs, self.local = jobs or _cores(), self
 
     def map(
         self, task: Callable[[Any, Any], Result], shared: Any, blocks: Sequence[Any]
     ) -> Iterator[tuple[int, Result]]:
-        def numbered(at: int) -> tuple[int, Result]:
-            return at, task(shared, blocks[at])
-
-        parallel = joblib.Parallel(self.jobs, backend="threading", return_as="generator_unordered")
-        return parallel(joblib.delayed(numbered)(at) for at in range(len(blocks)))
+        waiting = enumerate(blocks)
+        if self.jobs == 1 or len(blocks) == 1:
+            yield from ((at, task(shared, block)) for at, block in waiting)
+            return
+        pool = ThreadPoolExecutor(self.jobs)
+        running: dict[Future[Result], int] = {}
+        try:
+            # Only a few blocks are under way at a time, so that results cannot pile up.
+            while running := running | {
+                pool.submit(task, shared, block): at for at, block in islice(waiting, 3 * self.jobs - len(running))
+            }:
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    yield running.pop(future), future.result()
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
 
 
 def in_order(

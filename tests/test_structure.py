@@ -23,7 +23,7 @@ LAYERS = [
     "plugins",
     "experiment",
 ]
-LAYERS += ["report", "paper", "api", "cli", "__main__"]
+LAYERS += ["report", "paper", "serving", "fitted", "api", "cli", "__main__"]
 NOT_FOR_A_RUN = {"pandas", "matplotlib", "jinja2", "dask", "distributed", "requests"}
 
 

@@ -33,6 +33,19 @@ class CSR(NamedTuple):
     def sizes(self) -> NDArray[np.int64]:
         return self.starts[1:] - self.starts[:-1]
 
+    def checked(self, height: int, width: int) -> "CSR":
+        """For arrays from a file, since kernels check no bounds. Raises ValueError."""
+        kinds = [(array.dtype, array.ndim, array.flags.c_contiguous) for array in self]
+        if not (
+            kinds == [(kind, 1, True) for kind in (np.int64, np.uint32, np.float64)]
+            and (self.height, self.starts[0]) == (height, 0)
+            and self.starts[-1] == len(self.columns) == len(self.values)
+            and self.sizes.min(initial=0) >= 0
+            and self.columns.max(initial=0) < width
+        ):
+            raise ValueError("a sparse matrix is malformed")
+        return self
+
     def owners(self) -> NDArray[np.uint32]:
         """The row of each entry."""
         return np.repeat(np.arange(self.height, dtype=np.uint32), self.sizes)

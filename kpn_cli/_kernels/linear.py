@@ -33,6 +33,25 @@ def _transpose(matrix: CSR, ends: NDArray[np.int64], turned: CSR) -> None:
             turned.columns[place], turned.values[place] = index, values[at]
 
 
+def entries_at(matrix: CSR, rows: NDArray[np.uint32], columns: NDArray[np.uint32]) -> Matrix:
+    """0 where there is none. Each row's columns must ascend."""
+    found = np.zeros(len(rows))
+    _entries_at(matrix, rows, columns, found)
+    return found
+
+
+@kernel
+def _entries_at(matrix: CSR, rows: Any, columns: Any, found: Matrix) -> None:
+    for at in range(len(rows)):
+        own, values = row(matrix, rows[at])
+        low, high = 0, len(own)
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (middle + 1, high) if own[middle] < columns[at] else (low, middle)
+        if low < len(own) and own[low] == columns[at]:
+            found[at] = values[low]
+
+
 def times_dense(left: CSR, right: Matrix) -> Matrix:
     product = np.zeros((left.height, right.shape[1]))
     _times_dense(left, right, product)

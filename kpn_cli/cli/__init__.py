@@ -14,6 +14,8 @@ from typing import Any
 
 import click
 
+from kpn_cli.cli.fit import fit
+from kpn_cli.cli.similar import similar
 from kpn_cli import __version__
 from kpn_cli.cli.download import download
 from kpn_cli.cli.export import export
@@ -84,10 +86,8 @@ def _describe(error: OSError) -> str:
 @click.version_option(__version__, prog_name="kpn")
 def main() -> None:
     """Run experiments with neighbourhood recommenders. Start with: kpn run demo"""
-    # kpn does no linear algebra, and idle BLAS threads would spin on the cores that it needs.
+    # kpn calls BLAS from its own threads, and idle ones of BLAS would spin on their cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # When a run fails, joblib would add advice on the blocks that were left over.
-    warnings.filterwarnings("ignore", r"\d+ tasks ", module="joblib")
     # Imports make many objects that live to the end, and searching them for cycles is wasted.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
@@ -96,5 +96,5 @@ def main() -> None:
     log.setLevel(logging.INFO)
 
 
-for command in (download, run, report, init, inspect, recommend, export):
+for command in (download, run, report, init, inspect, fit, recommend, similar, export):
     main.add_command(command)

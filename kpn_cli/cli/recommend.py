@@ -1,73 +1,68 @@
 from pathlib import Path
+from typing import Any
 
 import click
+from click.core import ParameterSource
 
-from kpn_cli.cli import options
+from kpn_cli.cli import options, training
 from kpn_cli.errors import KpnError
 from kpn_cli.files import output
 
 
 @click.command(cls=options.Command)
-@click.argument("config_name", metavar="CONFIG")
-@click.option(
-    "--method", required=True, help="One of the config's methods, as in k-NN or EASE:l2=300."
-)
-@click.option("--k", type=int, help="The number of neighbours, for a method that has them.")
+@click.argument("source", metavar="CONFIG_OR_MODEL")
 @click.option("-l", "length", type=int, required=True, help="The length of each list.")
 @click.option("--user", multiple=True, help="List only for this user. Can be repeated.")
-@click.option("--data", type=options.FILE, help="Train on this file, not the config's dataset.")
-@options.read
-@click.option("--dataset", help="The dataset to train on, if the config has several.")
-@click.option("--seed", type=int, help="For ties and draws.  [default: the config's first]")
+@click.option("--basket", multiple=True, metavar="ITEM", help="List for a new visitor with this item. Can be repeated.")
+@click.option("--histories", type=options.FILE, help="List for the visitors in this file of ratings.")
+@click.option("--exclude", type=options.FILE, multiple=True, help="Items, or user,item pairs, never to list. Can be repeated.")
+@click.option("--only", type=options.FILE, help="The only items that may be listed.")
+@click.option("--fallback", type=click.Choice(["popular"]), help="Fill short lists, and serve unknown users.")
+@click.option("--explain", is_flag=True, help="Add what lies behind each recommendation.")
 @click.option("--out", type=options.FILE, help="Replace this file, atomically, with the lists.")
-@click.option(
-    "--exclude",
-    type=options.FILE,
-    multiple=True,
-    help="Items, or user,item pairs, never to list. Can be repeated.",
-)
-@click.option(
-    "--fallback", type=click.Choice(["popular"]), help="Fill short lists, and serve unknown users."
-)
-@options.data_dir
+@training.options_to_train
 @options.jobs
 @options.plugin
 def recommend(
-    config_name: str,
-    method: str,
-    k: int | None,
+    source: str,
     length: int,
     user: tuple[str, ...],
-    data: Path | None,
-    read: tuple[str, ...],
-    dataset: str | None,
-    seed: int | None,
-    out: Path | None,
+    basket: tuple[str, ...],
+    histories: Path | None,
     exclude: tuple[Path, ...],
+    only: Path | None,
     fallback: str | None,
-    data_dir: Path,
+    explain: bool,
+    out: Path | None,
     jobs: int | None,
+    **keys: Any,
 ) -> None:
-    """Train on all the ratings, and print lists as CSV."""
-    seeds = [] if seed is None else [seed]
-    config = options.config_from(
-        config_name, [] if dataset is None else [dataset], [data] if data else [], read, seeds
-    )
-
+    """Print lists as CSV, from a saved model, or from a config's method trained on all the ratings."""
     from kpn_cli.api import use_cores
     from kpn_cli.data.list_files import read_exclusions
     from kpn_cli.experiment.exports import write_csv
-    from kpn_cli.experiment.inputs import read_inputs
-    from kpn_cli.experiment.recommending import Request, check_request, recommendations
+    from kpn_cli.serving import model_file
+    from kpn_cli.serving.histories import read_histories
+    from kpn_cli.serving.requests import Request, recommendations
 
-    request = Request(method, k, length, user or None, fallback=fallback)
-    check_request(config, request)
-    spec = config.datasets[0]
-    for source in (Path(config_name), spec.path, spec.train, spec.test, *exclude):
-        if out and source and source.is_file() and out.exists() and out.samefile(source):
-            raise KpnError(f"--out would replace the input {source}. Choose another file.")
-    threads = use_cores(jobs)
-    request = request._replace(excluded=[read_exclusions(path) for path in exclude])
-    lists = recommendations(read_inputs(config, data_dir), request, threads)
+    if sum(map(bool, (user, basket, histories))) > 1:
+        raise KpnError("give one of --user, --basket and --histories.")
+    excluded, allowed = [read_exclusions(path) for path in exclude], read_exclusions(only) if only else None
+    request = Request(length, user or None, None, None, excluded, allowed, fallback, explain)
+    request.check()
+    inputs = [Path(source), histories, only, *exclude]
+    if model_file.is_model_file(Path(source)):
+        for name in keys:
+            if click.get_current_context().get_parameter_source(name) != ParameterSource.DEFAULT:
+                raise KpnError(f"{source} is a fitted model, so --{name.replace('_', '-')} has no effect. Leave it out.")
+        training.refuse_to_replace(out, inputs)
+        model = model_file.load(Path(source), use_cores(jobs))
+    else:
+        model = training.trained(source, jobs, out, inputs, **keys)
+    if basket:
+        request = request._replace(basket=dict.fromkeys(map(str.strip, basket), model.basket_rating))
+    if histories:
+        request = request._replace(histories=read_histories(model, histories)[0])
+    lists = recommendations(model, request)
     with output(out) as file:
         write_csv(lists, file)

@@ -130,7 +130,8 @@ class Config(Section):
             and any(given_splits),
             "`tune` and `choose` both pick settings: keep one": self.tune and self.choose,
             "`split.validation_fraction` and `tune` or `choose` go together: give both": self.picks
-            != (self.split.validation_fraction is not None),
+            != self.split.validates
+ and self.split.kind != "last",
             "`tune` and `choose` compare settings on the same users, so each needs "
             "`evaluate_users: all`": self.picks and some_users,
             "`memory_limit` leaves settings out of a search, so it needs `tune` or `choose`": (

@@ -145,7 +145,9 @@ def method_named(name: str, methods: Mapping[str, Method]) -> tuple[Method, Keys
     variants = [own for own, method in methods.items() if (method.variant_of or own) == family]
     for variant in variants:
         named = {part.partition("=")[0] for part in variant[len(family) :].split(":")[1:]}
-        if named <= keys.keys():
+        # A key may be left out where its default is among its values.
+        dump = methods[variant].model_dump(by_alias=True, exclude_defaults=True)
+        if not (named - keys.keys()) & {*dump, *dict(dump.get("parameters", ()))}:
             return methods[variant], keys
     raise KpnError(
         f"{quoted(family)} has {len(variants):,} variants. Give a value for each key that varies, "

@@ -1,16 +1,29 @@
 """What the methods of all algorithms have in common, and the algorithms by name."""
 
 import pkgutil
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import ConfigDict, Field, model_serializer
+from pydantic import AfterValidator, ConfigDict, Field, model_serializer
 
 from kpn_cli.config.base import Ascending, Count, Name, Section
 
 Discount = Annotated[float, Field(ge=0, le=5)]
 Balance = Annotated[float, Field(ge=0, le=1000)]
 BalanceTop = Annotated[int, Field(ge=1, le=1000)]
+
+_SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400, "y": 365.25 * 86_400}
+
+
+def seconds_of(duration: str) -> float:
+    parts = re.fullmatch(rf"(\d{{1,9}}(?:\.\d+)?) ?({'|'.join(_SECONDS)})", duration)
+    if not parts or not float(parts[1]):
+        raise ValueError(f"a time is a number above 0 and one of {', '.join(_SECONDS)}, as in 30d")
+    return float(parts[1]) * _SECONDS[parts[2]]
+
+
+HalfLife = Annotated[str, AfterValidator(lambda text: seconds_of(text) and text)]
 
 # Each is imported when a config first names it. Plug-ins add their classes.
 ALGORITHMS: dict[str, Any] = {
@@ -40,6 +53,7 @@ class Method(Section):
     variant_of: Name | None = None
     k: Ascending[Count] | None = None
     popularity_discount: Discount = 0.0
+    half_life: HalfLife | None = None
     balance: Balance = 0.0
     balance_top: BalanceTop = 10
 
@@ -51,7 +65,7 @@ class Method(Section):
     @classmethod
     def inherited_keys(cls) -> set[str]:
         """The keys that it takes from a config's `model`."""
-        return {"popularity_discount", "balance", "balance_top"}
+        return {"popularity_discount", "half_life", "balance", "balance_top"}
 
     @model_serializer(mode="wrap", when_used="json")
     def _only_used_keys(self, usual: Any) -> dict[str, Any]:
@@ -68,7 +82,13 @@ class Method(Section):
     @property
     def scoring(self) -> Self:
         """Without the keys that act only after scoring: equal for methods that share scores."""
-        return self.unbalanced.model_copy(update={"popularity_discount": 0.0})
+        half_life = None if self.trend else self.half_life
+        return self.unbalanced.model_copy(update={"popularity_discount": 0.0, "half_life": half_life})
+
+    @property
+    def trend(self) -> str | None:
+        """The half-life, where it acts after scoring: as the mean decay of an item's ratings."""
+        return self.half_life
 
     @property
     def uses_k(self) -> bool:

@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli._kernels.csr import CSR, csr_of, pair_keys
+from kpn_cli.errors import KpnError
+from kpn_cli._kernels.csr import CSR, csr_of, pair_keys, starts_of
 from kpn_cli.data.randomness import hashes
 from kpn_cli.data.units import in_own_unit
 
@@ -69,6 +70,19 @@ class Interactions:
             catalog, user_ids, np.arange(len(user_ids)), ratings, scaled, ratings, None, times
         )
 
+    @classmethod
+    def stored(cls, user_ids: list[str], item_ids: list[str], ties: Any, ratings: CSR, times: Any, seed: int, names: Any) -> Self:
+        """From a file. Kernels check no bounds, so this does, and raises ValueError."""
+        ratings.checked(len(user_ids), len(item_ids))
+        if (
+            ties.dtype != np.uint32
+            or not np.array_equal(np.sort(ties), np.arange(len(item_ids)))
+            or (times is not None and times.shape != ratings.values.shape)
+            or (names is not None and len(names) != len(item_ids))
+        ):
+            raise ValueError("the items' ties, times or names are malformed")
+        return cls.for_training(user_ids, item_ids, ties, ratings, times, seed, names)
+
     def __len__(self) -> int:
         return len(self.user_ids)
 
@@ -83,6 +97,17 @@ class Interactions:
     @cached_property
     def user_hashes(self) -> NDArray[np.uint64]:
         return hashes(self.user_ids)
+
+    def decay(self, half_life: float) -> NDArray[np.float64]:
+        """2^(-age / half_life) for each rating, with ages in seconds from the latest one."""
+        if self.times is None or np.abs(self.times.astype("M8[s]").astype(np.int64)).max() < 1e7:
+            raise KpnError(
+                "`half_life` needs a column of dates, or of seconds since 1970. "
+                "Name it with `columns: {time: NAME}`."
+            )
+        ages = (self.times.max() - self.times) / np.timedelta64(1, "s")
+        # Single precision must still tell the oldest ratings from none.
+        return np.exp2(-np.minimum(ages / half_life, 80))
 
     def select(self, rows: NDArray[np.int64]) -> Self:
         starts, entries = self.ratings.entries_of(rows)
@@ -103,11 +128,19 @@ class Interactions:
         numbers = np.full(len(user_ids), -1)
         return type(self)(self.catalog, user_ids, numbers, ratings, scaled, ratings)
 
-    def excluding(self, pairs: Sequence[NDArray[np.int64]], allowed: NDArray[np.bool_]) -> Self:
+    def among(self, user_ids: list[str], present: NDArray[np.bool_]) -> Self:
+        """These users at the places that `present` marks, with users who have no ratings between."""
+        sizes, numbers = np.zeros(len(present), np.int64), np.full(len(present), -1)
+        sizes[present], numbers[present] = self.ratings.sizes, self.numbers
+        ratings = self.ratings._replace(starts=starts_of(sizes))
+        scaled = ratings.with_values(self.scaled.values)
+        return type(self)(self.catalog, user_ids, numbers, ratings, scaled, ratings)
+
+    def excluding(self, pairs: Sequence[NDArray[np.int64]], allowed: NDArray[np.bool_] | None = None) -> Self:
         """With further exclusions: `pair_keys` of a row and an item, and items for everyone."""
         excluded = self.excluded
-        if pairs:
+        if any(map(len, pairs)):
             own = pair_keys(excluded.owners(), excluded.columns)
             keys = np.unique(np.concatenate([own, *pairs]))
             excluded = csr_of(keys >> 32, keys & 0xFFFFFFFF, np.zeros(len(keys)), len(self))
-        return replace(self, excluded=excluded, allowed=None if allowed.all() else allowed)
+        return replace(self, excluded=excluded, allowed=allowed)

@@ -110,18 +110,19 @@ def check_capacity(config: Config, splits: Sequence[Dataset], folder: Path, jobs
         )
 
 
-def check_serving(train: Interactions, setting: Setting, users: int, length: int) -> None:
-    counts = {
-        "ratings": len(train.ratings.values),
-        "users": len(train),
-        "items": len(train.catalog),
-    }
+def check_fit(train: Interactions, setting: Setting) -> None:
+    counts = {"ratings": len(train.ratings.values), "users": len(train), "items": len(train.catalog)}
+    _check_memory(_model_memory([setting], counts), setting.method, "a smaller k, or less data")
+
+
+def check_lists(train: Interactions, setting: Setting, users: int, length: int) -> None:
+    if users * length < 10**6:
+        return
     if setting.parameters.scope == "fixed":
         # A neighbour is met through a rating, so larger profiles are met more often.
         squares = max((train.ratings.sizes**2).sum(), (train.catalog.popularity**2).sum())
-        length = min(length, setting.k * int(squares / counts["ratings"] + 1))
-    memory = _model_memory([setting], counts) + 60 * users * length
-    _check_memory(memory, "this", "a smaller k or l, or fewer users")
+        length = min(length, setting.k * int(squares / len(train.ratings.values) + 1))
+    _check_memory(60 * users * length, "this", "a smaller l, or fewer users")
 
 
 def _check_memory(needed: int, what: str, advice: str) -> None:

@@ -90,26 +90,15 @@ def _arrays_of(split: Split) -> dict[str, NDArray[Any]]:
 
 
 def _split_of(arrays: dict[str, NDArray[Any]], seed: int, dropped: int) -> Split:
-    """Kernels check no bounds, so this does."""
-    (user_ids, item_ids), ties = json.loads(arrays["ids"].tobytes()), arrays["item_ties"]
-    _require(ties.dtype == np.uint32 and np.array_equal(np.sort(ties), np.arange(len(item_ids))))
-    parts = []
-    for name in ("train", "test"):
-        items, ratings = arrays[f"{name}_items"], arrays[f"{name}_ratings"]
-        part = CSR(arrays[f"{name}_starts"], items.astype(np.uint32), ratings.astype(np.float64))
-        times = arrays.get(f"{name}_times")
-        _require(part.starts.shape == (len(user_ids) + 1,) and part.starts.dtype == np.int64)
-        _require(
-            part.starts[0] == 0 and part.sizes.min() >= 0 and part.columns.max() < len(item_ids)
-        )
-        _require(
-            {one.shape for one in (items, ratings, times) if one is not None}
-            == {(part.starts[-1],)}
-        )
-        parts.append((part, times))
+    user_ids, item_ids = json.loads(arrays["ids"].tobytes())
     names = json.loads(arrays["item_names"].tobytes()) if "item_names" in arrays else None
-    train = Interactions.for_training(user_ids, item_ids, ties, *parts[0], seed, names)
-    return Split(train, *parts[1], dropped)
+    train, test = (
+        CSR(arrays[f"{name}_starts"], arrays[f"{name}_items"].astype(np.uint32), arrays[f"{name}_ratings"].astype(np.float64))
+        for name in ("train", "test")
+    )
+    training = Interactions.stored(user_ids, item_ids, arrays["item_ties"], train, arrays.get("train_times"), seed, names)
+    _require(arrays.get("test_times", test.values).shape == test.values.shape)
+    return Split(training, test.checked(len(user_ids), len(item_ids)), arrays.get("test_times"), dropped)
 
 
 class StoredSplit:

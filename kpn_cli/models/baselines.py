@@ -25,11 +25,11 @@ class Unpersonal(Method):
 
 
 class Ordered(Unpersonal):
-    """Its score is 1 / rank, which no discount would suit."""
+    """Its score is 1 / rank, which no factor would suit."""
 
     @classmethod
     def unused_keys(cls, keys: Mapping[str, Any]) -> set[str]:
-        return super().unused_keys(keys) | {"popularity_discount"}
+        return super().unused_keys(keys) | {"popularity_discount", "half_life"}
 
 
 def by_rank(starts: NDArray[np.int64], items: NDArray[np.uint32]) -> CSR:
@@ -54,7 +54,7 @@ class Popular(Model):
 
     @classmethod
     def group_of(cls, setting: Setting) -> Any:
-        return setting.parameters.scoring, setting.parameters.popularity_discount
+        return setting.parameters.unbalanced
 
     def fit(self, train: Interactions, settings: Sequence[Setting]) -> Fitted:
         return _MostLiked(train, settings)
@@ -64,7 +64,7 @@ class _MostLiked:
     def __init__(self, train: Interactions, settings: Sequence[Setting]) -> None:
         ratings, catalog = train.ratings, train.catalog
         self._likes = np.bincount(ratings.columns, ratings.values > 0, len(catalog)).astype(float)
-        self._rankings = rankings_of([one.parameters for one in settings], catalog, {})
+        self._rankings = rankings_of([one.parameters for one in settings], train, {})
         self._scores = self._likes * self._rankings.factors[0]
         # The list of a user without ratings is the whole order.
         nobody = train.visitors([""], CSR(np.zeros(2, np.int64), ratings.columns[:0], np.empty(0)))
@@ -107,7 +107,7 @@ class Random(Model):
 
 class _Shuffled:
     def __init__(self, train: Interactions, settings: Sequence[Setting]) -> None:
-        self._rankings = rankings_of([one.parameters for one in settings], train.catalog, {})
+        self._rankings = rankings_of([one.parameters for one in settings], train, {})
 
     def top_n(self, histories: Interactions, n: int) -> Lists:
         catalog = histories.catalog

@@ -13,6 +13,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
+from kpn_cli.models.interface import Reasons
 from kpn_cli._kernels.csr import CSR
 from kpn_cli._kernels.linear import (
     Matrix,
@@ -55,10 +56,11 @@ class Ease(ScoringModel):
         by_item = transposed(by_user, len(of_items))
         threads, l2 = self.workers.local, parameters.l2
         if len(train) >= len(of_items):
-            return _AmongItems(_inverse(by_item, by_user, l2, threads), of_items)
+            return _AmongItems(self.learned.dense("weights", (len(of_items),) * 2, lambda: _weights(_inverse(by_item, by_user, l2, threads), of_items)))
         of_users *= overall / (train.catalog.unit if parameters.standardize else 1)
-        inverse = _inverse(by_user, by_item, l2, threads)
-        divisors = (1 - quadratic_forms(by_item, inverse, threads)) * of_items
+        inverse = self.learned.dense("inverse", (len(train),) * 2, lambda: _inverse(by_user, by_item, l2, threads))
+        forms = self.learned.dense("forms", of_items.shape, lambda: quadratic_forms(by_item, inverse, threads))
+        divisors = (1 - forms) * of_items
         refinements = 2 * bool(by_user.lengths().max() ** 2 > 1e4 * l2)
         return _AmongUsers(inverse, by_item, -l2 / of_users, of_items, divisors, l2, refinements)
 
@@ -75,15 +77,22 @@ def _inverse(rows: CSR, columns: CSR, l2: float, threads: Threads) -> Matrix:
     return gram
 
 
+def _weights(inverse: Matrix, of_items: Matrix) -> Matrix:
+    inverse /= -inverse.diagonal() * of_items
+    inverse *= of_items[:, None]
+    np.fill_diagonal(inverse, 0)
+    return inverse
+
+
+@dataclass(frozen=True)
 class _AmongItems:
-    def __init__(self, inverse: Matrix, of_items: Matrix) -> None:
-        inverse /= -inverse.diagonal() * of_items
-        inverse *= of_items[:, None]
-        np.fill_diagonal(inverse, 0)
-        self.weights = inverse
+    weights: Matrix
 
     def __call__(self, histories: Interactions) -> Matrix:
         return times_dense(histories.ratings, self.weights)
+
+    def explain(self, histories: Interactions, listed: CSR) -> Reasons:
+        return Reasons.of_product(histories.ratings, self.weights, listed)
 
 
 @dataclass(frozen=True)
@@ -109,6 +118,18 @@ class _AmongUsers:
             weights[visitors] = self._solved(own)
         scores = times_dense(self.by_item, np.ascontiguousarray(weights.T))
         return np.divide(scores.T, self.divisors, order="C")
+
+    def explain(self, histories: Interactions, listed: CSR) -> Reasons:
+        """B_ji = (column j of X)' K (column i of X) / d_i"""
+        pairs = histories.ratings.select(listed.owners().astype(np.int64))
+        for user in range(listed.height):
+            first, last = listed.starts[user : user + 2]
+            targets = listed.columns[first:last].astype(np.int64)
+            own = histories.ratings.select(np.array([user])).columns.astype(np.int64)
+            solved = times_dense(self.by_item.select(targets), self.inverse) / self.divisors[targets, None]
+            weights = times_dense(self.by_item.select(own), np.ascontiguousarray(solved.T))
+            pairs.values[pairs.starts[first] : pairs.starts[last]] *= (weights.T * self.item_factors[own]).ravel()
+        return Reasons(pairs)
 
     def _solved(self, rows: CSR) -> Matrix:
         """x X' K for each row x. Where l2 is small its terms cancel, so it is then refined."""

@@ -43,7 +43,7 @@ class _Aligned:
 
     def __init__(self, train: Interactions, settings: Sequence[Setting]) -> None:
         self._path = file_for(settings[0].parameters.lists, train.catalog.seed)
-        self._rankings = rankings_of([one.parameters for one in settings], train.catalog, {})
+        self._rankings = rankings_of([one.parameters for one in settings], train, {})
         given = read_lists(self._path)
         users = numbers_in(train.user_ids, given.user_ids)[given.users]
         items = numbers_in(train.catalog.ids, given.item_ids)[given.items]

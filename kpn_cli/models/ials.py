@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from pydantic import Field, ValidationInfo, model_validator
 from threadpoolctl import threadpool_limits
 
+from kpn_cli.models.learned import Learned
 from kpn_cli._kernels.csr import CSR
 from kpn_cli._kernels.linear import Matrix, times_dense
 from kpn_cli.config.methods import Method, Setting
@@ -49,17 +50,24 @@ class Ials(ScoringModel):
         return 24 * (counts["users"] + counts["items"]) * settings[0].parameters.factors
 
     def scorer(self, train: Interactions, parameters: Any, k: int) -> Scorer:
-        return Vectors(train, parameters, self.workers.local)
+        return Vectors(train, parameters, self.workers.local, self.learned)
 
 
 class Vectors:
     """`users` has a row for each training user, and `items` a column for each item."""
 
-    def __init__(self, train: Interactions, parameters: Any, threads: Threads) -> None:
+    def __init__(self, train: Interactions, parameters: Any, threads: Threads, learned: Learned) -> None:
+        self.l2, self.confidence, factors = parameters.l2, parameters.confidence, parameters.factors
+        shape = len(train) + len(train.catalog), factors
+        vectors = learned.dense(f"vectors {factors}", shape, lambda: self._fit(train, parameters, threads), np.float32)
+        self.users, items = np.split(vectors.astype(float), [len(train)])
+        self.items = np.ascontiguousarray(items.T)
+        self.gram = times_dense(CSR.of_dense(self.items), items)
+
+    def _fit(self, train: Interactions, parameters: Any, threads: Threads) -> NDArray[np.float32]:
         from implicit.cpu.als import AlternatingLeastSquares
         from scipy.sparse import csr_matrix
 
-        self.l2, self.confidence = parameters.l2, parameters.confidence
         matrix = csr_matrix(train.matrix)
         # The library reads a negative confidence as p = 0.
         matrix.data = np.where(matrix.data > 0, 1, -1) * self._confidences(matrix.data)
@@ -83,8 +91,7 @@ class Vectors:
                 raise KpnError(
                     "iALS diverged. Lower `confidence`, or use smaller ratings."
                 ) from None
-            self.users, items = model.user_factors.astype(float), model.item_factors.astype(float)
-            self.items, self.gram = np.ascontiguousarray(items.T), items.T @ items
+        return np.concatenate([model.user_factors, model.item_factors])
 
     def _confidences(self, ratings: Matrix) -> Matrix:
         return 1 + self.confidence * np.abs(ratings)

@@ -7,6 +7,8 @@ from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
+from kpn_cli._kernels.linear import entries_at
+from kpn_cli.models.learned import Learned
 from kpn_cli._kernels.csr import CSR
 from kpn_cli.config.methods import Method, Setting
 from kpn_cli.data.interactions import Interactions
@@ -24,8 +26,8 @@ class Fitted(Protocol):
 class Model(ABC):
     Parameters: ClassVar[type[Method]] = Method
 
-    def __init__(self, workers: Workers) -> None:
-        self.workers = workers
+    def __init__(self, workers: Workers, learned: Learned | None = None) -> None:
+        self.workers, self.learned = workers, learned or Learned()
 
     @abstractmethod
     def fit(self, train: Interactions, settings: Sequence[Setting]) -> Fitted:
@@ -74,6 +76,36 @@ class RatingPredictor(Protocol):
 class NeighborSampler(Protocol):
     def sample(self, setting: int, user: int) -> dict[str, NDArray[Any]]:
         """An example neighbourhood: `probabilities` by rank, the `ranks` chosen, and `k`."""
+
+
+class Reasons(NamedTuple):
+    """Per listed item: the history's items with what each added, or a count of neighbours."""
+
+    items: CSR | None = None
+    counts: NDArray[np.int64] | None = None
+
+    @classmethod
+    def of_product(cls, histories: CSR, weights: CSR | NDArray[np.float64], listed: CSR) -> "Reasons":
+        """For the scores `histories` x `weights`."""
+        pairs, targets = histories.select(listed.owners().astype(np.int64)), listed.columns
+        wanted = np.repeat(targets, pairs.sizes)
+        if isinstance(weights, CSR):
+            found = entries_at(weights, pairs.columns, wanted)
+        else:
+            found = weights[pairs.columns, wanted]
+        return cls(pairs.with_values(pairs.values * found))
+
+
+@runtime_checkable
+class Explainer(Protocol):
+    def explain(self, histories: Interactions, listed: CSR) -> Reasons:
+        """For the first setting."""
+
+
+@runtime_checkable
+class ItemRelater(Protocol):
+    def similar(self, item: int, n: int) -> CSR:
+        """One row: the n nearest items with their weights, for the first setting."""
 
 
 @runtime_checkable

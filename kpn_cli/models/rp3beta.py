@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from kpn_cli.models.interface import Reasons
 from kpn_cli._kernels.csr import CSR, stacked
 from kpn_cli._kernels.linear import transposed
 from kpn_cli.config.methods import Method, Setting
@@ -41,6 +42,10 @@ class RP3beta(ScoringModel):
         )
 
     def scorer(self, train: Interactions, parameters: Any, k: int) -> Scorer:
+        shape = len(train.catalog), len(train.catalog)
+        return _Walk(self.learned.sparse("weights", shape, lambda: self._weights(train, parameters, k)))
+
+    def _weights(self, train: Interactions, parameters: Any, k: int) -> CSR:
         liked, size = _likes(train), len(train.catalog)
         by_item = transposed(liked, size)
         to_users = by_item.with_values((liked.sizes.clip(1) ** -parameters.alpha)[by_item.columns])
@@ -54,7 +59,7 @@ class RP3beta(ScoringModel):
         columns = _largest(
             Product(CSR.identity(size), transposed(rows, size)), items, k, self.workers
         )
-        return _Walk(transposed(columns, size))
+        return transposed(columns, size)
 
 
 def _likes(users: Interactions) -> CSR:
@@ -71,7 +76,7 @@ def _largest(product: Product, items: Interactions, k: int, workers: Workers) ->
 
 def _largest_of_block(shared: tuple[Product, Interactions, int], rows: NDArray[np.int64]) -> CSR:
     (left, right), items, k = shared
-    plain = rankings_of([Method()], items.catalog, {})
+    plain = rankings_of([Method()], items, {})
     return lists_of(Product(left.select(rows), right), items.select(rows), plain, k).as_csr(0)
 
 
@@ -83,3 +88,6 @@ class _Walk:
 
     def __call__(self, histories: Interactions) -> Product:
         return Product(_likes(histories), self.weights)
+
+    def explain(self, histories: Interactions, listed: CSR) -> Reasons:
+        return Reasons.of_product(_likes(histories), self.weights, listed)

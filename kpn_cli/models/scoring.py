@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from kpn_cli._kernels.csr import CSR
-from kpn_cli.config.methods import Setting
+from kpn_cli.config.methods import Method, Setting
 from kpn_cli.data.interactions import Interactions
 from kpn_cli.errors import KpnError
-from kpn_cli.models.interface import Fitted, Model
+from kpn_cli.models.interface import Explainer, Fitted, Model
 from kpn_cli.ranking.matrices import Product, lists_of
 from kpn_cli.ranking.top_n import Lists, rankings_of
 
@@ -42,7 +42,16 @@ class ScoringModel(Model):
 class Scored:
     def __init__(self, scorer: Scorer, train: Interactions, settings: Sequence[Setting]) -> None:
         self.scorer, self._name = scorer, settings[0].method
-        self.rankings = rankings_of([one.parameters for one in settings], train.catalog, {})
+        self.rankings = rankings_of([one.parameters for one in settings], train, {})
+        self._train = train
+        if isinstance(scorer, Explainer):
+            self.explain = scorer.explain
+
+    def similar(self, item: int, n: int) -> CSR:
+        """The plain list for a history of that one item."""
+        one = CSR(np.arange(2), np.array([item], np.uint32), np.ones(1))
+        history, plain = self._train.visitors([""], one), rankings_of([Method()], self._train, {})
+        return lists_of(self._scores(history), history, plain, n).as_csr(0)
 
     def top_n(self, histories: Interactions, n: int) -> Lists:
         step = max(_DENSE_CELLS // len(histories.catalog), 32)

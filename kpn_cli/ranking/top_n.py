@@ -14,8 +14,8 @@ from kpn_cli._kernels.compiling import inlined, subkernel
 from kpn_cli._kernels.csr import CSR, starts_of
 from kpn_cli._kernels.shortlist import ABSENT, Shortlist, shortlist, shortlist_workspace
 from kpn_cli._kernels.sorting import Sorter, sort_best, sorter
-from kpn_cli.config.methods import Method
-from kpn_cli.data.interactions import Catalog
+from kpn_cli.config.methods import Method, seconds_of
+from kpn_cli.data.interactions import Interactions
 
 NO_ITEM = -1
 # Scores keep 30 of a double's 52 binary digits, so that those that are equal on paper tie exactly.
@@ -65,14 +65,24 @@ class Rankings(NamedTuple):
         return self._replace(factors=factors, plain=np.zeros_like(self.plain))
 
 
-def rankings_of(methods: Sequence[Method], catalog: Catalog, tables: dict[Any, Any]) -> Rankings:
-    """The discount's factor is popularity^-a. `tables` keeps the factors for further calls."""
-    signs = np.array([method.sign for method in methods])
-    discounts, rows = np.unique([m.popularity_discount for m in methods], return_inverse=True)
-    if (key := discounts.tobytes()) not in tables:
-        tables[key] = catalog.popularity.astype(np.float64) ** -discounts[:, None]
-    plain = (signs > 0) & (discounts[rows] == 0)
-    return Rankings(signs, rows, plain, tables[key], catalog.ties, methods[0].averages)
+def rankings_of(methods: Sequence[Method], train: Interactions, tables: dict[Any, Any]) -> Rankings:
+    """`tables` keeps the factors for further calls."""
+    keys = [(method.popularity_discount, method.trend) for method in methods]
+    if (distinct := tuple(dict.fromkeys(keys))) not in tables:
+        tables[distinct] = np.array([_factors(train, *key) for key in distinct])
+    signs, rows = np.array([m.sign for m in methods]), np.array([distinct.index(key) for key in keys])
+    plain = (signs > 0) & [not any(key) for key in keys]
+    return Rankings(signs, rows, plain, tables[distinct], train.catalog.ties, methods[0].averages)
+
+
+def _factors(train: Interactions, discount: float, half_life: str | None) -> NDArray[np.float64]:
+    """popularity^-discount, times the mean decay of the item's ratings above 0."""
+    factors = train.catalog.popularity.astype(np.float64) ** -discount
+    if half_life:
+        items, liked = train.ratings.columns, train.ratings.values > 0
+        recent = np.bincount(items, liked * train.decay(seconds_of(half_life)), len(factors))
+        factors *= recent / np.bincount(items, liked, len(factors)).clip(1)
+    return factors
 
 
 class RankingWorkspace(NamedTuple):

@@ -20,27 +20,33 @@ from kpn_cli.models.neighborhood.sampling import Draws, draw
 class Contributions(NamedTuple):
     """`sources` lists each user's rows of `terms` in order, with their weights.
 
-    Gathered rows have a weight for each term, in place of the row's.
+    Gathered rows have a weight for each term, in place of the row's. If `swapped`, the rows hold
+    the weights, and `sources` the terms.
     """
 
     sources: CSR
     terms: CSR
-    term_weights: NDArray[np.float64]
+    term_weights: NDArray[np.float64] = np.empty(0)
+    swapped: bool = False
 
     def raised(self, weight_power: int, term_power: int) -> "Contributions":
         if weight_power == term_power == 1:
             return self
-        return Contributions(
-            self.sources.with_values(self.sources.values**weight_power),
-            self.terms
-            if term_power == 1
-            else self.terms.with_values(self.terms.values**term_power),
-            self.term_weights**weight_power,
+        powers = (term_power, weight_power) if self.swapped else (weight_power, term_power)
+        sources, terms = (
+            rows if power == 1 else rows.with_values(rows.values**power)
+            for rows, power in zip(self[:2], powers, strict=True)
         )
+        return Contributions(sources, terms, self.term_weights**weight_power, self.swapped)
 
 
-def of_neighbors(neighbors: CSR, ratings: CSR) -> Contributions:
-    return Contributions(neighbors, ratings, np.empty(0))
+def of_neighbors(neighbors: CSR, terms: CSR) -> Contributions:
+    return Contributions(neighbors, terms)
+
+
+def of_similar_items(turned: CSR, terms: CSR) -> Contributions:
+    """Item-based: a user's term for an item counts for each item that chose it as a neighbour."""
+    return Contributions(terms, turned, swapped=True)
 
 
 def _blank_contributions(depths: NDArray[np.int64], sizes: NDArray[np.int64]) -> Contributions:
@@ -65,8 +71,8 @@ def reversed_neighbors(neighbors: CSR) -> ReverseNeighbors:
     return ReverseNeighbors(items, places, int(neighbors.sizes.max(initial=0)))
 
 
-def of_similar_items(reverse: ReverseNeighbors, ratings: CSR) -> Contributions:
-    """Item-based: a user's rating of an item counts for each item that chose it."""
+def of_drawn_items(reverse: ReverseNeighbors, ratings: CSR) -> Contributions:
+    """Item-based with `draw`, where an item counts only its first k neighbours with a term."""
     sizes = np.zeros(ratings.height * reverse.depth, np.int64)
     _count_places(reverse, ratings, sizes)
     given = _blank_contributions(np.full(ratings.height, reverse.depth), sizes)

@@ -8,7 +8,7 @@ from pydantic import Field, ValidationInfo, model_validator
 from kpn_cli.config.base import Count, Section
 from kpn_cli.config.distributions import DISTRIBUTIONS
 from kpn_cli.config.formula import parse_formula
-from kpn_cli.config.methods import Balance, BalanceTop, Discount, Method
+from kpn_cli.config.methods import Balance, BalanceTop, Discount, HalfLife, Method
 from kpn_cli.errors import quoted, suggestion
 
 _TAKEN_IN_ORDER = ("nearest", "furthest")
@@ -33,8 +33,7 @@ _BESIDE_SAMPLING = (
         "factors",
         "decorrelate",
         "rescale",
-        "balance",
-        "orientation",
+    "balance", "half_life",         "orientation",
         "popularity_discount",
         "recommend",
     ),
@@ -63,6 +62,7 @@ class Shared(Section):
     decorrelate: Annotated[float, Field(ge=0, lt=1)] = 0.0
     rescale: bool = False
     popularity_discount: Discount = 0.0
+    half_life: HalfLife | None = None
     balance: Balance = 0.0
     balance_top: BalanceTop = 10
 
@@ -115,6 +115,8 @@ class Parameters(Shared, Method):
                 "`decorrelate` needs the combiner weighted_sum, "
                 "and `neighborhood: fixed` without `draw`"
             )
+        if self.half_life and self.averages:
+            raise ValueError(f"`half_life` needs the combiner weighted_sum or vote, not {self.combiner}")
         if self.balance and (self.averages or self.sign < 0):
             raise ValueError(
                 "`balance` weighs scores above 0, so it needs the combiner weighted_sum or vote, "
@@ -156,6 +158,11 @@ class Parameters(Shared, Method):
         # Only a vote's sums differ between the two directions.
         direction = self.recommend if self.combiner == "vote" else "most_liked"
         return super().scoring.model_copy(update={"recommend": direction})
+
+    @property
+    def trend(self) -> str | None:
+        """Neighbouring users' ratings decay one by one."""
+        return self.half_life if self.orientation == "item" else None
 
     @property
     def uses_k(self) -> bool:

@@ -25,6 +25,10 @@ class Pass(NamedTuple):
     slots: NDArray[np.int64]
 
     @property
+    def by_item(self) -> bool:
+        return self.method.orientation == "item"
+
+    @property
     def draws_per_item(self) -> bool:
         """Whether no single order of a user's candidates can serve every item."""
         return self.method.scope == "per_prediction" and self.method.by_rank
@@ -38,6 +42,9 @@ class Pass(NamedTuple):
 
     @property
     def sizes(self) -> Sizes:
+        if self.by_item and not self.method.draw:
+            # Its neighbours are those of its one k, so all of a user's rows count.
+            return Sizes(np.array([EVERYONE]), False)
         return Sizes(self.ks, self.method.scope != "fixed" and not self.draws_per_item)
 
 
@@ -45,7 +52,7 @@ def plan_passes(settings: Sequence[Setting]) -> list[Pass]:
     """Passes that rank deepest come first, so that the others can reuse their ranks."""
     slots_by_k: dict[tuple[Parameters, int], dict[int, int]] = {}
     for slot, (_, k, method) in enumerate(settings):
-        chooses_anew = (method.depends_on("k") and not method.draw) or method.decorrelate
+        chooses_anew = not method.draw and (method.depends_on("k") or method.decorrelate or method.orientation == "item")
         slots_by_k.setdefault((method, k if chooses_anew else 0), {})[k] = slot
 
     shared: dict[tuple[Parameters, tuple[int, ...]], list[list[int]]] = {}

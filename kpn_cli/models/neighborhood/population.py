@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kpn_cli.models.learned import Learned
 from kpn_cli._kernels.csr import CSR
 from kpn_cli._kernels.linear import transposed
 from kpn_cli.config.distributions import DISTRIBUTIONS
@@ -54,7 +55,7 @@ class ProfileSpace:
 
 class Population:
     def __init__(
-        self, train: Interactions, orientation: str, methods: Sequence[Parameters], threads: Threads
+        self, train: Interactions, orientation: str, methods: Sequence[Parameters], threads: Threads, learned: Learned
     ) -> None:
         catalog, self.seed, self.unit = train.catalog, train.catalog.seed, train.catalog.unit
         if orientation == "user":
@@ -65,7 +66,7 @@ class Population:
             self.ids, self.ties = catalog.ids, catalog.ties
         own = [method for method in methods if method.orientation == orientation]
         self.spaces = {
-            key: ProfileSpace(method, self.ratings, self.width, _vectors(method, train, threads))
+            key: ProfileSpace(method, self.ratings, self.width, _vectors(method, train, threads, learned))
             for key, method in {space_key(method): method for method in own}.items()
         }
         # A cluster's workers know no plug-in's distribution but through this.
@@ -87,10 +88,10 @@ class Population:
         return np.bincount(self.ratings.columns, each, self.width), amounts.sum()
 
 
-def _vectors(method: Parameters, train: Interactions, threads: Threads) -> Any:
+def _vectors(method: Parameters, train: Interactions, threads: Threads, learned: Learned) -> Any:
     if method.similarity != "factors":
         return None
     from kpn_cli.models.ials import Ials, Vectors
 
-    settings = Ials.Parameters(factors=method.factors)
-    return Vectors(replace(train, ratings=train.scaled), settings, threads)
+    settings = Ials.Parameters.model_construct(factors=method.factors)
+    return Vectors(replace(train, ratings=train.scaled), settings, threads, learned)

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from kpn_cli.config.methods import seconds_of
 from kpn_cli._kernels.cells import NO_CELL, Cells, row
 from kpn_cli._kernels.compiling import inlined, subkernel
 from kpn_cli._kernels.csr import CSR
@@ -33,36 +34,45 @@ from kpn_cli.ranking.top_n import (
     write_list,
 )
 
+_NO_MOMENTS = np.empty((0, 2))
+
 
 class Formula(NamedTuple):
     """A score is the item's `mean + deviation x` the combined terms, where `items` has rows.
 
-    A prediction is the user's `mean + deviation x` that score, in the ratings' `unit`.
+    A prediction is the user's `mean + deviation x` that score, in the ratings' `unit`. A sum
+    below `precision` x the sum of |w| is 0.
     """
 
     averages: bool
     items: NDArray[np.float64]
     users: NDArray[np.float64]
     unit: float
+    precision: float
 
 
-def combiner_key(method: Parameters) -> tuple[str, str, bool]:
+def combiner_key(method: Parameters) -> tuple[str, str, bool, str | None]:
     """Equal for methods that have the same combiner. Under `least_liked`, every rater votes."""
-    return method.combiner, method.orientation, method.combiner == "vote" and method.sign < 0
+    all_vote = method.combiner == "vote" and method.sign < 0
+    return method.combiner, method.orientation, all_vote, None if method.trend else method.half_life
 
 
 class Combiner:
     def __init__(self, method: Parameters, train: Interactions) -> None:
-        self._name, orientation, self._all_vote = combiner_key(method)
+        self._name, orientation, self._all_vote, half_life = combiner_key(method)
         self._averages, centers = method.averages, self._name in ("mean_centered", "z_score")
-        self._centers_users, self._items = centers and orientation == "user", np.empty((0, 2))
+        self._centers_users, self._items = centers and orientation == "user", _NO_MOMENTS
         # It stands in for the deviation of a profile that has none.
         self._usual_deviation = (
             self._name == "z_score" and float(train.scaled.values.std())
         ) or 1.0
         if centers and orientation == "item":
             self._items = self._moments(transposed(train.scaled, len(train.catalog)))
-        self.training_terms = self.terms(train) if orientation == "user" else None
+        self.training_terms = terms = self.terms(train) if orientation == "user" else None
+        # Old ratings give sums that are tiny, and not 0.
+        self._precision = 0.0 if half_life else PRECISION
+        if terms and half_life:
+            self.training_terms = terms.with_values(terms.values * train.decay(seconds_of(half_life)))
 
     def _moments(self, rows: CSR) -> NDArray[np.float64]:
         """[row]: the mean, and for a z-score the standard deviation, else 1."""
@@ -87,23 +97,22 @@ class Combiner:
         return ratings.with_values((ratings.values - means) / deviations)
 
     def formula(self, users: Interactions) -> Formula:
-        own = self._moments(users.scaled) if self._centers_users else np.empty((0, 2))
-        return Formula(
-            self._averages, self._items, own, 1.0 if self._name == "vote" else users.catalog.unit
-        )
+        own = self._moments(users.scaled) if self._centers_users else _NO_MOMENTS
+        unit = 1.0 if self._name == "vote" else users.catalog.unit
+        return Formula(self._averages, self._items, own, unit, self._precision)
 
 
 @inlined
-def _total(sums: NDArray[np.float64], cell: Any) -> Any:
+def _total(sums: NDArray[np.float64], cell: Any, precision: float) -> Any:
     """The sum of w x term; 0 where they cancel but for rounding."""
     total = sums[2 * np.int64(cell)]
-    return total if abs(total) > PRECISION * sums[2 * np.int64(cell) + 1] else 0.0
+    return total if abs(total) > precision * sums[2 * np.int64(cell) + 1] else 0.0
 
 
 @inlined
 def _score(formula: Formula, sums: NDArray[np.float64], cell: Any, item: Any) -> Any:
     """`sums` has a pair per cell: the sum of w x term, and that of |w|. NaN for no score."""
-    total, weight = _total(sums, cell), sums[2 * np.int64(cell) + 1]
+    total, weight = _total(sums, cell, formula.precision), sums[2 * np.int64(cell) + 1]
     score = total / weight if formula.averages else total
     if len(formula.items):
         score = formula.items[item, 0] + formula.items[item, 1] * score
@@ -137,7 +146,7 @@ def _estimate(
     # Single precision doubles the speed, and is enough where nothing can cancel.
     averages = formula.averages
     for cell in range(len(items)):
-        total, weight = np.float32(_total(sums, cell)), np.float32(sums[2 * cell + 1])
+        total, weight = np.float32(_total(sums, cell, formula.precision)), np.float32(sums[2 * cell + 1])
         estimates[cell] = total / (weight if averages else np.float32(1)) if weight > 0 else ABSENT
 
 

@@ -46,8 +46,10 @@ def batch_slices(ratings: CSR, loads: Sequence[tuple[NDArray[Any], float]]) -> I
 
     A row's load is the largest of several sums over its columns, each with an upper limit.
     """
-    if ratings.height == 1:
-        return iter([slice(0, 1)])
+    if ratings.height == 1 or (ratings.height and not loads):
+        return iter([slice(0, ratings.height)])
+    if not ratings.height:
+        return iter([])
     sums = [ratings.per_row(np.add, own[ratings.columns]).clip(0, most) for own, most in loads]
     before = starts_of(np.max(sums, axis=0).astype(np.int64))[:-1]
     starts = np.flatnonzero(np.diff(before // _BATCH_LOAD, prepend=-1))

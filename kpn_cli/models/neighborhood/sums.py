@@ -102,7 +102,12 @@ def _add_rows(
         fetch_ahead(given.terms, starts[sources[min(at + 1, len(sources) - 1)]])
         first = starts[sources[at]]
         own_cells, values = in_cells(given.terms, first, starts[sources[at] + 1], cells, done)
-        _add_terms(own_cells, values, given.term_weights[first:], weights[at], sums)
+        if given.swapped:
+            term = weights[at]
+            for entry in range(len(own_cells)):
+                add_to_cell(sums, own_cells[entry], (values[entry] * term, abs(values[entry])))
+        else:
+            _add_terms(own_cells, values, given.term_weights[first:], weights[at], sums)
         done += len(own_cells)
     return done
 

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Container, Iterable, Sequence
 
 import numpy as np
 
@@ -15,9 +15,8 @@ log = logging.getLogger(__name__)
 _WHOLE = re.compile(r"-?\d+(\.0)?")
 
 
-def as_spelt_in(known: Sequence[str], ids: Sequence[str]) -> list[str]:
+def as_spelt_in(present: Container[str], ids: Sequence[str]) -> list[str]:
     """12 and 12.0 are one id, unless the ratings have both."""
-    present = set(known)
 
     def spelt(name: str) -> str:
         if name in present or not _WHOLE.fullmatch(name):
@@ -28,7 +27,7 @@ def as_spelt_in(known: Sequence[str], ids: Sequence[str]) -> list[str]:
     return [spelt(name.strip()) for name in ids]
 
 
-def near_miss(known: Sequence[str], unknown: Sequence[str]) -> str:
+def near_miss(known: Iterable[str], unknown: Sequence[str]) -> str:
     """A sentence on the first id that differs from a known one in case, zeros or spaces alone."""
     by_key = {_loosely(name): name for name in known} if unknown else {}
     for name in unknown:
@@ -41,8 +40,8 @@ def _loosely(name: str) -> str:
     return re.sub(r"(?<!\d)0+(?=\d)|\.0*$", "", "".join(name.casefold().split()))
 
 
-def matched(excluded: Exclusions, user_ids: list[str], item_ids: list[str]) -> Exclusions:
-    """The exclusions with the ratings' spelling. Counts those that match nothing."""
+def matched(excluded: Exclusions, user_ids: Collection[str], item_ids: Collection[str], what: str) -> Exclusions:
+    """With the ratings' spelling. Counts the rows that match nothing, and calls each `what`."""
     excluded = excluded._replace(
         user_ids=as_spelt_in(user_ids, excluded.user_ids),
         item_ids=as_spelt_in(item_ids, excluded.item_ids),
@@ -52,13 +51,13 @@ def matched(excluded: Exclusions, user_ids: list[str], item_ids: list[str]) -> E
         ("a user", user_ids, excluded.user_ids, excluded.users),
         ("an item", item_ids, excluded.item_ids, excluded.items),
     ):
-        absent = numbers_in(known, own) < 0
+        absent = np.array([name not in known for name in own], np.bool_)
         if rows is not None and (unknown := absent[rows]).any():
             missed |= unknown
-            counts.append(f"{unknown.sum():,} of {len(rows):,} exclusions name {role}")
+            counts.append(f"{unknown.sum():,} of {len(rows):,} {what}s name {role}")
             hint += near_miss(known, [own[at] for at in np.flatnonzero(absent).tolist()])
     if hint and missed.all():
-        raise KpnError(f"no exclusion matches the ratings.{hint} Spell the ids alike.")
+        raise KpnError(f"no {what} matches the ratings.{hint} Spell the ids alike.")
     if counts:
         log.warning(f"{' and '.join(counts)} without ratings.{hint}")
     return excluded

@@ -1,0 +1,63 @@
+"""The options by which `kpn fit` and `kpn recommend` train one method of a config."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from kpn_cli.cli import options
+from kpn_cli.errors import KpnError
+
+if TYPE_CHECKING:
+    from kpn_cli.serving.recommender import Recommender
+
+_OPTIONS = (
+    click.option("--method", help="One of the config's methods, as in k-NN or EASE:l2=300."),
+    click.option("--k", type=int, help="The number of neighbours, for a method that has them."),
+    click.option("--data", type=options.FILE, multiple=True, help="Train on this file, not the config's dataset. Several count as one."),
+    options.read,
+    click.option("--dataset", help="The dataset to train on, if the config has several."),
+    click.option("--seed", type=int, help="For ties and draws.  [default: the config's first]"),
+    options.data_dir,
+)
+
+
+def options_to_train(command: Callable[..., Any]) -> Callable[..., Any]:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def trained(
+    config_name: str,
+    jobs: int | None,
+    out: Path | None,
+    inputs: Sequence[Path | None],
+    method: str | None,
+    k: int | None,
+    data: tuple[Path, ...],
+    read: tuple[str, ...],
+    dataset: str | None,
+    seed: int | None,
+    data_dir: Path,
+) -> "Recommender":
+    """`out` must be none of the config's files, and none of the other `inputs`."""
+    from kpn_cli.api import use_cores
+    from kpn_cli.experiment.inputs import read_inputs
+    from kpn_cli.serving.recommender import fit_recommender, setting_to_fit
+
+    if method is None:
+        raise click.UsageError("Missing option '--method'.")
+    names, seeds = [] if dataset is None else [dataset], [] if seed is None else [seed]
+    config = options.config_from(config_name, names, data, read, seeds, as_one=True)
+    setting, threads = setting_to_fit(config, method, k), use_cores(jobs)
+    read_in = read_inputs(config, data_dir)
+    refuse_to_replace(out, [Path(config_name), *inputs, *read_in.datasets[0].files])
+    return fit_recommender(read_in, setting, threads)
+
+
+def refuse_to_replace(out: Path | None, inputs: Sequence[Path | None]) -> None:
+    for source in inputs:
+        if out and source and source.is_file() and out.exists() and out.samefile(source):
+            raise KpnError(f"--out would replace the input {source}. Choose another file.")

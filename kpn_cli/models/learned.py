@@ -1,0 +1,34 @@
+"""What a fit takes long to compute, by name. A saved model holds this beside its ratings."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kpn_cli._kernels.csr import CSR
+
+
+class Learned:
+    """A model is loaded by fitting it again with the `stored` arrays, which are checked first."""
+
+    def __init__(self, stored: dict[str, NDArray[Any]] | None = None) -> None:
+        self.arrays, self._is_stored = dict(stored or {}), stored is not None
+
+    def dense(
+        self, name: str, shape: tuple[int, ...], compute: Callable[[], NDArray[Any]], kind: Any = np.float64
+    ) -> NDArray[Any]:
+        if not self._is_stored:
+            self.arrays[name] = compute()
+        array = self.arrays[name]
+        if (array.shape, array.dtype, array.flags.c_contiguous) != (shape, kind, True):
+            raise ValueError(f"{name} is not an array of {np.dtype(kind)} with the shape {shape}")
+        return array
+
+    def sparse(self, name: str, shape: tuple[int, int], compute: Callable[[], CSR]) -> CSR:
+        names = [f"{name}.{part}" for part in CSR._fields]
+        if not self._is_stored:
+            matrix = compute()
+            self.arrays |= dict(zip(names, matrix, strict=True))
+            return matrix
+        return CSR(*(self.arrays[own] for own in names)).checked(*shape)

@@ -1,0 +1,128 @@
+"""A fitted model as one file. Nothing in it is pickled.
+
+    kpn model 1\\n   the format's version
+    8 bytes         the length of the content, little-endian
+    32 bytes        its SHA-256
+    the content     arrays in NumPy's .npy format: JSON as bytes, and then those that it names
+"""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.lib.format import read_array, write_array
+from numpy.typing import NDArray
+
+from kpn_cli import __version__, plugins
+from kpn_cli._kernels.csr import CSR
+from kpn_cli.config.grid import GridError, expand
+from kpn_cli.config.methods import Setting
+from kpn_cli.data.interactions import Interactions
+from kpn_cli.errors import KpnError, quoted
+from kpn_cli.files import replacing
+from kpn_cli.models.learned import Learned
+from kpn_cli.serving.recommender import Recommender
+from kpn_cli.workers import Threads
+
+FORMAT_VERSION = 1
+_START = b"kpn model "
+
+
+def is_model_file(path: Path) -> bool:
+    """Also a damaged one: a config is text, and has no .npy header."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        start = file.read(100)
+    return start.startswith(_START) or b"\x93NUMPY" in start
+
+
+class _Hashing:
+    def __init__(self, file: BinaryIO) -> None:
+        self.file, self.digest = file, hashlib.sha256()
+
+    def write(self, data: bytes) -> None:
+        self.digest.update(data)
+        self.file.write(data)
+
+
+def save(model: Recommender, path: Path) -> None:
+    train, (name, k, method) = model.train, model.setting
+    arrays: dict[str, Any] = {"item_ties": train.catalog.ties} | {f"learned.{n}": a for n, a in model.learned.arrays.items()}
+    for key, matrix in (("ratings", train.ratings), ("dropped", model.dropped)):
+        arrays |= {f"{key}.{part}": array for part, array in matrix._asdict().items()}
+    if method.half_life:
+        arrays["times"] = train.times
+    description = {
+        "kpn": __version__,
+        "method": name,
+        "k": k,
+        "parameters": method.model_dump(mode="json", by_alias=True, exclude={"variant_of"}),
+        "plugins": plugins.sources_of([method]),
+        "seed": train.catalog.seed,
+        "dataset": model.dataset,
+        "integer_ids": sorted(model.integer_ids),
+        "user_ids": train.user_ids,
+        "other_user_ids": model.others,
+        "item_ids": train.catalog.ids,
+        "item_names": train.catalog.names,
+        "arrays": list(arrays),
+    }
+    with replacing(path) as file:
+        start = file.write(b"%s%d\n%s" % (_START, FORMAT_VERSION, bytes(40)))
+        content = _Hashing(file)
+        for array in (np.frombuffer(json.dumps(description).encode(), np.uint8), *arrays.values()):
+            write_array(content, array, allow_pickle=False)  # type: ignore[arg-type]
+        length = file.tell() - start
+        file.seek(start - 40)
+        file.write(length.to_bytes(8, "little") + content.digest.digest())
+
+
+def load(path: Path, threads: Threads) -> Recommender:
+    try:
+        with path.open("rb") as file:
+            _check(file, path)
+            description = json.loads(read_array(file, allow_pickle=False).tobytes())
+            arrays = {name: read_array(file, allow_pickle=False) for name in description["arrays"]}
+        return _restored(description, arrays, threads)
+    except OSError as error:
+        raise KpnError(f"{path} cannot be read: {error.strerror}.") from None
+    except (ValueError, LookupError, TypeError, AttributeError, GridError) as error:
+        raise KpnError(f"{path} is not as kpn writes a model ({quoted(error, 150)}). Fit it again.") from None
+
+
+def _check(file: BinaryIO, path: Path) -> None:
+    """Leaves the file at the start of its content."""
+    line = file.readline(40)
+    if not line.startswith(_START) or not (version := line[len(_START) :].strip()).isdigit():
+        raise KpnError(f"{path} is not a model that `kpn fit` wrote, or its start is damaged.")
+    if int(version) > FORMAT_VERSION:
+        raise KpnError(f"{path} has format {int(version)}, from a newer kpn. Upgrade kpn.")
+    length, digest, start = int.from_bytes(file.read(8), "little"), file.read(32), file.tell()
+    if len(digest) < 32 or (size := os.fstat(file.fileno()).st_size - start) < length:
+        raise KpnError(f"{path} is truncated: its end is missing. Copy it, or fit it, again.")
+    is_intact = line == b"%s%d\n" % (_START, FORMAT_VERSION) and size == length
+    if not is_intact or hashlib.file_digest(file, "sha256").digest() != digest:  # type: ignore[arg-type]
+        raise KpnError(f"{path} is damaged: its checksum is wrong. Copy it, or fit it, again.")
+    file.seek(start)
+
+
+def _restored(description: dict[str, Any], arrays: dict[str, NDArray[Any]], threads: Threads) -> Recommender:
+    (method,) = expand({"stored": description["parameters"]}, {}, 1, {"stored": True}).values()
+    loaded = plugins.sources_of([method])
+    for name, source in description["plugins"].items():
+        if loaded.get(name) != source:
+            state = "has changed since the fit" if name in loaded else "is not loaded"
+            raise KpnError(f"the model's plug-in {quoted(name)} {state}. Give its file after --plugin.")
+    users, others, items = (description[key] for key in ("user_ids", "other_user_ids", "item_ids"))
+    ratings, dropped = (
+        CSR(*(arrays[f"{key}.{part}"] for part in CSR._fields)).checked(height, len(items))
+        for key, height in (("ratings", len(users)), ("dropped", len(users) + len(others)))
+    )
+    train = Interactions.stored(users, items, arrays["item_ties"], ratings, arrays.get("times"), description["seed"], description["item_names"])
+    learned = {n.removeprefix("learned."): a for n, a in arrays.items() if n.startswith("learned.")}
+    setting, integers = Setting(description["method"], int(description["k"]), method), frozenset(description["integer_ids"])
+    return Recommender(setting, train, others, dropped, description["dataset"], integers, threads, Learned(learned))

@@ -1,0 +1,212 @@
+"""From a request for lists to their table: who is served, what is left out, and what fills gaps."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kpn_cli._kernels.csr import CSR, csr_of, pair_keys, positions_in, starts_of
+from kpn_cli.data.interactions import Interactions
+from kpn_cli.data.list_files import Exclusions
+from kpn_cli.data.ratings import Ratings
+from kpn_cli.data.reading.table import text_array
+from kpn_cli.data.splits import numbers_in
+from kpn_cli.data.units import significant
+from kpn_cli.errors import KpnError, quoted
+from kpn_cli.experiment.capacity import check_lists
+from kpn_cli.experiment.exports import Columns, named
+from kpn_cli.models.interface import Explainer
+from kpn_cli.serving.matching import as_spelt_in, matched, near_miss
+from kpn_cli.serving.recommender import Recommender, checked_count
+from kpn_cli.workers import blocks_of
+
+log = logging.getLogger(__name__)
+
+POPULAR, BASKET = "popular", "basket"
+_REASONS = 3
+
+
+class Request(NamedTuple):
+    """For these `users`, a `basket` or `histories`; without any, for everyone in the ratings."""
+
+    length: int
+    users: Sequence[str] | None = None
+    basket: Mapping[str, float] | None = None
+    histories: Ratings | None = None
+    excluded: Sequence[Exclusions] = ()
+    only: Exclusions | None = None
+    fallback: str | None = None
+    explain: bool = False
+
+    def check(self) -> None:
+        checked_count("l", self.length)
+        if self.fallback not in (None, POPULAR):
+            raise KpnError(f"the only fallback is 'popular', not {quoted(self.fallback)}.")
+        if self.users is not None and not self.users:
+            raise KpnError("the list of users is empty. Leave it out to serve everyone.")
+        if self.only and self.only.users is not None:
+            raise KpnError("--only takes items alone, for everyone, and no column of users.")
+
+
+def recommendations(model: Recommender, request: Request) -> Columns:
+    """`user, rank, item, score`; then `name`, `source` and the explanation, where they apply."""
+    lists, own, histories = lists_for(model, request)
+    owners, positions = lists.owners(), positions_in(lists.sizes)
+    columns = {"user": named(owners, histories.user_ids), "rank": positions + 1, **item_columns(model, lists)}
+    is_filler = positions >= own.sizes[owners]
+    if request.fallback:
+        columns["source"] = named(is_filler.astype(np.int32), [model.setting.method, POPULAR])
+    if request.explain:
+        columns |= _explanations(model, histories, own, is_filler)
+    return columns
+
+
+def item_columns(model: Recommender, lists: CSR) -> dict[str, object]:
+    catalog = model.train.catalog
+    used, codes = np.unique(lists.columns, return_inverse=True) if len(lists.columns) < len(catalog) else (np.arange(len(catalog)), lists.columns)
+    columns = {"item": named(codes, [catalog.ids[at] for at in used.tolist()]), "score": significant(lists.values)}
+    if catalog.names:
+        columns["name"] = named(codes, [catalog.names[at] for at in used.tolist()])
+    return columns
+
+
+def lists_for(model: Recommender, request: Request) -> tuple[CSR, CSR, Interactions]:
+    """The whole lists, the model's own part of them, and their users' histories."""
+    request.check()
+    if request.explain and not isinstance(model.plain, Explainer):
+        raise KpnError(f"{model.setting.method} cannot explain its lists. Leave out --explain.")
+    length = min(request.length, len(model.train.catalog))
+    histories = _restricted(model, _histories(model, request), request)
+    check_lists(model.train, model.setting, len(histories), length)
+    known = histories.ratings.sizes > 0
+    own = model.lists(histories if known.all() else histories.select(np.flatnonzero(known)), length)
+    if not len(own.values) and (explanation := model.why_no_lists()):
+        if not (request.users or request.basket or request.histories or request.fallback):
+            raise KpnError(explanation)
+        log.warning(explanation)
+    sizes = np.zeros(len(histories), np.int64)
+    sizes[known] = own.sizes
+    lists = own = own._replace(starts=starts_of(sizes))
+    if request.fallback and sizes.min() < length:
+        lists = _filled(own, model.lists(histories, length, model.popular), length)
+    _log_shortfall(lists.sizes, sizes, request)
+    return lists, own, histories
+
+
+def _histories(model: Recommender, request: Request) -> Interactions:
+    """One for each user to serve, and an empty one for a user of whom the model knows nothing."""
+    train, numbers = model.train, model.user_numbers
+    if request.basket is not None:
+        histories = model.basket(request.basket, BASKET)
+        if not len(histories.ratings.values) and not request.fallback:
+            hint = near_miss(train.catalog.ids, list(request.basket))
+            raise KpnError(f"the basket has no item that the model knows.{hint} Serve it with --fallback popular.")
+        return histories
+    ids = request.histories.user_ids if request.histories else request.users or sorted(numbers)
+    ids = list(ids) if request.histories else list(dict.fromkeys(as_spelt_in(numbers, ids)))
+    rows = np.array([numbers.get(user, -1) for user in ids], np.int64)
+    is_known = (rows >= 0) & (rows < len(train))
+    if request.histories:
+        histories = _visitors(model, request.histories)
+    else:
+        histories = train.select(rows[is_known]).among(ids, is_known)
+    if (empty := histories.ratings.sizes == 0).all() and not request.fallback:
+        if request.histories:
+            hint = near_miss(train.catalog.ids, request.histories.item_ids)
+            raise KpnError(f"the histories have no item that the model knows.{hint}")
+        why = " after condensing." if rows[0] >= 0 else f".{near_miss(list(numbers), ids[:1])}"
+        raise KpnError(
+            f"{model.dataset['name']} has no user {quoted(ids[0])}{why} "
+            "Check the id, or serve unknown users with --fallback popular."
+        )
+    if empty.any():
+        log.warning(
+            f"{empty.sum():,} user(s), such as {quoted(ids[empty.argmax()])}, have no ratings in "
+            "the data that the model is trained on."
+        )
+    # A user never gets an item that they have a row for, in the model's data either.
+    earlier = [(model.dropped, rows >= 0)] + [(train.ratings, is_known)] * bool(request.histories)
+    found = [(matrix.select(rows[has]), np.flatnonzero(has)) for matrix, has in earlier if len(matrix.values)]
+    return histories.excluding([pair_keys(places[own.owners()], own.columns) for own, places in found])
+
+
+def _visitors(model: Recommender, given: Ratings) -> Interactions:
+    ids = as_spelt_in(model.item_numbers, given.item_ids)
+    items = np.array([model.item_numbers.get(item, -1) for item in ids])[given.items]
+    if (unknown := items < 0).any():
+        log.warning(f"{unknown.sum():,} of the histories' {len(items):,} items have no ratings and are passed over.")
+    _, first = np.unique(pair_keys(given.users, items.clip(0))[~unknown], return_index=True)
+    parts = (column[~unknown][first] for column in (given.users, items, given.values))
+    return model.train.visitors(given.user_ids, csr_of(*parts, len(given.user_ids)))  # type: ignore[call-arg]
+
+
+def _restricted(model: Recommender, histories: Interactions, request: Request) -> Interactions:
+    if not request.excluded and not request.only:
+        return histories
+    numbers, pairs = model.item_numbers, []
+    users = {*model.user_numbers, *histories.user_ids}
+
+    def items_of(source: Exclusions) -> NDArray[np.int64]:
+        return np.array([numbers.get(item, -1) for item in source.item_ids], np.int64)[source.items]
+
+    allowed = np.full(len(numbers) + 1, not request.only)
+    if request.only:
+        allowed[items_of(matched(request.only, users, numbers, "allowed item"))] = True
+    for source in (matched(one, users, numbers, "exclusion") for one in request.excluded):
+        items = items_of(source)
+        if source.users is None:
+            allowed[items] = False
+        else:
+            rows = numbers_in(histories.user_ids, source.user_ids)[source.users]
+            pairs.append(pair_keys(rows, items)[(rows >= 0) & (items >= 0)])
+    return histories.excluding(pairs, allowed[:-1])
+
+
+def _filled(lists: CSR, fillers: CSR, length: int) -> CSR:
+    """Each list followed by the fillers that it lacks, without a score, up to `length`."""
+    fillers = fillers.only(lists.find(fillers) < 0)
+    fillers = fillers.only(positions_in(fillers.sizes) < (length - lists.sizes)[fillers.owners()])
+    order = np.argsort(np.append(lists.owners(), fillers.owners()), kind="stable")
+    scores = np.append(lists.values, np.full(len(fillers.values), np.nan))
+    items = np.append(lists.columns, fillers.columns)
+    return CSR(lists.starts + fillers.starts, items[order], scores[order])
+
+
+def _explanations(model: Recommender, histories: Interactions, own: CSR, is_filler: NDArray[np.bool_]) -> Columns:
+    """`because`: the history's items that add most to a score. Or `neighbors`: how many rated it."""
+    assert isinstance(model.plain, Explainer)
+    counts, best = [], []
+    for rows in blocks_of(len(histories), 64):
+        items, neighbors = model.plain.explain(histories.select(rows), own.select(rows))
+        if items is None:
+            counts.append(neighbors)
+            continue
+        items = items.with_values(items.values * model.setting.parameters.sign)
+        items = items.only(items.values > 0)
+        order = np.lexsort((-items.values, items.owners()))
+        items = CSR(items.starts, items.columns[order], items.values).first(_REASONS)
+        best += [part.tolist() for part in np.split(items.columns, items.starts[1:-1])][: items.height]
+    if counts:
+        column = np.full(len(is_filler), np.nan)
+        column[~is_filler] = np.concatenate(counts)
+        return {"neighbors": column if is_filler.any() else column.astype(np.int64)}
+    catalog, codes = model.train.catalog, np.where(is_filler, 0, np.cumsum(~is_filler))
+    labels = {"because": catalog.ids} | ({"because_names": catalog.names} if catalog.names else {})
+    return {
+        key: named(codes, text_array(["", *("; ".join(texts[item] for item in one) for one in best)]))
+        for key, texts in labels.items()
+    }
+
+
+def _log_shortfall(sizes: NDArray[np.int64], own: NDArray[np.int64], request: Request) -> None:
+    if filled := np.count_nonzero(sizes > own):
+        log.info(f"Popular items fill the lists of {filled:,} of {len(sizes):,} users.")
+    empty = np.count_nonzero(sizes == 0)
+    if (short := np.count_nonzero(sizes < request.length) - empty) or empty:
+        advice = "" if request.fallback else " --fallback popular fills them."
+        log.warning(
+            f"Of {len(sizes):,} users, {short:,} got a list shorter than {request.length} "
+            f"and {empty:,} got none.{advice}"
+        )
