@@ -1,8 +1,9 @@
 # Every target sets up what it needs. PYTHON must be 3.11 or later.
 PYTHON ?= python3
 BIN := .venv/bin
+DATA ?= $(firstword $(wildcard ../shared/data) data)
 
-.PHONY: demo paper test bounds lint bench reference lock
+.PHONY: demo paper test bounds lint bench reference diversity gowalla lock
 .NOTPARALLEL:
 
 # The paper's grid on synthetic ratings. It starts afresh, so it also works after an upgrade.
@@ -34,6 +35,14 @@ bench: .venv/.tools .venv-peers/.peers
 
 reference: .venv/.tools
 	$(BIN)/python -m reproduction
+
+# These two need the public datasets: docs/methods.md says where they go.
+diversity: .venv/.tools
+	$(BIN)/python -m reproduction.diversity $(DATA)
+
+# make gowalla JOBS=RP3beta
+gowalla: .venv/.tools
+	$(BIN)/python -m reproduction.gowalla $(DATA) $(JOBS)
 
 # Keeps the locked versions that still fit. Delete a line of the lock to upgrade that package.
 lock: | .venv/bin/uv
