@@ -10,12 +10,12 @@ import numba
 import numpy as np
 
 from benchmarks.bench import Bench, Cost, Row, side_by_side, timed
-from kpn_cli.models.learned import Learned
 from kpn_cli._kernels.simd import add_to_cell
 from kpn_cli.config.datasets import DatasetSpec
 from kpn_cli.config.load import load_config
 from kpn_cli.data.load import load_dataset
 from kpn_cli.data.splits import numbered, train_and_test
+from kpn_cli.models.learned import Learned
 from kpn_cli.models.neighborhood.passes import plan_passes
 from kpn_cli.models.neighborhood.population import Population
 from kpn_cli.models.neighborhood.selection import batches_of
@@ -51,7 +51,8 @@ def floor(bench: Bench) -> Iterator[Row]:
             counts["per-prediction scores"] += (raters * (train.height - popularity)).sum()
             continue
         for batch in batches_of(
-            Population(split.train, "user", [one.method], Threads(1), Learned()), np.arange(train.height)
+            Population(split.train, "user", [one.method], Threads(1), Learned()),
+            np.arange(train.height),
         ):
             neighbors = batch.choose(one.method, one.to_choose)
             counts["fixed scores"] += train.sizes[neighbors.columns].sum()

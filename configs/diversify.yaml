@@ -7,12 +7,13 @@ name: diversify
 datasets: [ml-latest-small]
   # or {name: shop, path: ratings.csv}                     paths are relative to this file
 seeds: [0, 1, 2]
-split: {validation_fraction: 0.2}
+split: {kind: auto, validation_fraction: 0.2}   # by time where the data has times
 choose: {loss: 0.02, l: 10}   # the diverse pick may lose 2% of the best nDCG at 10
 memory_limit: 1               # in GB; a setting that needs more is left out, and named
 list_lengths: [10]
 metrics: [ndcg, recall, aggregate_diversity, gini, novelty, ndcg_light, ndcg_medium, ndcg_heavy]
 model:                        # for every method
+  half_life: [null, 7d, 30d]  # tried where the split is at one moment
   popularity_discount: [0, 0.15, 0.3, 0.5]
   balance: [0, 0.3, 0.6, 1, 1.6]
 methods:                      # the first is the baseline

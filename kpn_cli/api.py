@@ -7,25 +7,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
 import pyarrow
 import pyarrow.csv
 
-from kpn_cli.fitted import FittedModel, listed, request_of
-from kpn_cli.serving import model_file
-from kpn_cli.serving.recommender import fit_recommender, setting_to_fit
 from kpn_cli.config.datasets import DatasetSpec
 from kpn_cli.config.distributions import Distribution
 from kpn_cli.config.load import DATAFRAME, ConfigSource, load_config
 from kpn_cli.config.methods import Method as Parameters
-from kpn_cli.data.list_files import Exclusions, read_exclusions
-from kpn_cli.data.reading.values import typed_ids
 from kpn_cli.errors import KpnError, quoted
 from kpn_cli.experiment.cluster import Scheduler
 from kpn_cli.experiment.folder import RunFolder
-from kpn_cli.experiment.inputs import Inputs, check_config, read_inputs, with_notes_logged
+from kpn_cli.experiment.inputs import Inputs, check_config, for_run, read_inputs, with_notes_logged
 from kpn_cli.experiment.runner import run_experiment
 from kpn_cli.files import expanded
+from kpn_cli.fitted import FittedModel, listed, request_of
 from kpn_cli.metrics.registry import Metric
 from kpn_cli.models.interface import Model
 from kpn_cli.models.scoring import ScoringModel
@@ -33,6 +28,8 @@ from kpn_cli.paper.appendix import write_tables_and_appendix
 from kpn_cli.plugins import load_installed, register
 from kpn_cli.ranking.top_n import Lists
 from kpn_cli.report.run import Run, load_run
+from kpn_cli.serving import model_file
+from kpn_cli.serving.recommender import fit_recommender, setting_to_fit
 from kpn_cli.workers import Threads
 
 if TYPE_CHECKING:
@@ -78,7 +75,9 @@ def run(
         raise KpnError("`overwrite` replaces the run in `out`, so give that too.")
     threads = use_cores(jobs)
     cluster = None if scheduler is None else Scheduler(scheduler)
-    inputs = _inputs(config, ratings, test, dataset, listed("seeds", seeds), Path(data_dir))
+    inputs = for_run(
+        _inputs(config, ratings, test, dataset, listed("seeds", seeds), Path(data_dir))
+    )
     with contextlib.ExitStack() as stack:
         folder = expanded(out or stack.enter_context(tempfile.TemporaryDirectory()))
         # Without `out`, the other datasets' results would be lost with the error.
@@ -113,7 +112,16 @@ def recommend(
     It is `fit`, and then the model's `recommend`.
     """
     request = request_of(l, users, exclude, only, fallback, explain)
-    model = fit(config, ratings, method=method, k=k, dataset=dataset, seed=seed, jobs=jobs, data_dir=data_dir)
+    model = fit(
+        config,
+        ratings,
+        method=method,
+        k=k,
+        dataset=dataset,
+        seed=seed,
+        jobs=jobs,
+        data_dir=data_dir,
+    )
     return model.table(request)
 
 
@@ -133,7 +141,9 @@ def fit(
     inputs = _inputs(config, ratings, None, dataset, [] if seed is None else [seed], Path(data_dir))
     if ratings is None:
         # A file's ids are text, whatever type its columns have.
-        inputs = inputs._replace(datasets=[replace(one, integer_ids=frozenset()) for one in inputs.datasets])
+        inputs = inputs._replace(
+            datasets=[replace(one, integer_ids=frozenset()) for one in inputs.datasets]
+        )
     return FittedModel(fit_recommender(inputs, setting_to_fit(inputs.config, method, k), threads))
 
 

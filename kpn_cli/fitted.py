@@ -12,7 +12,6 @@ import pyarrow
 from kpn_cli._kernels.csr import CSR
 from kpn_cli.data.list_files import Exclusions, read_exclusions
 from kpn_cli.data.reading.values import typed_ids
-from kpn_cli.data.units import significant
 from kpn_cli.errors import KpnError, quoted
 from kpn_cli.experiment.exports import as_table
 from kpn_cli.files import expanded
@@ -36,7 +35,9 @@ class FittedModel:
 
     def __init__(self, model: Recommender) -> None:
         self._model, ids = model, model.train.catalog.ids
-        self._item_ids: list[Any] = [int(one) for one in ids] if "item" in model.integer_ids else ids
+        self._item_ids: list[Any] = (
+            [int(one) for one in ids] if "item" in model.integer_ids else ids
+        )
 
     def __repr__(self) -> str:
         (name, k, method), train = self._model.setting, self._model.train
@@ -59,7 +60,9 @@ class FittedModel:
         fallback: Fallback = None,
         explain: bool = False,
     ) -> "pd.DataFrame":
-        """`user, rank, item, score` for these users, everyone, or a table of others' `histories`."""
+        """`user, rank, item, score` for these users, everyone, or a table of others'
+        `histories`.
+        """
         request = request_of(l, users, exclude, only, fallback, explain)
         integers = self._model.integer_ids
         if histories is not None:
@@ -88,16 +91,32 @@ class FittedModel:
         fallback: Fallback = None,
     ) -> list[tuple[Any, float]]:
         """(item, score) for a new visitor. A mapping gives ratings. A fallback's score is NaN."""
-        model, items = self._model, ids_of("basket", basket.keys() if hasattr(basket, "keys") and not hasattr(basket, "dtype") else basket)
+        model, items = (
+            self._model,
+            ids_of(
+                "basket",
+                basket.keys()
+                if hasattr(basket, "keys") and not hasattr(basket, "dtype")
+                else basket,
+            ),
+        )
         if isinstance(basket, Mapping):
             ratings = prepared_basket(model, items, [_rating(one) for one in basket.values()])
         else:
             ratings = dict.fromkeys(items, model.basket_rating)
-        if exclude is None and only is None and fallback is None and all(map(model.item_numbers.__contains__, ratings)) and ratings:
+        if (
+            exclude is None
+            and only is None
+            and fallback is None
+            and all(map(model.item_numbers.__contains__, ratings))
+            and ratings
+        ):
             length = min(checked_count("l", l), len(self._item_ids))
             listed, scores, _ = model.fitted.top_n(model.basket(ratings, "basket"), length)
             return self._pairs(listed[0, 0], scores[0, 0])
-        lists = lists_for(model, request_of(l, None, exclude, only, fallback)._replace(basket=ratings))[0]
+        lists = lists_for(
+            model, request_of(l, None, exclude, only, fallback)._replace(basket=ratings)
+        )[0]
         return self._pairs(lists.columns, lists.values)
 
     def similar(self, item: Any, l: int = 10) -> list[tuple[Any, float]]:
@@ -114,7 +133,9 @@ class FittedModel:
         return [(self._item_ids[item], float(f"{score:.9e}")) for item, score in pairs if item >= 0]
 
 
-def request_of(l: int, users: Any, exclude: Any, only: Any, fallback: Fallback, explain: bool = False) -> Request:
+def request_of(
+    l: int, users: Any, exclude: Any, only: Any, fallback: Fallback, explain: bool = False
+) -> Request:
     request = Request(
         l,
         None if users is None else ids_of("users", users),
@@ -128,7 +149,9 @@ def request_of(l: int, users: Any, exclude: Any, only: Any, fallback: Fallback, 
 
 
 def listed(what: str, values: Iterable[Any]) -> list[Any]:
-    if type(values) is not list and (isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable)):
+    if type(values) is not list and (
+        isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable)
+    ):
         raise KpnError(f"{what} must be a list, not {quoted(values)}.")
     return list(values)
 
@@ -150,7 +173,11 @@ def _rating(value: Any) -> float:
 def _items(what: str, given: Any) -> Exclusions:
     if isinstance(given, str | Path):
         return read_exclusions(expanded(given))
-    frame = {name: given[name] for name in given.columns} if hasattr(given, "columns") else {"item": given}
+    frame = (
+        {name: given[name] for name in given.columns}
+        if hasattr(given, "columns")
+        else {"item": given}
+    )
     others = {"rank", "score", "source", "name", "because", "because_names", "neighbors"}
     if "item" not in frame or not set(frame) <= {"user", "item", *others}:
         raise KpnError(f"{what} must have the columns user and item, not {quoted(list(frame))}.")

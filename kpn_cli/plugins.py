@@ -93,7 +93,9 @@ def load_installed() -> None:
 def sources_of(methods: Iterable[Method], metrics: Iterable[str | None] = ()) -> dict[str, str]:
     """The hash of each plug-in that is among them."""
     names = {name for m in methods for name in (m.algorithm, getattr(m, "select", None))}
-    return {name: _source_hashes[name] for name in sorted(_source_hashes.keys() & {*names, *metrics})}
+    return {
+        name: _source_hashes[name] for name in sorted(_source_hashes.keys() & {*names, *metrics})
+    }
 
 
 def used_by(config: Config) -> dict[str, dict[str, Any]]:

@@ -49,7 +49,8 @@ class Threads:
         try:
             # Only a few blocks are under way at a time, so that results cannot pile up.
             while running := running | {
-                pool.submit(task, shared, block): at for at, block in islice(waiting, 3 * self.jobs - len(running))
+                pool.submit(task, shared, block): at
+                for at, block in islice(waiting, 3 * self.jobs - len(running))
             }:
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
                     yield running.pop(future), future.result()

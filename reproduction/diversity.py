@@ -20,7 +20,7 @@ from kpn_cli.config.builtin import builtin_text
 from kpn_cli.config.load import load_config
 from kpn_cli.report.statistics import estimate
 from reproduction.runs import ROOT, Keys
-from reproduction.tables import filled
+from reproduction.tables import filled, markdown
 
 RESULTS, PAGE = ROOT / "results/reference", ROOT / "docs/methods.md"
 SETUP = yaml.safe_load(Path(__file__).with_name("diversity.yaml").read_text(encoding="utf-8"))
@@ -41,11 +41,18 @@ def search(name: str, data: Path, seed: int) -> Keys:
     config["methods"] |= {f"rival {rival}": keys | plain for rival, keys in SETUP["rivals"].items()}
     config["methods"] |= SETUP["others"]
     split = config["split"] | {"kind": "holdout"}
-    return config | {"datasets": [dataset(name, data)], "seeds": [seed], "split": split, "metrics": ["ndcg"]}
+    return config | {
+        "datasets": [dataset(name, data)],
+        "seeds": [seed],
+        "split": split,
+        "metrics": ["ndcg"],
+    }
 
 
-def picks_of(validation: pd.DataFrame) -> dict[str, Any]:
-    """By contender. One that never reaches the bar has no pick, but has its most accurate setting."""
+def picks_of(validation: pd.DataFrame) -> dict[tuple[str, str], Any]:
+    """By contender. One that never reaches the bar has no pick, but has its most accurate
+    setting.
+    """
     family = validation.method.str.partition(":")[0]
     is_rival = family.str.startswith("rival ")
     best = validation.loc[validation.ndcg[is_rival].idxmax()]
@@ -56,7 +63,7 @@ def picks_of(validation: pd.DataFrame) -> dict[str, Any]:
         picks[name, "accurate"] = validation.loc[validation.ndcg[members].idxmax()]
         if (enough := members & (validation.ndcg >= 0.98 * best.ndcg)).any():
             picks[name, "even"] = validation.loc[validation.gini[enough].idxmin()]
-    return picks  # type: ignore[return-value]
+    return picks
 
 
 def measured(name: str, data: Path, seed: int) -> Iterator[Keys]:
@@ -69,8 +76,8 @@ def measured(name: str, data: Path, seed: int) -> Iterator[Keys]:
         own = variants[pick.method] | {"k": None if np.isnan(pick.k) else int(pick.k)}
         methods[str(number)] = {key: value for key, value in own.items() if key != "variant_of"}
     test = {"datasets": keys["datasets"], "seeds": [seed], "list_lengths": 10, "metrics": METRICS}
-    values = api.run(test | {"methods": methods}).pivot_table("value", "method", "metric")
-    for number, ((contender, goal), pick) in enumerate(picks.items()):  # type: ignore[misc]
+    values = api.run(test | {"methods": methods}).pivotmarkdown("value", "method", "metric")
+    for number, ((contender, goal), pick) in enumerate(picks.items()):
         row = {"dataset": name, "seed": seed, "contender": contender, "goal": goal}
         yield row | {"method": pick.method, "k": pick.k} | values.loc[str(number)].to_dict()
 
@@ -87,14 +94,18 @@ def _ratio(values: pd.Series, form: str = ".2f") -> str:
     return f"{mean:{form}} ({low:{form}} to {high:{form}})" if len(values) > 1 else f"{mean:{form}}"
 
 
-def _table(header: list[str], rows: list[list[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
-
-
 def tables(results: Path) -> dict[str, str]:
     rows = pd.read_csv(results / "diversity.csv")
-    rows = rows.assign(evenness=1 - rows.gini).set_index(["contender", "goal", "dataset", "seed"]).sort_index()
-    names, best, rivals = list(SETUP["datasets"]), rows.loc["best rival", "accurate"], rows.loc["rivals", "even"]
+    rows = (
+        rows.assign(evenness=1 - rows.gini)
+        .set_index(["contender", "goal", "dataset", "seed"])
+        .sort_index()
+    )
+    names, best, rivals = (
+        list(SETUP["datasets"]),
+        rows.loc["best rival", "accurate"],
+        rows.loc["rivals", "even"],
+    )
 
     def line(label: str, ratios: pd.Series, form: str = ".2f") -> list[str]:
         overall = np.exp(np.log(ratios).groupby("seed").mean())
@@ -107,33 +118,54 @@ def tables(results: Path) -> dict[str, str]:
         line("**our evenness, over the rivals'**", ours.evenness / rivals.evenness),
         line("our nDCG, over the best rival's", ours.ndcg / best.ndcg, ".3f"),
         line("the rivals' nDCG, over the same", rivals.ndcg / best.ndcg, ".3f"),
-        *(line(f"ours for {who} users, over the same", ours[f"ndcg_{who}"] / best[f"ndcg_{who}"]) for who in ("light", "medium", "heavy")),
+        *(
+            line(f"ours for {who} users, over the same", ours[f"ndcg_{who}"] / best[f"ndcg_{who}"])
+            for who in ("light", "medium", "heavy")
+        ),
     ]
     by_method = []
     for contender in [*yaml.safe_load(builtin_text("diversify"))["methods"], *SETUP["others"]]:
         accuracy = rows.loc[contender, "accurate"].ndcg / best.ndcg
-        gains = (rows.loc[contender].evenness.get("even", pd.Series()) / rivals.evenness).dropna() if (contender, "even") in rows.index else None
+        gains = (
+            (rows.loc[contender].evenness.get("even", pd.Series()) / rivals.evenness).dropna()
+            if (contender, "even") in rows.index
+            else None
+        )
         cells = []
         for name in names:
             reached = gains[name] if gains is not None and name in gains.index else []
-            even = f"; {np.exp(np.log(reached).mean()):.1f}x in {len(reached)}" if len(reached) else ""
+            even = (
+                f"; {np.exp(np.log(reached).mean()):.1f}x in {len(reached)}" if len(reached) else ""
+            )
             cells.append(f"{np.exp(np.log(accuracy[name]).mean()):.2f}{even}")
         by_method.append([contender, *cells])
     scores = pd.read_csv(results / "combiners.csv")
-    means = scores.assign(method=scores.method.str.partition(":")[0]).pivot_table("value", "method", "dataset", sort=False)
+    means = scores.assign(method=scores.method.str.partition(":")[0]).pivotmarkdown(
+        "value", "method", "dataset", sort=False
+    )
     return {
-        "promise": _table(["", *names, "geometric mean"], main),
-        "methods": _table(["method", *names], by_method),
-        "combiners": _table(["nDCG@10", *means.columns], [[name, *(f"{v:.4f}" for v in own)] for name, own in means.iterrows()]),
+        "promise": markdown(["", *names, "geometric mean"], main),
+        "methods": markdown(["method", *names], by_method),
+        "combiners": markdown(
+            ["nDCG@10", *means.columns],
+            [[name, *(f"{v:.4f}" for v in own)] for name, own in means.iterrows()],
+        ),
     }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m reproduction.diversity", description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder with the files that diversity.yaml names")
+    parser.add_argument(
+        "data", type=Path, help="the folder with the files that diversity.yaml names"
+    )
     data = parser.parse_args().data
     logging.getLogger("kpn_cli").setLevel(logging.ERROR)
-    rows = [row for name in SETUP["datasets"] for seed in SETUP["seeds"] for row in measured(name, data, seed)]
+    rows = [
+        row
+        for name in SETUP["datasets"]
+        for seed in SETUP["seeds"]
+        for row in measured(name, data, seed)
+    ]
     pd.DataFrame(rows).to_csv(RESULTS / "diversity.csv", index=False, float_format="%.8g")
     combiners(data).to_csv(RESULTS / "combiners.csv", index=False, float_format="%.8g")
     made = tables(RESULTS)

@@ -1,4 +1,4 @@
-"""python -m reproduction.gowalla DATA [JOB...]: kpn on the split behind the published Gowalla tables.
+"""python -m reproduction.gowalla DATA [JOB...]: kpn beside the published Gowalla figures.
 
 The published figures are from Anelli et al. 2023 (RP3beta) and the BARS leaderboard (Zhu et al.
 2022). It exits with 1 if a figure is missed.
@@ -20,7 +20,11 @@ from reproduction.runs import Keys
 
 METRICS = ["recall", "ndcg", "aggregate_diversity"]
 PUBLISHED = {
-    "RP3beta": ({"algorithm": "rp3beta", "k": 777, "alpha": 0.5663562, "beta": 0.00108545}, 0.1829, 0.1520),
+    "RP3beta": (
+        {"algorithm": "rp3beta", "k": 777, "alpha": 0.5663562, "beta": 0.00108545},
+        0.1829,
+        0.1520,
+    ),
     "EASE": ({"algorithm": "ease", "l2": 80}, 0.1765, 0.1467),
 }
 # SimpleX's recall, and UltraGCN's nDCG.
@@ -37,8 +41,15 @@ def run(job: str, base: Keys) -> bool:
         config["model"]["balance_top"] = config["choose"]["l"] = 20
         with tempfile.TemporaryDirectory() as folder:
             rows = api.run(config | base, out=folder)
-            pick = pd.read_csv(Path(folder, "tables/gowalla/choice.csv")).set_index("goal").loc["accurate"]
-        rows, name = rows[(rows.method == pick.method) & (rows.k == pick.k)], f"{pick.method}, k = {pick.k:g}"
+            pick = (
+                pd.read_csv(Path(folder, "tables/gowalla/choice.csv"))
+                .set_index("goal")
+                .loc["accurate"]
+            )
+        rows, name = (
+            rows[(rows.method == pick.method) & (rows.k == pick.k)],
+            f"{pick.method}, k = {pick.k:g}",
+        )
     recall, ndcg, coverage = rows.set_index("metric").value[METRICS]
     gaps = recall - published[0], ndcg - published[1]
     met = max(map(abs, gaps)) <= 0.001 if job in PUBLISHED else min(gaps) > 0 and coverage >= 0.95
@@ -52,12 +63,19 @@ def run(job: str, base: Keys) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m reproduction.gowalla", description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder with gowalla/train.csv.gz and test.csv.gz")
+    parser.add_argument(
+        "data", type=Path, help="the folder with gowalla/train.csv.gz and test.csv.gz"
+    )
     parser.add_argument("jobs", nargs="*", default=["RP3beta", "diversify", "EASE"])
     given = parser.parse_args()
     logging.getLogger("kpn_cli").setLevel(logging.ERROR)
     parts = {part: str(given.data / f"gowalla/{part}.csv.gz") for part in ("train", "test")}
-    base = {"datasets": [{"name": "gowalla"} | parts], "seeds": [0], "list_lengths": 20, "metrics": METRICS}
+    base = {
+        "datasets": [{"name": "gowalla"} | parts],
+        "seeds": [0],
+        "list_lengths": 20,
+        "metrics": METRICS,
+    }
     sys.exit(not all([run(job, base) for job in given.jobs]))  # noqa: C419
 
 

@@ -9,21 +9,20 @@ import logging
 import os
 import signal
 import sys
-import warnings
 from typing import Any
 
 import click
 
-from kpn_cli.cli.fit import fit
-from kpn_cli.cli.similar import similar
 from kpn_cli import __version__
 from kpn_cli.cli.download import download
 from kpn_cli.cli.export import export
+from kpn_cli.cli.fit import fit
 from kpn_cli.cli.init import init
 from kpn_cli.cli.inspect import inspect
 from kpn_cli.cli.recommend import recommend
 from kpn_cli.cli.report import report
 from kpn_cli.cli.run import run
+from kpn_cli.cli.similar import similar
 from kpn_cli.errors import KpnError
 
 

@@ -9,7 +9,9 @@ from kpn_cli.cli import options, training
 @click.command(cls=options.Command)
 @click.argument("config_name", metavar="CONFIG")
 @training.options_to_train
-@click.option("--out", type=options.FILE, required=True, help="The model's file, replaced atomically.")
+@click.option(
+    "--out", type=options.FILE, required=True, help="The model's file, replaced atomically."
+)
 @options.jobs
 @options.plugin
 def fit(config_name: str, out: Path, jobs: int | None, **keys: Any) -> None:
@@ -24,5 +26,7 @@ def fit(config_name: str, out: Path, jobs: int | None, **keys: Any) -> None:
         raise KpnError(explanation)
     model_file.save(model, out)
     size = f"{len(model.train):,} users and {len(model.train.catalog):,} items"
-    click.echo(f"Saved {model.setting.method}, trained on {size}. It holds their ratings.", err=True)
+    click.echo(
+        f"Saved {model.setting.method}, trained on {size}. It holds their ratings.", err=True
+    )
     click.echo(f"For lists: kpn recommend {pasteable(out)} -l 10", err=True)

@@ -13,11 +13,25 @@ from kpn_cli.files import output
 @click.argument("source", metavar="CONFIG_OR_MODEL")
 @click.option("-l", "length", type=int, required=True, help="The length of each list.")
 @click.option("--user", multiple=True, help="List only for this user. Can be repeated.")
-@click.option("--basket", multiple=True, metavar="ITEM", help="List for a new visitor with this item. Can be repeated.")
-@click.option("--histories", type=options.FILE, help="List for the visitors in this file of ratings.")
-@click.option("--exclude", type=options.FILE, multiple=True, help="Items, or user,item pairs, never to list. Can be repeated.")
+@click.option(
+    "--basket",
+    multiple=True,
+    metavar="ITEM",
+    help="List for a new visitor with this item. Can be repeated.",
+)
+@click.option(
+    "--histories", type=options.FILE, help="List for the visitors in this file of ratings."
+)
+@click.option(
+    "--exclude",
+    type=options.FILE,
+    multiple=True,
+    help="Items, or user,item pairs, never to list. Can be repeated.",
+)
 @click.option("--only", type=options.FILE, help="The only items that may be listed.")
-@click.option("--fallback", type=click.Choice(["popular"]), help="Fill short lists, and serve unknown users.")
+@click.option(
+    "--fallback", type=click.Choice(["popular"]), help="Fill short lists, and serve unknown users."
+)
 @click.option("--explain", is_flag=True, help="Add what lies behind each recommendation.")
 @click.option("--out", type=options.FILE, help="Replace this file, atomically, with the lists.")
 @training.options_to_train
@@ -37,7 +51,7 @@ def recommend(
     jobs: int | None,
     **keys: Any,
 ) -> None:
-    """Print lists as CSV, from a saved model, or from a config's method trained on all the ratings."""
+    """Print lists as CSV, from a saved model or from a config's method."""
     from kpn_cli.api import use_cores
     from kpn_cli.data.list_files import read_exclusions
     from kpn_cli.experiment.exports import write_csv
@@ -47,20 +61,28 @@ def recommend(
 
     if sum(map(bool, (user, basket, histories))) > 1:
         raise KpnError("give one of --user, --basket and --histories.")
-    excluded, allowed = [read_exclusions(path) for path in exclude], read_exclusions(only) if only else None
+    excluded, allowed = (
+        [read_exclusions(path) for path in exclude],
+        read_exclusions(only) if only else None,
+    )
     request = Request(length, user or None, None, None, excluded, allowed, fallback, explain)
     request.check()
     inputs = [Path(source), histories, only, *exclude]
     if model_file.is_model_file(Path(source)):
         for name in keys:
             if click.get_current_context().get_parameter_source(name) != ParameterSource.DEFAULT:
-                raise KpnError(f"{source} is a fitted model, so --{name.replace('_', '-')} has no effect. Leave it out.")
+                raise KpnError(
+                    f"{source} is a fitted model, so --{name.replace('_', '-')} has no effect. "
+                    "Leave it out."
+                )
         training.refuse_to_replace(out, inputs)
         model = model_file.load(Path(source), use_cores(jobs))
     else:
         model = training.trained(source, jobs, out, inputs, **keys)
     if basket:
-        request = request._replace(basket=dict.fromkeys(map(str.strip, basket), model.basket_rating))
+        request = request._replace(
+            basket=dict.fromkeys(map(str.strip, basket), model.basket_rating)
+        )
     if histories:
         request = request._replace(histories=read_histories(model, histories)[0])
     lists = recommendations(model, request)

@@ -51,14 +51,14 @@ def run(
     from kpn_cli import api
     from kpn_cli.experiment.cluster import Scheduler
     from kpn_cli.experiment.folder import RunFolder
-    from kpn_cli.experiment.inputs import read_inputs
+    from kpn_cli.experiment.inputs import for_run, read_inputs
     from kpn_cli.experiment.runner import describe_splits, plan_run
     from kpn_cli.report.summary import summary
 
     out = out or Path("results", file_name(config.name))
     threads = api.use_cores(jobs)
     cluster = None if scheduler is None else Scheduler(scheduler, wait or Scheduler.wait)
-    inputs = read_inputs(config, data_dir, download=not dry_run)
+    inputs = for_run(read_inputs(config, data_dir, download=not dry_run))
     if dry_run:
         plan = plan_run(inputs, RunFolder(out), overwrite, threads.jobs)
         for name, variants in config.families.items():

@@ -24,4 +24,6 @@ def similar(model_path: Path, item: str, length: int) -> None:
     model = model_file.load(model_path, Threads(1))
     nearest = model.similar(item, checked_count("l", length))
     with output(None) as file:
-        write_csv({"rank": np.arange(1, len(nearest.values) + 1)} | item_columns(model, nearest), file)
+        write_csv(
+            {"rank": np.arange(1, len(nearest.values) + 1)} | item_columns(model, nearest), file
+        )

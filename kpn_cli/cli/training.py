@@ -15,7 +15,12 @@ if TYPE_CHECKING:
 _OPTIONS = (
     click.option("--method", help="One of the config's methods, as in k-NN or EASE:l2=300."),
     click.option("--k", type=int, help="The number of neighbours, for a method that has them."),
-    click.option("--data", type=options.FILE, multiple=True, help="Train on this file, not the config's dataset. Several count as one."),
+    click.option(
+        "--data",
+        type=options.FILE,
+        multiple=True,
+        help="Train on this file, not the config's dataset. Several count as one.",
+    ),
     options.read,
     click.option("--dataset", help="The dataset to train on, if the config has several."),
     click.option("--seed", type=int, help="For ties and draws.  [default: the config's first]"),

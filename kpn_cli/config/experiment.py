@@ -129,9 +129,9 @@ class Config(Section):
             "`kind: kfold` cannot split a dataset that is given as `train` and `test`": folds
             and any(given_splits),
             "`tune` and `choose` both pick settings: keep one": self.tune and self.choose,
-            "`split.validation_fraction` and `tune` or `choose` go together: give both": self.picks
-            != self.split.validates
- and self.split.kind != "last",
+            "`split.validation_fraction` and `tune` or `choose` go together: give both": (
+                self.split.kind != "last" and self.picks != self.split.validates
+            ),
             "`tune` and `choose` compare settings on the same users, so each needs "
             "`evaluate_users: all`": self.picks and some_users,
             "`memory_limit` leaves settings out of a search, so it needs `tune` or `choose`": (

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 # The path of a dataset that is handed over in memory.
 DATAFRAME = Path("DataFrame")
-_FILE_KEYS = ("header", "separator", "quotes", "decimal", "encoding", "sheet", "member")
+_FILE_KEYS = ("header", "separator", "quotes", "decimal", "encoding", "sheet", "member", "layout")
 _LARGEST_FILE = 1_000_000
 
 
@@ -44,7 +44,7 @@ def load_config(
     keys = dict(document.content)
     if not isinstance(source, Mapping):
         keys.setdefault("name", Path(source).stem)
-    replaced = {"datasets": [_own_dataset(keys, d) for d in datasets], "seeds": list(seeds)}
+    replaced = {"datasets": [_own_dataset(keys, d, folder) for d in datasets], "seeds": list(seeds)}
     for key, values in replaced.items():
         if values:
             keys[key] = values
@@ -145,12 +145,12 @@ def _document(source: ConfigSource) -> tuple[Document, Path]:
     return parse_yaml(builtin_text(str(source)), f"the built-in config {source}"), Path()
 
 
-def _own_dataset(keys: dict[str, Any], wanted: str | DatasetSpec) -> Any:
+def _own_dataset(keys: dict[str, Any], wanted: str | DatasetSpec, folder: Path) -> Any:
     listed = keys.get("datasets")
     entries = listed if isinstance(listed, list) else [listed]
     own = {str(entry.get("name")): entry for entry in entries if isinstance(entry, dict)}
     if isinstance(wanted, DatasetSpec):
-        return _with_keys_of(entries, wanted)
+        return _with_keys_of(entries, wanted, folder)
     if wanted not in (names := [*own, *KNOWN_NAMES]):
         raise KpnError(
             f"{quoted(wanted)} is neither one of the config's datasets nor a known one. "
@@ -159,13 +159,15 @@ def _own_dataset(keys: dict[str, Any], wanted: str | DatasetSpec) -> Any:
     return own.get(wanted, wanted)
 
 
-def _with_keys_of(entries: list[Any], spec: DatasetSpec) -> DatasetSpec:
+def _with_keys_of(entries: list[Any], spec: DatasetSpec, folder: Path) -> DatasetSpec:
     is_frame = (spec.path or spec.train) == DATAFRAME
     own = spec.model_dump(exclude_unset=True)
     kept: dict[str, Any] = {}
     for entry in filter(lambda entry: isinstance(entry, dict), entries):
         left_out = {"name", "path", "train", "test", *(_FILE_KEYS if is_frame else ())}
         kept |= {key: value for key, value in entry.items() if key not in left_out}
+    if isinstance(items := kept.get("items"), dict) and isinstance(items.get("path"), str):
+        kept["items"] = items | {"path": folder / expanded(items["path"])}
     if isinstance(columns := kept.get("columns"), dict) and "columns" in own:
         kept["columns"] = {role: columns[role] for role in columns if role not in own["columns"]}
         own["columns"] |= kept["columns"]

@@ -83,7 +83,9 @@ class Method(Section):
     def scoring(self) -> Self:
         """Without the keys that act only after scoring: equal for methods that share scores."""
         half_life = None if self.trend else self.half_life
-        return self.unbalanced.model_copy(update={"popularity_discount": 0.0, "half_life": half_life})
+        return self.unbalanced.model_copy(
+            update={"popularity_discount": 0.0, "half_life": half_life}
+        )
 
     @property
     def trend(self) -> str | None:

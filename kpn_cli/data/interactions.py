@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli.errors import KpnError
 from kpn_cli._kernels.csr import CSR, csr_of, pair_keys, starts_of
 from kpn_cli.data.randomness import hashes
 from kpn_cli.data.units import in_own_unit
+from kpn_cli.errors import KpnError
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +71,16 @@ class Interactions:
         )
 
     @classmethod
-    def stored(cls, user_ids: list[str], item_ids: list[str], ties: Any, ratings: CSR, times: Any, seed: int, names: Any) -> Self:
+    def stored(
+        cls,
+        user_ids: list[str],
+        item_ids: list[str],
+        ties: Any,
+        ratings: CSR,
+        times: Any,
+        seed: int,
+        names: Any,
+    ) -> Self:
         """From a file. Kernels check no bounds, so this does, and raises ValueError."""
         ratings.checked(len(user_ids), len(item_ids))
         if (
@@ -129,14 +138,18 @@ class Interactions:
         return type(self)(self.catalog, user_ids, numbers, ratings, scaled, ratings)
 
     def among(self, user_ids: list[str], present: NDArray[np.bool_]) -> Self:
-        """These users at the places that `present` marks, with users who have no ratings between."""
+        """These users at the places that `present` marks, with users who have no ratings
+        between.
+        """
         sizes, numbers = np.zeros(len(present), np.int64), np.full(len(present), -1)
         sizes[present], numbers[present] = self.ratings.sizes, self.numbers
         ratings = self.ratings._replace(starts=starts_of(sizes))
         scaled = ratings.with_values(self.scaled.values)
         return type(self)(self.catalog, user_ids, numbers, ratings, scaled, ratings)
 
-    def excluding(self, pairs: Sequence[NDArray[np.int64]], allowed: NDArray[np.bool_] | None = None) -> Self:
+    def excluding(
+        self, pairs: Sequence[NDArray[np.int64]], allowed: NDArray[np.bool_] | None = None
+    ) -> Self:
         """With further exclusions: `pair_keys` of a row and an item, and items for everyone."""
         excluded = self.excluded
         if any(map(len, pairs)):

@@ -111,7 +111,11 @@ def check_capacity(config: Config, splits: Sequence[Dataset], folder: Path, jobs
 
 
 def check_fit(train: Interactions, setting: Setting) -> None:
-    counts = {"ratings": len(train.ratings.values), "users": len(train), "items": len(train.catalog)}
+    counts = {
+        "ratings": len(train.ratings.values),
+        "users": len(train),
+        "items": len(train.catalog),
+    }
     _check_memory(_model_memory([setting], counts), setting.method, "a smaller k, or less data")
 
 

@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 from kpn_cli.config.datasets import DatasetSpec
 from kpn_cli.config.experiment import Config
+from kpn_cli.config.splits import SplitSpec
 from kpn_cli.data.known import KNOWN
 from kpn_cli.data.load import check_files, load_dataset
 from kpn_cli.data.ratings import Dataset
 from kpn_cli.data.reading.archives import check_file
+from kpn_cli.data.splits import resolved_split
 from kpn_cli.errors import KpnError, quoted, suggestion
 from kpn_cli.experiment.manifest import lists_files
 from kpn_cli.metrics.registry import METRICS
@@ -45,6 +47,40 @@ def read_inputs(config: Config, data_dir: Path, download: bool = True) -> Inputs
     if unavailable and not datasets:
         raise KpnError("\n".join(unavailable))
     return Inputs(config, datasets, unavailable)
+
+
+def weighs_age(asked: SplitSpec, resolved: SplitSpec) -> bool:
+    """Under `kind: auto`, a half-life is tried only where the test lies wholly in the future."""
+    return asked.kind != "auto" or (resolved.kind, resolved.by) == ("temporal", "global")
+
+
+def for_run(inputs: Inputs) -> Inputs:
+    """Says how `kind: auto` splits each dataset, and leaves out the half-lives that none can
+    use.
+    """
+    config, is_used = inputs.config, False
+    for dataset in inputs.datasets:
+        spec, explanation = resolved_split(dataset, config.split)
+        if explanation:
+            log.info(f"{dataset.name}: {explanation}")
+        is_used |= weighs_age(config.split, spec)
+    aged = {config.family(name) for name, method in config.methods.items() if method.half_life}
+    if not aged or is_used or not inputs.datasets:
+        return inputs
+    kept = {
+        name.replace(":half_life=null", ""): m
+        for name, m in config.methods.items()
+        if not m.half_life
+    }
+    if lost := sorted(aged - {m.variant_of for m in kept.values()}):
+        raise KpnError(
+            f"{lost[0]} needs a split at one moment for its `half_life`. Add null to its values, "
+            "or choose the split's `kind`."
+        )
+    baseline = next(
+        n for n, m in kept.items() if (m.variant_of or n) == config.family(config.baseline)
+    )
+    return inputs._replace(config=config.model_copy(update={"methods": kept, "baseline": baseline}))
 
 
 def check_config(config: Config) -> None:

@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from kpn_cli.config.experiment import Config
 from kpn_cli.data.ratings import Dataset
-from kpn_cli.data.splits import numbered, train_and_test, train_and_validation
+from kpn_cli.data.splits import numbered, resolved_split, train_and_test, train_and_validation
 from kpn_cli.experiment.agreement import agreement
 from kpn_cli.experiment.capacity import within_limit
 from kpn_cli.experiment.decomposition import decomposition
 from kpn_cli.experiment.evaluation import Evaluation
+from kpn_cli.experiment.inputs import weighs_age
 from kpn_cli.experiment.listing import Listing, stored_length, write_lists
 from kpn_cli.experiment.stored import StoredSplit
 from kpn_cli.experiment.tuning import CHOICE_METRICS, Tuned, figures, tuned
@@ -37,15 +38,14 @@ class SplitRunner:
         """Fills `stored`, and returns the split's summary for the manifest."""
         config, workers, started = self.config, self.workers, time.perf_counter()
         fold = seed - config.seeds[0] if config.split.kind == "kfold" else 0
-        train, test = train_and_test(dataset, config.split, seed, fold)
+        spec, _ = resolved_split(dataset, config.split)
+        train, test = train_and_test(dataset, spec, seed, fold)
         split = numbered(train, test, seed, dataset.item_names)
-        inner = (
-            numbered(*train_and_validation(train, config.split, seed), seed)
-            if config.picks
-            else None
-        )
+        inner = numbered(*train_and_validation(train, spec, seed), seed) if config.picks else None
         del train, test
         settings, left_out = within_limit(config, dataset.ratings.counts())
+        if not weighs_age(config.split, spec):
+            settings = [one for one in settings if not one.parameters.half_life]
         found, share = Tuned(settings, [], []), 1.0
         if inner:
             found = tuned(
@@ -86,6 +86,7 @@ class SplitRunner:
         summary = {
             "dataset": dataset.name,
             "seed": seed,
+            "split": {"kind": spec.kind, "by": spec.by},
             **evaluation.counts(),
             "notes": [*left_out, *listing.notes],
             **({"picks": _tested(found.picks, evaluation)} if config.choose else {}),

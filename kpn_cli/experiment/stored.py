@@ -93,12 +93,20 @@ def _split_of(arrays: dict[str, NDArray[Any]], seed: int, dropped: int) -> Split
     user_ids, item_ids = json.loads(arrays["ids"].tobytes())
     names = json.loads(arrays["item_names"].tobytes()) if "item_names" in arrays else None
     train, test = (
-        CSR(arrays[f"{name}_starts"], arrays[f"{name}_items"].astype(np.uint32), arrays[f"{name}_ratings"].astype(np.float64))
+        CSR(
+            arrays[f"{name}_starts"],
+            arrays[f"{name}_items"].astype(np.uint32),
+            arrays[f"{name}_ratings"].astype(np.float64),
+        )
         for name in ("train", "test")
     )
-    training = Interactions.stored(user_ids, item_ids, arrays["item_ties"], train, arrays.get("train_times"), seed, names)
+    training = Interactions.stored(
+        user_ids, item_ids, arrays["item_ties"], train, arrays.get("train_times"), seed, names
+    )
     _require(arrays.get("test_times", test.values).shape == test.values.shape)
-    return Split(training, test.checked(len(user_ids), len(item_ids)), arrays.get("test_times"), dropped)
+    return Split(
+        training, test.checked(len(user_ids), len(item_ids)), arrays.get("test_times"), dropped
+    )
 
 
 class StoredSplit:

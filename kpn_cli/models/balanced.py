@@ -6,16 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli.models.learned import Learned
 from kpn_cli.config.methods import Method, Setting, model_class
 from kpn_cli.data.interactions import Interactions
-from kpn_cli.models.interface import Diagnosing, Fitted
+from kpn_cli.models.interface import Fitted
+from kpn_cli.models.learned import Learned
 from kpn_cli.ranking.balance import Balance, candidates_needed, reordered, solve
 from kpn_cli.ranking.top_n import Lists
 from kpn_cli.workers import Workers, blocks_of, in_order
 
 
-def fit_setting(setting: Setting, train: Interactions, workers: Workers, learned: Learned) -> tuple[Fitted, Fitted]:
+def fit_setting(
+    setting: Setting, train: Interactions, workers: Workers, learned: Learned
+) -> tuple[Fitted, Fitted]:
     """The model that makes the setting's lists, and the plain one under it."""
     method = setting.parameters
     plain = setting._replace(parameters=method.unbalanced)
@@ -39,8 +41,12 @@ class Balanced:
 
         @functools.cache
         def solved() -> Balance:
-            blocks = in_order(workers, _plain_block, (plain, train, self._depth), blocks_of(len(train)))
-            items, scores = (np.concatenate([block[part][0] for block in blocks]) for part in (0, 1))
+            blocks = in_order(
+                workers, _plain_block, (plain, train, self._depth), blocks_of(len(train))
+            )
+            items, scores = (
+                np.concatenate([block[part][0] for block in blocks]) for part in (0, 1)
+            )
             return solve(items, scores, method.balance, method.balance_top, size)
 
         shape = len(train), min(method.balance_top, size)

@@ -13,7 +13,6 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from kpn_cli.models.interface import Reasons
 from kpn_cli._kernels.csr import CSR
 from kpn_cli._kernels.linear import (
     Matrix,
@@ -26,6 +25,7 @@ from kpn_cli._kernels.linear import (
 from kpn_cli.config.methods import Method, Setting
 from kpn_cli.data.interactions import Interactions
 from kpn_cli.errors import KpnError
+from kpn_cli.models.interface import Reasons
 from kpn_cli.models.scoring import Scorer, ScoringModel
 from kpn_cli.workers import Threads
 
@@ -56,10 +56,20 @@ class Ease(ScoringModel):
         by_item = transposed(by_user, len(of_items))
         threads, l2 = self.workers.local, parameters.l2
         if len(train) >= len(of_items):
-            return _AmongItems(self.learned.dense("weights", (len(of_items),) * 2, lambda: _weights(_inverse(by_item, by_user, l2, threads), of_items)))
+            return _AmongItems(
+                self.learned.dense(
+                    "weights",
+                    (len(of_items),) * 2,
+                    lambda: _weights(_inverse(by_item, by_user, l2, threads), of_items),
+                )
+            )
         of_users *= overall / (train.catalog.unit if parameters.standardize else 1)
-        inverse = self.learned.dense("inverse", (len(train),) * 2, lambda: _inverse(by_user, by_item, l2, threads))
-        forms = self.learned.dense("forms", of_items.shape, lambda: quadratic_forms(by_item, inverse, threads))
+        inverse = self.learned.dense(
+            "inverse", (len(train),) * 2, lambda: _inverse(by_user, by_item, l2, threads)
+        )
+        forms = self.learned.dense(
+            "forms", of_items.shape, lambda: quadratic_forms(by_item, inverse, threads)
+        )
         divisors = (1 - forms) * of_items
         refinements = 2 * bool(by_user.lengths().max() ** 2 > 1e4 * l2)
         return _AmongUsers(inverse, by_item, -l2 / of_users, of_items, divisors, l2, refinements)
@@ -126,9 +136,14 @@ class _AmongUsers:
             first, last = listed.starts[user : user + 2]
             targets = listed.columns[first:last].astype(np.int64)
             own = histories.ratings.select(np.array([user])).columns.astype(np.int64)
-            solved = times_dense(self.by_item.select(targets), self.inverse) / self.divisors[targets, None]
+            solved = (
+                times_dense(self.by_item.select(targets), self.inverse)
+                / self.divisors[targets, None]
+            )
             weights = times_dense(self.by_item.select(own), np.ascontiguousarray(solved.T))
-            pairs.values[pairs.starts[first] : pairs.starts[last]] *= (weights.T * self.item_factors[own]).ravel()
+            pairs.values[pairs.starts[first] : pairs.starts[last]] *= (
+                weights.T * self.item_factors[own]
+            ).ravel()
         return Reasons(pairs)
 
     def _solved(self, rows: CSR) -> Matrix:

@@ -13,13 +13,13 @@ from numpy.typing import NDArray
 from pydantic import Field, ValidationInfo, model_validator
 from threadpoolctl import threadpool_limits
 
-from kpn_cli.models.learned import Learned
 from kpn_cli._kernels.csr import CSR
 from kpn_cli._kernels.linear import Matrix, times_dense
 from kpn_cli.config.methods import Method, Setting
 from kpn_cli.data.interactions import Interactions
 from kpn_cli.data.randomness import hashes, uniforms
 from kpn_cli.errors import KpnError, pasteable
+from kpn_cli.models.learned import Learned
 from kpn_cli.models.scoring import Scorer, ScoringModel
 from kpn_cli.workers import Threads
 
@@ -56,10 +56,14 @@ class Ials(ScoringModel):
 class Vectors:
     """`users` has a row for each training user, and `items` a column for each item."""
 
-    def __init__(self, train: Interactions, parameters: Any, threads: Threads, learned: Learned) -> None:
+    def __init__(
+        self, train: Interactions, parameters: Any, threads: Threads, learned: Learned
+    ) -> None:
         self.l2, self.confidence, factors = parameters.l2, parameters.confidence, parameters.factors
         shape = len(train) + len(train.catalog), factors
-        vectors = learned.dense(f"vectors {factors}", shape, lambda: self._fit(train, parameters, threads), np.float32)
+        vectors = learned.dense(
+            f"vectors {factors}", shape, lambda: self._fit(train, parameters, threads), np.float32
+        )
         self.users, items = np.split(vectors.astype(float), [len(train)])
         self.items = np.ascontiguousarray(items.T)
         self.gram = times_dense(CSR.of_dense(self.items), items)

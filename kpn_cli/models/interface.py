@@ -7,11 +7,11 @@ from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli._kernels.linear import entries_at
-from kpn_cli.models.learned import Learned
 from kpn_cli._kernels.csr import CSR
+from kpn_cli._kernels.linear import entries_at
 from kpn_cli.config.methods import Method, Setting
 from kpn_cli.data.interactions import Interactions
+from kpn_cli.models.learned import Learned
 from kpn_cli.ranking.top_n import Lists
 from kpn_cli.workers import Workers
 
@@ -85,7 +85,9 @@ class Reasons(NamedTuple):
     counts: NDArray[np.int64] | None = None
 
     @classmethod
-    def of_product(cls, histories: CSR, weights: CSR | NDArray[np.float64], listed: CSR) -> "Reasons":
+    def of_product(
+        cls, histories: CSR, weights: CSR | NDArray[np.float64], listed: CSR
+    ) -> "Reasons":
         """For the scores `histories` x `weights`."""
         pairs, targets = histories.select(listed.owners().astype(np.int64)), listed.columns
         wanted = np.repeat(targets, pairs.sizes)

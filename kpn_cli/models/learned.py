@@ -16,7 +16,11 @@ class Learned:
         self.arrays, self._is_stored = dict(stored or {}), stored is not None
 
     def dense(
-        self, name: str, shape: tuple[int, ...], compute: Callable[[], NDArray[Any]], kind: Any = np.float64
+        self,
+        name: str,
+        shape: tuple[int, ...],
+        compute: Callable[[], NDArray[Any]],
+        kind: Any = np.float64,
     ) -> NDArray[Any]:
         if not self._is_stored:
             self.arrays[name] = compute()

@@ -13,11 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from kpn_cli.models.interface import Reasons
 from kpn_cli._kernels.csr import CSR, stacked
 from kpn_cli._kernels.linear import transposed
 from kpn_cli.config.methods import Method, Setting
 from kpn_cli.data.interactions import Interactions
+from kpn_cli.models.interface import Reasons
 from kpn_cli.models.scoring import Scorer, ScoringModel
 from kpn_cli.ranking.matrices import Product, lists_of
 from kpn_cli.ranking.top_n import rankings_of
@@ -43,7 +43,9 @@ class RP3beta(ScoringModel):
 
     def scorer(self, train: Interactions, parameters: Any, k: int) -> Scorer:
         shape = len(train.catalog), len(train.catalog)
-        return _Walk(self.learned.sparse("weights", shape, lambda: self._weights(train, parameters, k)))
+        return _Walk(
+            self.learned.sparse("weights", shape, lambda: self._weights(train, parameters, k))
+        )
 
     def _weights(self, train: Interactions, parameters: Any, k: int) -> CSR:
         liked, size = _likes(train), len(train.catalog)

@@ -70,7 +70,10 @@ def rankings_of(methods: Sequence[Method], train: Interactions, tables: dict[Any
     keys = [(method.popularity_discount, method.trend) for method in methods]
     if (distinct := tuple(dict.fromkeys(keys))) not in tables:
         tables[distinct] = np.array([_factors(train, *key) for key in distinct])
-    signs, rows = np.array([m.sign for m in methods]), np.array([distinct.index(key) for key in keys])
+    signs, rows = (
+        np.array([m.sign for m in methods]),
+        np.array([distinct.index(key) for key in keys]),
+    )
     plain = (signs > 0) & [not any(key) for key in keys]
     return Rankings(signs, rows, plain, tables[distinct], train.catalog.ties, methods[0].averages)
 

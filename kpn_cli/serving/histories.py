@@ -17,7 +17,9 @@ from kpn_cli.serving.recommender import Recommender
 
 
 def _steps(model: Recommender) -> Preparation:
-    return Preparation(**{key: model.dataset[key] for key in Preparation.model_fields if key in model.dataset})
+    return Preparation(
+        **{key: model.dataset[key] for key in Preparation.model_fields if key in model.dataset}
+    )
 
 
 def read_histories(model: Recommender, source: Any) -> tuple[Ratings, frozenset[str]]:
@@ -39,7 +41,10 @@ def read_histories(model: Recommender, source: Any) -> tuple[Ratings, frozenset[
         reading, has_ratings = read(spec), spec.makes_ratings
     except KpnError:
         ignored = {"rating": None} if spec.columns.rating is None else {}
-        reading, has_ratings = read(ReadOptions.model_validate({"columns": ignored})), spec.repeats == "count"
+        reading, has_ratings = (
+            read(ReadOptions.model_validate({"columns": ignored})),
+            spec.repeats == "count",
+        )
     rows = reading.ratings
     if has_ratings or reading.how.get("rating column", "none") != "none":
         return _prepared(rows, _steps(model)), reading.integer_ids
@@ -63,5 +68,7 @@ def _prepared(rows: Ratings, steps: Preparation, may_be_empty: bool = False) -> 
     if not np.isfinite(kept.values).all():
         raise KpnError("the model takes the logarithms of ratings, so they must be 0 or more.")
     if not len(kept) and not may_be_empty:
-        raise KpnError(f"no rating of the histories reaches the model's `min_rating: {steps.min_rating:g}`.")
+        raise KpnError(
+            f"no rating of the histories reaches the model's `min_rating: {steps.min_rating:g}`."
+        )
     return kept

@@ -7,7 +7,6 @@ from collections.abc import Collection, Container, Iterable, Sequence
 import numpy as np
 
 from kpn_cli.data.list_files import Exclusions
-from kpn_cli.data.splits import numbers_in
 from kpn_cli.errors import KpnError, quoted
 
 log = logging.getLogger(__name__)
@@ -40,7 +39,9 @@ def _loosely(name: str) -> str:
     return re.sub(r"(?<!\d)0+(?=\d)|\.0*$", "", "".join(name.casefold().split()))
 
 
-def matched(excluded: Exclusions, user_ids: Collection[str], item_ids: Collection[str], what: str) -> Exclusions:
+def matched(
+    excluded: Exclusions, user_ids: Collection[str], item_ids: Collection[str], what: str
+) -> Exclusions:
     """With the ratings' spelling. Counts the rows that match nothing, and calls each `what`."""
     excluded = excluded._replace(
         user_ids=as_spelt_in(user_ids, excluded.user_ids),

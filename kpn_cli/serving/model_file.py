@@ -1,14 +1,15 @@
 """A fitted model as one file. Nothing in it is pickled.
 
-    kpn model 1\\n   the format's version
-    8 bytes         the length of the content, little-endian
-    32 bytes        its SHA-256
-    the content     arrays in NumPy's .npy format: JSON as bytes, and then those that it names
+kpn model 1\\n   the format's version
+8 bytes         the length of the content, little-endian
+32 bytes        its SHA-256
+the content     arrays in NumPy's .npy format: JSON as bytes, and then those that it names
 """
 
 import hashlib
 import json
 import os
+from io import BufferedReader
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -51,7 +52,9 @@ class _Hashing:
 
 def save(model: Recommender, path: Path) -> None:
     train, (name, k, method) = model.train, model.setting
-    arrays: dict[str, Any] = {"item_ties": train.catalog.ties} | {f"learned.{n}": a for n, a in model.learned.arrays.items()}
+    arrays: dict[str, Any] = {"item_ties": train.catalog.ties} | {
+        f"learned.{n}": a for n, a in model.learned.arrays.items()
+    }
     for key, matrix in (("ratings", train.ratings), ("dropped", model.dropped)):
         arrays |= {f"{key}.{part}": array for part, array in matrix._asdict().items()}
     if method.half_life:
@@ -75,7 +78,7 @@ def save(model: Recommender, path: Path) -> None:
         start = file.write(b"%s%d\n%s" % (_START, FORMAT_VERSION, bytes(40)))
         content = _Hashing(file)
         for array in (np.frombuffer(json.dumps(description).encode(), np.uint8), *arrays.values()):
-            write_array(content, array, allow_pickle=False)  # type: ignore[arg-type]
+            write_array(content, array, allow_pickle=False)
         length = file.tell() - start
         file.seek(start - 40)
         file.write(length.to_bytes(8, "little") + content.digest.digest())
@@ -91,10 +94,12 @@ def load(path: Path, threads: Threads) -> Recommender:
     except OSError as error:
         raise KpnError(f"{path} cannot be read: {error.strerror}.") from None
     except (ValueError, LookupError, TypeError, AttributeError, GridError) as error:
-        raise KpnError(f"{path} is not as kpn writes a model ({quoted(error, 150)}). Fit it again.") from None
+        raise KpnError(
+            f"{path} is not as kpn writes a model ({quoted(error, 150)}). Fit it again."
+        ) from None
 
 
-def _check(file: BinaryIO, path: Path) -> None:
+def _check(file: BufferedReader, path: Path) -> None:
     """Leaves the file at the start of its content."""
     line = file.readline(40)
     if not line.startswith(_START) or not (version := line[len(_START) :].strip()).isdigit():
@@ -105,24 +110,41 @@ def _check(file: BinaryIO, path: Path) -> None:
     if len(digest) < 32 or (size := os.fstat(file.fileno()).st_size - start) < length:
         raise KpnError(f"{path} is truncated: its end is missing. Copy it, or fit it, again.")
     is_intact = line == b"%s%d\n" % (_START, FORMAT_VERSION) and size == length
-    if not is_intact or hashlib.file_digest(file, "sha256").digest() != digest:  # type: ignore[arg-type]
+    if not is_intact or hashlib.file_digest(file, "sha256").digest() != digest:
         raise KpnError(f"{path} is damaged: its checksum is wrong. Copy it, or fit it, again.")
     file.seek(start)
 
 
-def _restored(description: dict[str, Any], arrays: dict[str, NDArray[Any]], threads: Threads) -> Recommender:
+def _restored(
+    description: dict[str, Any], arrays: dict[str, NDArray[Any]], threads: Threads
+) -> Recommender:
     (method,) = expand({"stored": description["parameters"]}, {}, 1, {"stored": True}).values()
     loaded = plugins.sources_of([method])
     for name, source in description["plugins"].items():
         if loaded.get(name) != source:
             state = "has changed since the fit" if name in loaded else "is not loaded"
-            raise KpnError(f"the model's plug-in {quoted(name)} {state}. Give its file after --plugin.")
+            raise KpnError(
+                f"the model's plug-in {quoted(name)} {state}. Give its file after --plugin."
+            )
     users, others, items = (description[key] for key in ("user_ids", "other_user_ids", "item_ids"))
     ratings, dropped = (
         CSR(*(arrays[f"{key}.{part}"] for part in CSR._fields)).checked(height, len(items))
         for key, height in (("ratings", len(users)), ("dropped", len(users) + len(others)))
     )
-    train = Interactions.stored(users, items, arrays["item_ties"], ratings, arrays.get("times"), description["seed"], description["item_names"])
+    train = Interactions.stored(
+        users,
+        items,
+        arrays["item_ties"],
+        ratings,
+        arrays.get("times"),
+        description["seed"],
+        description["item_names"],
+    )
     learned = {n.removeprefix("learned."): a for n, a in arrays.items() if n.startswith("learned.")}
-    setting, integers = Setting(description["method"], int(description["k"]), method), frozenset(description["integer_ids"])
-    return Recommender(setting, train, others, dropped, description["dataset"], integers, threads, Learned(learned))
+    setting, integers = (
+        Setting(description["method"], int(description["k"]), method),
+        frozenset(description["integer_ids"]),
+    )
+    return Recommender(
+        setting, train, others, dropped, description["dataset"], integers, threads, Learned(learned)
+    )

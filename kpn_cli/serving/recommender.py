@@ -76,7 +76,9 @@ class Recommender:
 
     def lists(self, histories: Interactions, n: int, fitted: Fitted | None = None) -> CSR:
         def of_block(model: Fitted, rows: NDArray[np.int64]) -> CSR:
-            return model.top_n(histories.select(rows), n).as_csr(0) if len(rows) else blank_csr(rows)
+            return (
+                model.top_n(histories.select(rows), n).as_csr(0) if len(rows) else blank_csr(rows)
+            )
 
         blocks = blocks_of(len(histories), block_size(len(histories), n))
         return stacked(in_order(self.threads, of_block, fitted or self.fitted, blocks))
@@ -97,10 +99,19 @@ class Recommender:
                 number = numbers.get(as_spelt_in(numbers, [item])[0])
             if number is not None:
                 known[number] = rating
-        if len(known) < len(ratings) and (unknown := [i for i in as_spelt_in(numbers, list(ratings)) if i not in numbers]):
-            log.warning(f"{len(unknown):,} of the basket's {len(ratings):,} items, such as {quoted(unknown[0])}, have no ratings and are passed over.")
+        if len(known) < len(ratings) and (
+            unknown := [i for i in as_spelt_in(numbers, list(ratings)) if i not in numbers]
+        ):
+            log.warning(
+                f"{len(unknown):,} of the basket's {len(ratings):,} items, such as "
+                f"{quoted(unknown[0])}, have no ratings and are passed over."
+            )
         items = sorted(known)
-        row = CSR(np.array([0, len(items)]), np.array(items, np.uint32), np.array([known[i] for i in items], float))
+        row = CSR(
+            np.array([0, len(items)]),
+            np.array(items, np.uint32),
+            np.array([known[i] for i in items], float),
+        )
         return self.train.visitors([name], row)
 
     def similar(self, item: str, n: int) -> CSR:
@@ -146,13 +157,19 @@ def fit_recommender(inputs: Inputs, setting: Setting, threads: Threads) -> Recom
     dataset, spec = inputs.datasets[0], inputs.config.datasets[0]
     train = numbered(all_ratings(dataset), None, inputs.config.seeds[0], dataset.item_names).train
     check_fit(train, setting)
-    keys = spec.model_dump(mode="json", exclude_defaults=True, exclude={"path", "train", "test", "items"})
-    return Recommender(setting, train, *_dropped(dataset, train), keys, dataset.integer_ids, threads)
+    keys = spec.model_dump(
+        mode="json", exclude_defaults=True, exclude={"path", "train", "test", "items"}
+    )
+    return Recommender(
+        setting, train, *_dropped(dataset, train), keys, dataset.integer_ids, threads
+    )
 
 
 def _dropped(dataset: Dataset, train: Interactions) -> tuple[list[str], CSR]:
     """Nobody gets an item that they have a row for, even if that row was not trained on."""
-    parts: list[Ratings] = [part for part in (dataset.uncondensed or dataset.ratings, dataset.test) if part]
+    parts: list[Ratings] = [
+        part for part in (dataset.uncondensed or dataset.ratings, dataset.test) if part
+    ]
     if sum(part.counts()["ratings"] for part in parts) == len(train.ratings.values):
         return [], blank_csr(np.zeros(len(train), np.int64))
     others = sorted({user for part in parts for user in part.user_ids} - set(train.user_ids))
@@ -161,5 +178,9 @@ def _dropped(dataset: Dataset, train: Interactions) -> tuple[list[str], CSR]:
         users = numbers_in([*train.user_ids, *others], part.user_ids)[part.users]
         items = numbers_in(train.catalog.ids, part.item_ids)[part.items]
         keys.append(pair_keys(users, items)[items >= 0])
-    pairs = np.setdiff1d(np.concatenate(keys), pair_keys(train.ratings.owners(), train.ratings.columns))
-    return others, csr_of(pairs >> 32, pairs & 0xFFFFFFFF, np.zeros(len(pairs)), len(train) + len(others))
+    pairs = np.setdiff1d(
+        np.concatenate(keys), pair_keys(train.ratings.owners(), train.ratings.columns)
+    )
+    return others, csr_of(
+        pairs >> 32, pairs & 0xFFFFFFFF, np.zeros(len(pairs)), len(train) + len(others)
+    )

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,7 +54,11 @@ def recommendations(model: Recommender, request: Request) -> Columns:
     """`user, rank, item, score`; then `name`, `source` and the explanation, where they apply."""
     lists, own, histories = lists_for(model, request)
     owners, positions = lists.owners(), positions_in(lists.sizes)
-    columns = {"user": named(owners, histories.user_ids), "rank": positions + 1, **item_columns(model, lists)}
+    columns = {
+        "user": named(owners, histories.user_ids),
+        "rank": positions + 1,
+        **item_columns(model, lists),
+    }
     is_filler = positions >= own.sizes[owners]
     if request.fallback:
         columns["source"] = named(is_filler.astype(np.int32), [model.setting.method, POPULAR])
@@ -65,8 +69,15 @@ def recommendations(model: Recommender, request: Request) -> Columns:
 
 def item_columns(model: Recommender, lists: CSR) -> dict[str, object]:
     catalog = model.train.catalog
-    used, codes = np.unique(lists.columns, return_inverse=True) if len(lists.columns) < len(catalog) else (np.arange(len(catalog)), lists.columns)
-    columns = {"item": named(codes, [catalog.ids[at] for at in used.tolist()]), "score": significant(lists.values)}
+    used, codes = (
+        np.unique(lists.columns, return_inverse=True)
+        if len(lists.columns) < len(catalog)
+        else (np.arange(len(catalog)), lists.columns)
+    )
+    columns = {
+        "item": named(codes, [catalog.ids[at] for at in used.tolist()]),
+        "score": significant(lists.values),
+    }
     if catalog.names:
         columns["name"] = named(codes, [catalog.names[at] for at in used.tolist()])
     return columns
@@ -102,7 +113,10 @@ def _histories(model: Recommender, request: Request) -> Interactions:
         histories = model.basket(request.basket, BASKET)
         if not len(histories.ratings.values) and not request.fallback:
             hint = near_miss(train.catalog.ids, list(request.basket))
-            raise KpnError(f"the basket has no item that the model knows.{hint} Serve it with --fallback popular.")
+            raise KpnError(
+                f"the basket has no item that the model knows.{hint} Serve it with --fallback "
+                "popular."
+            )
         return histories
     ids = request.histories.user_ids if request.histories else request.users or sorted(numbers)
     ids = list(ids) if request.histories else list(dict.fromkeys(as_spelt_in(numbers, ids)))
@@ -128,18 +142,28 @@ def _histories(model: Recommender, request: Request) -> Interactions:
         )
     # A user never gets an item that they have a row for, in the model's data either.
     earlier = [(model.dropped, rows >= 0)] + [(train.ratings, is_known)] * bool(request.histories)
-    found = [(matrix.select(rows[has]), np.flatnonzero(has)) for matrix, has in earlier if len(matrix.values)]
-    return histories.excluding([pair_keys(places[own.owners()], own.columns) for own, places in found])
+    found = [
+        (matrix.select(rows[has]), np.flatnonzero(has))
+        for matrix, has in earlier
+        if len(matrix.values)
+    ]
+    return histories.excluding(
+        [pair_keys(places[own.owners()], own.columns) for own, places in found]
+    )
 
 
 def _visitors(model: Recommender, given: Ratings) -> Interactions:
     ids = as_spelt_in(model.item_numbers, given.item_ids)
     items = np.array([model.item_numbers.get(item, -1) for item in ids])[given.items]
     if (unknown := items < 0).any():
-        log.warning(f"{unknown.sum():,} of the histories' {len(items):,} items have no ratings and are passed over.")
+        log.warning(
+            f"{unknown.sum():,} of the histories' {len(items):,} items have no ratings and are "
+            "passed over."
+        )
     _, first = np.unique(pair_keys(given.users, items.clip(0))[~unknown], return_index=True)
-    parts = (column[~unknown][first] for column in (given.users, items, given.values))
-    return model.train.visitors(given.user_ids, csr_of(*parts, len(given.user_ids)))  # type: ignore[call-arg]
+    kept = np.flatnonzero(~unknown)[first]
+    ratings = csr_of(given.users[kept], items[kept], given.values[kept], len(given.user_ids))
+    return model.train.visitors(given.user_ids, ratings)
 
 
 def _restricted(model: Recommender, histories: Interactions, request: Request) -> Interactions:
@@ -174,10 +198,15 @@ def _filled(lists: CSR, fillers: CSR, length: int) -> CSR:
     return CSR(lists.starts + fillers.starts, items[order], scores[order])
 
 
-def _explanations(model: Recommender, histories: Interactions, own: CSR, is_filler: NDArray[np.bool_]) -> Columns:
-    """`because`: the history's items that add most to a score. Or `neighbors`: how many rated it."""
+def _explanations(
+    model: Recommender, histories: Interactions, own: CSR, is_filler: NDArray[np.bool_]
+) -> Columns:
+    """`because`: the history's items that add most to a score. Or `neighbors`: how many rated
+    it.
+    """
     assert isinstance(model.plain, Explainer)
-    counts, best = [], []
+    counts: list[Any] = []
+    best: list[list[int]] = []
     for rows in blocks_of(len(histories), 64):
         items, neighbors = model.plain.explain(histories.select(rows), own.select(rows))
         if items is None:
@@ -187,7 +216,9 @@ def _explanations(model: Recommender, histories: Interactions, own: CSR, is_fill
         items = items.only(items.values > 0)
         order = np.lexsort((-items.values, items.owners()))
         items = CSR(items.starts, items.columns[order], items.values).first(_REASONS)
-        best += [part.tolist() for part in np.split(items.columns, items.starts[1:-1])][: items.height]
+        best += [part.tolist() for part in np.split(items.columns, items.starts[1:-1])][
+            : items.height
+        ]
     if counts:
         column = np.full(len(is_filler), np.nan)
         column[~is_filler] = np.concatenate(counts)
@@ -195,7 +226,9 @@ def _explanations(model: Recommender, histories: Interactions, own: CSR, is_fill
     catalog, codes = model.train.catalog, np.where(is_filler, 0, np.cumsum(~is_filler))
     labels = {"because": catalog.ids} | ({"because_names": catalog.names} if catalog.names else {})
     return {
-        key: named(codes, text_array(["", *("; ".join(texts[item] for item in one) for one in best)]))
+        key: named(
+            codes, text_array(["", *("; ".join(texts[item] for item in one) for one in best)])
+        )
         for key, texts in labels.items()
     }
 

@@ -148,7 +148,7 @@ def test_both_parts_of_a_given_split_are_trained_on(kpn, shop):
         (["-l", -1], "l must be a whole number"),
         (["--exclude", "absent.csv"], "absent.csv"),
         (["--data", "absent.csv"], "absent.csv"),
-        (["--data", "shop.csv", "--dataset", "synthetic"], "trains on one dataset"),
+        (["--data", "shop.csv", "--dataset", "synthetic"], "trained on one dataset"),
         (["--out", "./shop.csv"], "would replace the input shop.csv"),
         (["--out", "small.yaml"], "would replace the input small.yaml"),
         (["--exclude", "lists.csv"], "would replace the input lists.csv"),

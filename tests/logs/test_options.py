@@ -130,7 +130,6 @@ def test_a_key_without_effect_is_refused(keys, named):
         (["run", "small.yaml", "--dry-run", "--scheduler", "nowhere"], "no scheduler's address"),
         (["run", "small.yaml", "--out", "a", "--out", "b"], "--out is given 2 times"),
         (["recommend", "small.yaml", *KNN, "--method", "E"], "--method is given 2 times"),
-        ([*FLOAT_IDS, "--data", "shop.csv"], "--data is given 2 times"),
         (["inspect", "MT", "--data-dir", "a", "--data-dir", "b"], "--data-dir is given 2 times"),
         (["download", "MT", "--from", "a", "--from", "b"], "--from is given 2 times"),
         (["run", "one-order.yaml", "--dry-run", "--data", "float-ids.csv"], "needs a time column"),

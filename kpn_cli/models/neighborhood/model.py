@@ -15,11 +15,24 @@ from kpn_cli.data.interactions import Interactions
 from kpn_cli.models.interface import Fitted, Model, Queries, Reasons
 from kpn_cli.models.learned import Learned
 from kpn_cli.models.neighborhood import errors, parameters, samples
-from kpn_cli.models.neighborhood.contributions import Contributions, RankedRaters, of_drawn_items, of_neighbors, of_similar_items, reversed_neighbors
+from kpn_cli.models.neighborhood.contributions import (
+    Contributions,
+    RankedRaters,
+    of_drawn_items,
+    of_neighbors,
+    of_similar_items,
+    reversed_neighbors,
+)
 from kpn_cli.models.neighborhood.passes import Pass, plan_passes
 from kpn_cli.models.neighborhood.population import Population
 from kpn_cli.models.neighborhood.scores import Combiner, Output, combiner_key
-from kpn_cli.models.neighborhood.selection import Batch, batch_slices, batches_of, candidates_key, ranks_needed
+from kpn_cli.models.neighborhood.selection import (
+    Batch,
+    batch_slices,
+    batches_of,
+    candidates_key,
+    ranks_needed,
+)
 from kpn_cli.models.neighborhood.sums import Sizes, SumsWorkspace, add_up, sums_workspace
 from kpn_cli.ranking.top_n import Lists, Rankings, blank_lists, rankings_of
 from kpn_cli.workers import Threads, Workers, blocks_of, in_order
@@ -82,7 +95,9 @@ class FittedNeighborhood:
         @functools.cache
         def chosen() -> list[Any]:
             shared = self._population("item"), [one for one in passes if one.by_item]
-            return list(zip(*in_order(workers, _item_neighbors, shared, blocks_of(size)), strict=True))
+            return list(
+                zip(*in_order(workers, _item_neighbors, shared, blocks_of(size)), strict=True)
+            )
 
         def next_neighbors(turned: bool) -> CSR:
             neighbors = stacked(chosen().pop(0))
@@ -99,12 +114,17 @@ class FittedNeighborhood:
                 if one.method.draw:
                     neighbors = reversed_neighbors(neighbors)
                     self._loads.append((neighbors.items.sizes + neighbors.depth // 8, 2**62))
-            rankings, combiner = rankings_of(one.variants, train, tables), combiners[combiner_key(one.method)]
+            rankings, combiner = (
+                rankings_of(one.variants, train, tables),
+                combiners[combiner_key(one.method)],
+            )
             self._steps.append(_Step(one, one.sizes, rankings, combiner, neighbors))
 
     def _population(self, side: str) -> Population:
         if side not in self._populations:
-            self._populations[side] = Population(self._train, side, self._methods, self._threads, self._learned)
+            self._populations[side] = Population(
+                self._train, side, self._methods, self._threads, self._learned
+            )
         return self._populations[side]
 
     def top_n(self, histories: Interactions, n: int) -> Lists:
@@ -136,13 +156,19 @@ class FittedNeighborhood:
             return Reasons.of_product(step.combiner.terms(histories), step.neighbors, listed)
         # With both powers 0, the second sum counts the terms.
         asked = Queries(listed, np.zeros(1, np.int64))
-        return Reasons(counts=self._answers(histories, asked, [(0, 0)], 3)[0, 0, :, 2].astype(np.int64))
+        return Reasons(
+            counts=self._answers(histories, asked, [(0, 0)], 3)[0, 0, :, 2].astype(np.int64)
+        )
 
     def similar(self, item: int, n: int) -> CSR:
         """By the method's weights among items, which a user-based method has too."""
-        method = self._settings[0].parameters.model_copy(update={"orientation": "item", "select": "nearest", "rank_from": "nearest"})
+        method = self._settings[0].parameters.model_copy(
+            update={"orientation": "item", "select": "nearest", "rank_from": "nearest"}
+        )
         if "similar" not in self._populations:
-            self._populations["similar"] = Population(self._train, "item", [method], self._threads, self._learned)
+            self._populations["similar"] = Population(
+                self._train, "item", [method], self._threads, self._learned
+            )
         return next(batches_of(self._populations["similar"], np.array([item]))).ranked(method, n)
 
     def sample(self, setting: int, user: int) -> dict[str, NDArray[Any]]:
@@ -170,7 +196,11 @@ class FittedNeighborhood:
         )
 
     def _answers(
-        self, histories: Interactions, queries: Queries, powers: Sequence[tuple[int, int]], width: int
+        self,
+        histories: Interactions,
+        queries: Queries,
+        powers: Sequence[tuple[int, int]],
+        width: int,
     ) -> NDArray[np.float64]:
         """[power, setting, query]: for each (a, b), as `Output` has them with w^a and term^b."""
         shape = len(powers), len(self._settings), queries.most(len(histories)), width
@@ -187,7 +217,11 @@ class FittedNeighborhood:
         for rows in batch_slices(histories.ratings, self._loads):
             whole = rows.stop - rows.start == len(histories)
             users = histories if whole else histories.select(np.arange(rows.start, rows.stop))
-            yield rows, users, self._users and Batch(self._users, users.scaled, users.numbers, users.user_ids)
+            yield (
+                rows,
+                users,
+                self._users and Batch(self._users, users.scaled, users.numbers, users.user_ids),
+            )
 
     def _contributions(
         self, users: Interactions, batch: Batch, steps: Iterable[_Step]
@@ -202,7 +236,9 @@ class FittedNeighborhood:
                 key = candidates_key(method), method.pool, method.rescale, combiner_key(method)
                 if key not in raters:
                     ranked = batch.ranked(method, ranks_needed(method, one.to_choose))
-                    raters[key] = RankedRaters(batch.rescaled(method, ranked), terms, self._workspace().cells)
+                    raters[key] = RankedRaters(
+                        batch.rescaled(method, ranked), terms, self._workspace().cells
+                    )
                 weights = batch.population.rank_weights(method, one.to_choose)
                 yield step, raters[key].drawn(weights, one.to_choose, batch.streams(method))
             else:
@@ -212,7 +248,14 @@ class FittedNeighborhood:
         self, step: _Step, given: Contributions, users: Interactions, first: int, *results: Any
     ) -> None:
         output = Output(step.plan.slots, step.rankings.within(users.allowed), first, *results)
-        add_up(given, step.sizes, step.combiner.formula(users), users.excluded, self._workspace(), output)
+        add_up(
+            given,
+            step.sizes,
+            step.combiner.formula(users),
+            users.excluded,
+            self._workspace(),
+            output,
+        )
 
     def _workspace(self) -> SumsWorkspace:
         return own_workspace(sums_workspace, len(self._train.catalog), self._most_sizes)
@@ -222,4 +265,6 @@ def candidate_counts(train: Interactions) -> NDArray[np.int64]:
     """Each user's number of candidates under the default model."""
     method = parameters.Parameters(select="nearest")
     population = Population(train, "user", [method], Threads(1), Learned())
-    return np.concatenate([b.candidates(method).sizes for b in batches_of(population, train.numbers)])
+    return np.concatenate(
+        [b.candidates(method).sizes for b in batches_of(population, train.numbers)]
+    )

@@ -33,7 +33,9 @@ _BESIDE_SAMPLING = (
         "factors",
         "decorrelate",
         "rescale",
-    "balance", "half_life",         "orientation",
+        "balance",
+        "half_life",
+        "orientation",
         "popularity_discount",
         "recommend",
     ),
@@ -116,7 +118,9 @@ class Parameters(Shared, Method):
                 "and `neighborhood: fixed` without `draw`"
             )
         if self.half_life and self.averages:
-            raise ValueError(f"`half_life` needs the combiner weighted_sum or vote, not {self.combiner}")
+            raise ValueError(
+                f"`half_life` needs the combiner weighted_sum or vote, not {self.combiner}"
+            )
         if self.balance and (self.averages or self.sign < 0):
             raise ValueError(
                 "`balance` weighs scores above 0, so it needs the combiner weighted_sum or vote, "

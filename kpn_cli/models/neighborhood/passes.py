@@ -52,7 +52,9 @@ def plan_passes(settings: Sequence[Setting]) -> list[Pass]:
     """Passes that rank deepest come first, so that the others can reuse their ranks."""
     slots_by_k: dict[tuple[Parameters, int], dict[int, int]] = {}
     for slot, (_, k, method) in enumerate(settings):
-        chooses_anew = not method.draw and (method.depends_on("k") or method.decorrelate or method.orientation == "item")
+        chooses_anew = not method.draw and (
+            method.depends_on("k") or method.decorrelate or method.orientation == "item"
+        )
         slots_by_k.setdefault((method, k if chooses_anew else 0), {})[k] = slot
 
     shared: dict[tuple[Parameters, tuple[int, ...]], list[list[int]]] = {}

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli.models.learned import Learned
 from kpn_cli._kernels.csr import CSR
 from kpn_cli._kernels.linear import transposed
 from kpn_cli.config.distributions import DISTRIBUTIONS
 from kpn_cli.data.interactions import Interactions
+from kpn_cli.models.learned import Learned
 from kpn_cli.models.neighborhood.parameters import Parameters
 from kpn_cli.models.neighborhood.rank_weights import RankWeights
 from kpn_cli.models.neighborhood.similarity import Profiles, profiles_of
@@ -55,7 +55,12 @@ class ProfileSpace:
 
 class Population:
     def __init__(
-        self, train: Interactions, orientation: str, methods: Sequence[Parameters], threads: Threads, learned: Learned
+        self,
+        train: Interactions,
+        orientation: str,
+        methods: Sequence[Parameters],
+        threads: Threads,
+        learned: Learned,
     ) -> None:
         catalog, self.seed, self.unit = train.catalog, train.catalog.seed, train.catalog.unit
         if orientation == "user":
@@ -66,7 +71,9 @@ class Population:
             self.ids, self.ties = catalog.ids, catalog.ties
         own = [method for method in methods if method.orientation == orientation]
         self.spaces = {
-            key: ProfileSpace(method, self.ratings, self.width, _vectors(method, train, threads, learned))
+            key: ProfileSpace(
+                method, self.ratings, self.width, _vectors(method, train, threads, learned)
+            )
             for key, method in {space_key(method): method for method in own}.items()
         }
         # A cluster's workers know no plug-in's distribution but through this.

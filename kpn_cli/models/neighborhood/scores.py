@@ -15,12 +15,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli.config.methods import seconds_of
 from kpn_cli._kernels.cells import NO_CELL, Cells, row
 from kpn_cli._kernels.compiling import inlined, subkernel
 from kpn_cli._kernels.csr import CSR
 from kpn_cli._kernels.linear import transposed
 from kpn_cli._kernels.shortlist import ABSENT
+from kpn_cli.config.methods import seconds_of
 from kpn_cli.data.interactions import Interactions
 from kpn_cli.models.interface import Queries
 from kpn_cli.models.neighborhood.parameters import Parameters
@@ -72,7 +72,9 @@ class Combiner:
         # Old ratings give sums that are tiny, and not 0.
         self._precision = 0.0 if half_life else PRECISION
         if terms and half_life:
-            self.training_terms = terms.with_values(terms.values * train.decay(seconds_of(half_life)))
+            self.training_terms = terms.with_values(
+                terms.values * train.decay(seconds_of(half_life))
+            )
 
     def _moments(self, rows: CSR) -> NDArray[np.float64]:
         """[row]: the mean, and for a z-score the standard deviation, else 1."""
@@ -146,7 +148,10 @@ def _estimate(
     # Single precision doubles the speed, and is enough where nothing can cancel.
     averages = formula.averages
     for cell in range(len(items)):
-        total, weight = np.float32(_total(sums, cell, formula.precision)), np.float32(sums[2 * cell + 1])
+        total, weight = (
+            np.float32(_total(sums, cell, formula.precision)),
+            np.float32(sums[2 * cell + 1]),
+        )
         estimates[cell] = total / (weight if averages else np.float32(1)) if weight > 0 else ABSENT
 
 
