@@ -16,6 +16,7 @@ from kpn_cli.config.load import DATAFRAME, ConfigSource, load_config
 from kpn_cli.config.methods import Method as Parameters
 from kpn_cli.errors import KpnError, quoted
 from kpn_cli.experiment.cluster import Scheduler
+from kpn_cli.experiment.commands import Typed, add_commands
 from kpn_cli.experiment.folder import RunFolder
 from kpn_cli.experiment.inputs import Inputs, check_config, for_run, read_inputs, with_notes_logged
 from kpn_cli.experiment.runner import run_experiment
@@ -167,12 +168,15 @@ def run_in_folder(
     threads: Threads,
     scheduler: Scheduler | None = None,
     overwrite: bool = False,
+    typed: Mapping[str, Typed] | None = None,
 ) -> Run:
     folder = RunFolder(path)
     folder.refuse_if_foreign()
     with folder.locked():
         run_experiment(inputs, folder, threads, scheduler, overwrite)
-        finished = load_run(path)
+        if typed:
+            add_commands(folder, {one.name: typed[one.name] for one in inputs.datasets})
+        finished = load_run(folder)
         write_tables_and_appendix(finished)
     return finished
 

@@ -1,39 +1,17 @@
-"""The paper's claims, the statistics that it quotes for them, and the rule for a verdict."""
+"""The paper's claims on the committed cells, and the verdict that two scopes give together."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
-from kpn_cli.paper.cells import LENGTHS, METRICS, table_number
+from kpn_cli.paper.cells import LENGTHS, METRICS
+from kpn_cli.paper.claims import CLAIMS, Claim, published_means
 from kpn_cli.report.gains import gain_of
-from kpn_cli.report.published import paper_config, published_cells
+from kpn_cli.report.published import paper_config
 from kpn_cli.report.run import Values
-from kpn_cli.report.statistics import Estimate, estimate
+from kpn_cli.report.statistics import Estimate
 
 KPN = [name for name, method in paper_config().methods.items() if method.role == "k-PN"]
-# The paper sets no threshold for "very different". Its own figure on MT is 64%.
-LARGEST_OVERLAP = 75
-
-
-class Claim(NamedTuple):
-    """`quoted` is the figure in the paper's text for MT: a gain, or else the metric's mean."""
-
-    name: str
-    metric: str
-    quoted: str = ""
-    quotes_gain: bool = True
-
-
-CLAIMS = (
-    Claim("Orthogonality", "overlap", "64.17%", quotes_gain=False),
-    Claim("Diversity", "aggregate_diversity", "46.09%", quotes_gain=False),
-    Claim("Dispersion", "gini", "3.67%"),
-    Claim("Mobility", "mobility_balanced", "0.95%"),
-    Claim("F1", "f1_pooled", "0.0050", quotes_gain=False),
-    Claim("nDCG", "ndcg_pooled", "20.05%"),
-)
 # The metrics that the paper's text describes, where its tables seem to hold others.
 AS_DESCRIBED = (Claim("Mobility, by its formula", "mobility"), Claim("nDCG, per user", "ndcg"))
 VARIANTS = {
@@ -57,16 +35,15 @@ class Cells:
     @classmethod
     def published(cls, dataset: str) -> "Cells":
         """The paper's tables, as a single seed."""
-        rows, cells = [], published_cells()
-        for group, methods in {"k-NN": ["k-NN"], "E": ["E"], "U": ["U"], "k-PN": KPN}.items():
-            for l in LENGTHS:
-                row = {"group": group, "seed": 0, "l": l}
-                for metric in METRICS:
-                    table = table_number(metric, dataset)
-                    # k-NN has no row in the tables of overlap with itself.
-                    row[metric] = np.mean([cells.get((table, one, l), np.nan) for one in methods])
-                rows.append(row)
-        return cls(pd.DataFrame(rows))
+        groups = {"k-NN": ["k-NN"], "E": ["E"], "U": ["U"], "k-PN": KPN}
+        frames = (
+            pd.DataFrame(
+                {"group": group, "seed": 0, "l": LENGTHS}
+                | {metric: published_means(dataset, metric, rows)[0] for metric in METRICS}
+            )
+            for group, rows in groups.items()
+        )
+        return cls(pd.concat(frames))
 
     def values(self, metric: str, group: str) -> Values:
         """[seed, l]. The group `ten` is the paper's average: the nine k-PN methods and U."""
@@ -86,14 +63,10 @@ class Cells:
         return f"{mean:.2%}" if claim.quoted.endswith("%") else f"{mean:.4f}"
 
     def measure(self, claim: Claim, group: str = "k-PN") -> Estimate:
-        """In percent: the overlap itself, and of any other metric the gain."""
-        if claim.metric == "overlap":
-            return estimate(100 * self.values("overlap", group).mean(axis=1))
-        return self.gain(claim.metric, group)
+        return claim.measure(self.values(claim.metric, group), self.values(claim.metric, "k-NN"))
 
     def supports(self, claim: Claim) -> bool:
-        found = self.measure(claim)
-        return bool(found.high < LARGEST_OVERLAP if claim.metric == "overlap" else found.low > 0)
+        return claim.supported_by(*self.measure(claim).interval)
 
     def supported(self, claims: Sequence[Claim] = CLAIMS) -> list[Claim]:
         return [claim for claim in claims if self.supports(claim)]

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from kpn_cli.paper.claims import CLAIMS, Claim
 from kpn_cli.report.run import Run, load_run
 from kpn_cli.report.statistics import Estimate, estimate
-from reproduction.claims import AS_DESCRIBED, CLAIMS, KPN, VARIANTS, Cells, Claim, verdict
+from reproduction.claims import AS_DESCRIBED, KPN, VARIANTS, Cells, verdict
 from reproduction.runs import DATASETS
 from reproduction.search import candidates, choose, outcomes
 

@@ -10,7 +10,7 @@ from kpn_cli.errors import KpnError
 @click.argument("run_dir", type=options.FOLDER, required=False)
 @options.plugin
 def report(run_dir: Path | None) -> None:
-    """Write a run's report.html, figures and tables, and print its findings.
+    """Write a run's report.html, figures and tables, and print its answer.
 
     Without RUN_DIR, it takes every run directly under results/.
     """

@@ -1,10 +1,16 @@
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
+from click.core import ParameterSource
 
 from kpn_cli.cli import options
 from kpn_cli.errors import KpnError, pasteable
 from kpn_cli.files import file_name
+
+if TYPE_CHECKING:
+    from kpn_cli.config.experiment import Config
+    from kpn_cli.experiment.commands import Typed
 
 
 @click.command(cls=options.Command)
@@ -53,7 +59,7 @@ def run(
     from kpn_cli.experiment.folder import RunFolder
     from kpn_cli.experiment.inputs import for_run, read_inputs
     from kpn_cli.experiment.runner import describe_splits, plan_run
-    from kpn_cli.report.summary import summary
+    from kpn_cli.paper.claims import summary
 
     out = out or Path("results", file_name(config.name))
     threads = api.use_cores(jobs)
@@ -76,10 +82,42 @@ def run(
         if plan.to_remove:
             click.echo(f"To remove, with the report: {describe_splits(plan.to_remove)}")
     else:
-        click.echo(summary(api.run_in_folder(inputs, out, threads, cluster, overwrite)))
+        typed = _typed(click.get_current_context(), config)
+        click.echo(summary(api.run_in_folder(inputs, out, threads, cluster, overwrite, typed)))
         click.echo(f"\nmetrics.csv and tables/ are in {out}")
         click.echo(f"For the report: kpn report {pasteable(out)}")
     if inputs.unavailable:
         raise KpnError(
             "\n".join(["some datasets cannot be had, and are left out.", *inputs.unavailable])
         )
+
+
+def _typed(ctx: click.Context, config: "Config") -> dict[str, "Typed"]:
+    """By dataset. Where and how the work was done, such as a cluster's address, is left out."""
+    from kpn_cli.experiment.commands import Typed
+
+    values = ctx.params | {"plugin": ctx.meta["plugins"]}
+
+    def given(*names: str) -> list[str]:
+        return [
+            argument
+            for name in names
+            if ctx.get_parameter_source(name) is ParameterSource.COMMANDLINE
+            for value in (values[name] if isinstance(values[name], tuple) else [values[name]])
+            for argument in (f"--{name.replace('_', '-')}", str(value))
+        ]
+
+    first = values["config_name"]
+    # A config that came through a pipe cannot be read again.
+    if first.startswith(("/dev/", "/proc/")):
+        first = "CONFIG"
+    first, shared = "./" * first.startswith("-") + first, given("data_dir", "plugin")
+    run = [first, *given("dataset", "data", "read", "seed"), *shared, *given("out")]
+    # The files come last among the datasets, in the order given.
+    files = dict(zip(reversed(range(len(config.datasets))), reversed(values["data"]), strict=False))
+    typed = {}
+    for at, spec in enumerate(config.datasets):
+        own = ["--dataset", spec.name] if values["dataset"] or len(config.datasets) > 1 else []
+        own = ["--data", str(files[at]), *given("read")] if at in files else own
+        typed[spec.name] = Typed([run], [first, *own, *shared])
+    return typed

@@ -16,9 +16,18 @@ from kpn_cli.experiment.manifest import FORMAT_VERSION, Manifest, read_manifest
 from kpn_cli.experiment.stored import StoredSplit
 from kpn_cli.files import PARTIAL_SUFFIX, file_name, remove_partials, write_file
 
-_OWN_NAMES = ("manifest.json", "metrics.csv", "report.html", "tables", "figures", "splits")
+COMMANDS = "commands.json"
+_OWN_NAMES = (
+    "manifest.json",
+    "metrics.csv",
+    COMMANDS,
+    "report.html",
+    "tables",
+    "figures",
+    "splits",
+)
 _SPLIT_FILES = (*stored.FILES, stored.CHECKSUMS, stored.SIZES)
-_SOURCES = ("manifest.json", "metrics.csv", "splits/.gitignore")
+_SOURCES = ("manifest.json", "metrics.csv", COMMANDS, "splits/.gitignore")
 _PAIRS = (("tables", ".tex", ".csv"), ("figures", ".svg", ".pdf"))
 
 
@@ -78,7 +87,7 @@ class RunFolder:
         """A copy of a run may lack the hidden ledger. A report's files come in pairs."""
         if self._ledger.exists() or not (self.path / "manifest.json").exists():
             return
-        names = ["report.html"]
+        names = ["report.html", "tables/across_datasets.csv", "tables/across_datasets.tex"]
         for folder, one, other in _PAIRS:
             for file in self.path.glob(f"{folder}/*/*{one}"):
                 if (twin := file.with_suffix(other)).exists():

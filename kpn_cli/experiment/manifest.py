@@ -37,12 +37,10 @@ _PARTS = {
 def new_manifest(config: Config, datasets: Sequence[Dataset]) -> Manifest:
     resolved = config.as_json()
     # A run's folder gets shared, so it names files without saying where they lie.
-    for entry in (*resolved["datasets"], *resolved["methods"].values()):
-        for key in ("path", "train", "test", "lists"):
-            if entry.get(key):
-                parts = Path(entry[key]).parts
-                first = next((at for at, part in enumerate(parts) if "{seed}" in part), -1)
-                entry[key] = "/".join(parts[first:])
+    resolved["datasets"] = [spec.without_folders() for spec in config.datasets]
+    for name, file in config.files_of_lists.items():
+        first = next((at for at, part in enumerate(file.parts) if "{seed}" in part), -1)
+        resolved["methods"][name]["lists"] = "/".join(file.parts[first:])
     for name, method in config.methods.items():
         # So that a report can tell, without the plug-in, that k matters.
         if method.algorithm not in BUILT_IN and method.uses_k:
@@ -52,10 +50,7 @@ def new_manifest(config: Config, datasets: Sequence[Dataset]) -> Manifest:
         "format_version": FORMAT_VERSION,
         "results_version": RESULTS_VERSION,
         "config": resolved,
-        "lists_sha256": {
-            key: hashlib.sha256(file.read_bytes()).hexdigest()
-            for key, file in lists_files(config).items()
-        },
+        "lists_sha256": {key: _sha256(file) for key, file in lists_files(config).items()},
         "plugins": plugins.used_by(config),
         "datasets": {dataset.name: _dataset_entry(dataset, config) for dataset in datasets},
         "splits": [],
@@ -95,7 +90,14 @@ def _dataset_entry(dataset: Dataset, config: Config) -> dict[str, Any]:
         "sha256": main,
         "test_sha256": test,
         "notes": list(dataset.notes),
+        # A pipe cannot be read twice.
+        "files": [{"name": f.name, "sha256": _sha256(f)} for f in dataset.files if f.is_file()],
     }
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def read_manifest(path: Path) -> Manifest:

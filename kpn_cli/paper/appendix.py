@@ -10,7 +10,7 @@ from kpn_cli.report.table import Table
 from kpn_cli.report.tables import metric_table, write_tables
 
 
-def appendix_tables(a: Analysis, tested: bool) -> Iterator[Table]:
+def appendix_tables(a: Analysis) -> Iterator[Table]:
     """The paper's rows in its order, and then any other methods, at its list lengths."""
     run, dataset = a.run, a.dataset
     names = dict.fromkeys(
@@ -21,7 +21,7 @@ def appendix_tables(a: Analysis, tested: bool) -> Iterator[Table]:
     for metric, number in cells.table_numbers(dataset.info["source"], run.metrics).items():
         rows = [row for row in order if metric != "overlap" or row != run.baseline]
         if rows and lengths:
-            table = metric_table(a, metric, tested, rows, lengths)
+            table = metric_table(a, metric, rows, lengths)
             yield replace(
                 table,
                 path=f"tables/appendix/table-{number:02}",
@@ -34,4 +34,4 @@ def appendix_tables(a: Analysis, tested: bool) -> Iterator[Table]:
 def write_tables_and_appendix(run: Run) -> None:
     """The tables that `kpn run` writes. The caller holds the folder's lock."""
     for a in analyses(run):
-        write_tables(a, appendix_tables(a, tested=False))
+        write_tables(a, appendix_tables(a))

@@ -1,69 +1,111 @@
-"""What a run says of the paper's claims and cells, or why it cannot say."""
+"""The paper's claims, their test, and the answer of a run of its grid: which of them hold."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from kpn_cli.metrics.registry import METRICS
 from kpn_cli.paper import cells
-from kpn_cli.report import published, wording
-from kpn_cli.report.analysis import Analysis
-from kpn_cli.report.findings import across_scopes
-from kpn_cli.report.from_splits import errors_by_method
-from kpn_cli.report.statistics import estimate
+from kpn_cli.report import wording
+from kpn_cli.report.analysis import Analysis, analyses
+from kpn_cli.report.answer import Answer, answer
+from kpn_cli.report.comparison import Comparison
+from kpn_cli.report.gains import gain_of
+from kpn_cli.report.published import published_cells
+from kpn_cli.report.run import Run, Values
+from kpn_cli.report.statistics import Estimate, estimate
+from kpn_cli.report.table import Column, Table
+
+# The paper sets no threshold for "very different". Its own figure on MT is 64%.
+LARGEST_OVERLAP = 75
 
 
-def shared_error(a: Analysis) -> str:
-    shared, own = (errors_by_method(a.errors, part) for part in ("shared", "own"))
-    base = a.run.baseline
-    # Errors at another k are taken on other test ratings.
-    same_k = [
-        at
-        for at in a.kpn
-        if at in shared and (a.dataset.present[:, at] == a.dataset.present[:, base]).all()
+class Claim(NamedTuple):
+    """`quoted` is the figure in the paper's text for MT: a gain, or else the metric's mean."""
+
+    name: str
+    metric: str
+    quoted: str = ""
+    quotes_gain: bool = True
+
+    def measure(self, own: Values, base: Values) -> Estimate:
+        """From [seed, l], in percent: the overlap itself, and of any other metric the gain."""
+        if self.metric == "overlap":
+            return estimate(100 * own.mean(axis=1))
+        return gain_of(own, base, self.metric)
+
+    def supported_by(self, low: Values, high: Values) -> bool:
+        return bool(high < LARGEST_OVERLAP if self.metric == "overlap" else low > 0)
+
+
+CLAIMS = (
+    Claim("Orthogonality", "overlap", "64.17%", quotes_gain=False),
+    Claim("Diversity", "aggregate_diversity", "46.09%", quotes_gain=False),
+    Claim("Dispersion", "gini", "3.67%"),
+    Claim("Mobility", "mobility_balanced", "0.95%"),
+    Claim("F1", "f1_pooled", "0.0050", quotes_gain=False),
+    Claim("nDCG", "ndcg_pooled", "20.05%"),
+)
+
+
+def published_means(source: str, metric: str, rows: Sequence[str]) -> Values:
+    """[1, l]: the mean of these rows. k-NN has none in the tables of overlap with itself."""
+    table, known = cells.table_number(metric, source), published_cells()
+    values = [[known.get((table, row, l), np.nan) for l in cells.LENGTHS] for row in rows]
+    return np.mean(values, axis=0, keepdims=True)
+
+
+def summary(run: Run) -> str:
+    """What `kpn run` ends with."""
+    return "\n\n".join((on_claims(a) or answer(Comparison(a))).as_text() for a in analyses(run))
+
+
+def on_claims(a: Analysis) -> Answer | None:
+    """None unless the run has the paper's rows and baseline, and a value for some claim."""
+    run, dataset, base = a.run, a.dataset, a.run.baseline
+    if run.config.picks or a.baseline_name != "k-NN" or not set(cells.ROWS) <= set(run.names):
+        return None
+    kpn = [at for at in a.kpn if run.names[at] in cells.ROWS]
+    found = {}
+    for claim in (claim for claim in CLAIMS if kpn and claim.metric in run.metrics):
+        values = dataset.by_seed(claim.metric)
+        found[claim] = claim.measure(values[:, kpn].mean(axis=1), values[:, base])
+    if not (found := {claim: one for claim, one in found.items() if one.mean == one.mean}):
+        return None
+    one_seed = len(dataset.seeds) == 1
+    mixed = any(run.methods[at].scope != run.methods[base].scope for at in kpn)
+    held = [c for c, (m, *ends) in found.items() if c.supported_by(*([m, m] if one_seed else ends))]
+    where = ", across scopes" * mixed + ", in one seed" * one_seed
+    headline = f"{len(held)} of the paper's {len(found)} claims hold{where}."
+    if failed := [claim.name for claim in found if claim not in held]:
+        headline += f" Not supported: {wording.listed(failed)}."
+    notes = [
+        a.synthetic_note,
+        "One seed cannot rule out chance: add more with --seed." * one_seed,
+        "k-NN chooses neighbours for each prediction and k-PN once per user. That difference of "
+        "scope alone can make such gains: `kpn run like-for-like` removes it."
+        * (mixed and run.methods[base].scope == "per_prediction"),
     ]
-    if base not in shared or not same_k:
-        return ""
-    changes = [
-        estimate(np.mean([part[at] for at in same_k], axis=0) - part[base])
-        for part in (shared, own)
+    return Answer(headline, _table(a, found, held, kpn), notes=list(filter(None, notes)))
+
+
+def _table(a: Analysis, found: dict[Claim, Estimate], held: list[Claim], kpn: list[int]) -> Table:
+    ours, source = Estimate(*np.array(list(found.values())).T), a.dataset.info["source"]
+    columns = [
+        Column("claim", "claim", [claim.name for claim in found]),
+        Column("holds", "holds", ["yes" if claim in held else "no" for claim in found]),
+        Column("ours", "ours", ours.mean, ".1f", ours.interval),
     ]
-    if np.isnan(changes[0].mean):
-        return ""
-    texts = [wording.with_interval(float(m), float(lo), float(hi), "+.4f") for m, lo, hi in changes]
-    return wording.sentences(
-        "The paper credits its gains to a smaller shared part of the squared error. From "
-        f"{a.baseline_name}'s {shared[base].mean():.4f}, k-PN changes that part by {texts[0]}, "
-        f"and the neighbours' own part by {texts[1]}.",
-        across_scopes(a, same_k),
+    if source in cells.DATASETS:
+        groups = [a.run.names[at] for at in kpn], ["k-NN"]
+        theirs = [c.measure(*(published_means(source, c.metric, g) for g in groups)) for c in found]
+        columns.append(Column("published", "published", [float(e.mean) for e in theirs], ".1f"))
+    columns.append(Column("metric", "metric", [METRICS[claim.metric].title for claim in found]))
+    judged = "95% interval over seeds" if a.intervals else "gain"
+    note = (
+        "The gain in percent of sampled neighbours (k-PN) over the nearest (k-NN), in the mean "
+        f"over k and list lengths. A claim holds if its {judged} is above 0; "
+        f"orthogonality, if the lists' overlap is below {LARGEST_OVERLAP}%."
     )
-
-
-def closeness(found: list[published.Pair]) -> str:
-    if not found:
-        return ""
-    differences = (
-        f"{published.mean_differences(pairs)[1]:.4f} in {METRICS[pairs[0].metric].title}"
-        for pairs in published.by_table(found)
-    )
-    other_scope = not all(pair.same_scope for pair in found)
-    return wording.sentences(
-        f"The mean absolute difference from {wording.counted(len(found), 'published cell')} "
-        f"is {wording.listed(differences)}.",
-        "Some methods have another scope here than we infer for the paper." if other_scope else "",
-    )
-
-
-def not_compared(a: Analysis) -> str:
-    if not cells.table_numbers(a.dataset.info["source"], a.run.metrics):
-        return ""
-    if keys := published.departures(a.run):
-        return (
-            "No cell is compared with the published ones: this run differs from the built-in "
-            f"config `paper` in its {wording.listed(f'`{key}`' for key in keys)}."
-        )
-    rows = published.paper_rows(a.run)
-    if others := [name for at, name in enumerate(a.dataset.methods) if at not in rows]:
-        return (
-            "Not compared with the published cells, as the built-in config `paper` has no such "
-            f"method: {wording.listed(others)}."
-        )
-    return ""
+    return Table(f"{a.dataset.tables}/claims", f"The paper's claims on {a.label}", note, columns)

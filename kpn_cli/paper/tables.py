@@ -1,4 +1,4 @@
-"""The values of Figure 4, and our cells beside the published ones."""
+"""The values of Figure 4, the error decomposition, and our cells beside the published ones."""
 
 import numpy as np
 
@@ -6,8 +6,9 @@ from kpn_cli.paper.cells import DECIMALS
 from kpn_cli.report import from_splits, published, wording
 from kpn_cli.report.analysis import Analysis
 from kpn_cli.report.published import Pair
+from kpn_cli.report.statistics import estimate
 from kpn_cli.report.table import Column, Table
-from kpn_cli.report.tables import method_columns, metric_columns
+from kpn_cli.report.tables import k_column, method_columns, metric_columns
 
 
 def rank_correlation(a: Analysis) -> Table | None:
@@ -20,6 +21,29 @@ def rank_correlation(a: Analysis) -> Table | None:
     note = "How the column's method orders the row's top 100, in the mean over users, k and seeds."
     title = f"Spearman's rank correlation on {a.label}"
     return Table(f"{a.dataset.tables}/rank_correlation", title, a.note(note), columns)
+
+
+def errors_basis(a: Analysis) -> str:
+    one_k_each = (a.dataset.present.sum(axis=2) == 1).all()
+    where = "" if one_k_each else " at the same k, so only equal k compare"
+    return f"Errors are taken on the test ratings that all of these methods predict{where}."
+
+
+def errors(a: Analysis) -> Table:
+    columns = method_columns(a.run, [one.method for one in a.errors])
+    columns.append(k_column([one.k for one in a.errors]))
+    titles = ("share predicted", "ratings compared", "RMSE", "own", "shared")
+    for part, title in zip(from_splits.ERROR_PARTS, titles, strict=True):
+        found = estimate(np.array([one.by_seed[part] for one in a.errors]).T)
+        if part in ("predicted", "compared"):
+            columns.append(
+                Column(part, title, found.mean, ".3f" if part == "predicted" else ",.0f")
+            )
+        else:
+            columns.append(Column(part, title, found.mean, ".4f", found.interval))
+    note = f"The mean squared error is own + shared. {errors_basis(a)}"
+    path, title = f"{a.dataset.tables}/error_decomposition", f"Error decomposition on {a.label}"
+    return Table(path, title, a.note(note, a.intervals), columns)
 
 
 def published_note(a: Analysis, found: list[Pair]) -> str:

@@ -1,17 +1,22 @@
 """One dataset of a run: its statistics, each computed once, and the phrases that qualify them."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
+import numpy as np
+
+from kpn_cli.config.splits import SplitSpec
 from kpn_cli.experiment.stored import StoredSplit
 from kpn_cli.metrics.registry import METRICS
 from kpn_cli.report import wording
 from kpn_cli.report.from_splits import Errors, error_decomposition
 from kpn_cli.report.frontier import Point, against_baseline, against_controls, beside_sampling
 from kpn_cli.report.gains import kpn_methods
-from kpn_cli.report.run import DatasetResults, Run
+from kpn_cli.report.run import ACCURACY_METRICS, DatasetResults, Run
 from kpn_cli.report.statistics import Friedman, friedman
 
+# More rows than this make a figure that nobody can read.
+MOST_DRAWN = 40
 _SCOPES = {
     "fixed": "fixed = k neighbours chosen once per user or item",
     "per_prediction": "per prediction = k chosen among each item's raters",
@@ -24,7 +29,7 @@ class Analysis:
 
     def __init__(self, run: Run, dataset: DatasetResults) -> None:
         # What is picked, and so a row's scope and role, may differ from dataset to dataset.
-        self.run = run = run.only(dataset)
+        self.run = run = replace(run, datasets=[dataset])
         self.dataset, self.baseline_name = dataset, run.names[run.baseline]
         self.label = dataset.name + (" (synthetic data)" if dataset.info["synthetic"] else "")
         self.methods = range(len(dataset.methods))
@@ -35,24 +40,38 @@ class Analysis:
         self.has_folds = run.config.split.kind == "kfold"
         self.over_seeds = wording.counted(len(dataset.seeds), "fold" if self.has_folds else "seed")
         self.intervals = "Margins are 95% t intervals over seeds." if len(dataset.seeds) > 1 else ""
-        self._tests: dict[tuple[str, int], Friedman] = {}
+        self.synthetic_note = wording.SYNTHETIC if dataset.info["synthetic"] else ""
 
-    def friedman(self, metric: str, at: int | None = None) -> Friedman:
-        """One block per seed, holding each method's mean over k at one list length."""
-        at = self.at if at is None else at
-        if (metric, at) not in self._tests:
-            blocks = self.dataset.by_seed(metric)[..., at]
-            self._tests[metric, at] = friedman(blocks, METRICS[metric].lower_is_better)
-        return self._tests[metric, at]
+    def friedman(self, metric: str) -> Friedman:
+        """One block per seed, holding each method's mean over k."""
+        return friedman(self.dataset.by_seed(metric)[..., self.at], METRICS[metric].lower_is_better)
 
-    def differing(self, metric: str, at: int) -> Sequence[int]:
-        return self.friedman(metric, at).differing_from(self.run.baseline)
+    @cached_property
+    def drawn(self) -> list[int]:
+        """The rows of a figure: all, or the baseline and each method's most accurate variant."""
+        if len(self.methods) <= MOST_DRAWN:
+            return list(self.methods)
+        run, best = self.run, dict[str, int]()
+        means = self.dataset.table(run.first_metric(ACCURACY_METRICS) or run.metrics[0])
+        for row in np.argsort(-means[:, self.at], kind="stable").tolist():
+            best.setdefault(run.methods[row].variant_of or run.names[row], row)
+        return sorted({run.baseline, *list(best.values())[: MOST_DRAWN - 1]})
 
     @property
-    def one_split(self) -> bool:
-        """Whether all seeds share one split, and so repeat only the draws and the ties."""
-        given = self.dataset.info["test_sha256"] is not None
-        return given or self.run.config.split.kind == "temporal"
+    def seeds_note(self) -> str:
+        """What an interval over seeds is worth, under the split that was really used."""
+        used = self.dataset.splits[0].get("split") or {"kind": self.run.config.split.kind}
+        if len(self.dataset.seeds) == 1:
+            return "One seed gives no interval."
+        if self.dataset.info["test_sha256"] or SplitSpec(kind=used["kind"]).cuts_by_time:
+            return "All seeds share one split, so intervals leave out the luck of the split."
+        cause = "The folds appear as seeds, and overlap in training" if self.has_folds else ""
+        return f"{cause or 'The seeds re-split the same ratings'}, so intervals are optimistic."
+
+    @property
+    def other_users_note(self) -> str:
+        varies = any(len({*split["evaluated_users"].values()}) > 1 for split in self.dataset.splits)
+        return "Only users with more than k candidates count, so each k has other users." * varies
 
     @cached_property
     def frontier(self) -> list[Point]:
@@ -80,11 +99,6 @@ class Analysis:
     def kpn(self) -> list[int]:
         """Those that stand for k-PN. Another model's effect is not credited to sampling."""
         return self.plain_kpn or kpn_methods(self.run)
-
-    def name_with_scope(self, method: int, name: str = "") -> str:
-        """Its name, or this one, with its scope whenever the run's scopes differ."""
-        name, scope = name or self.dataset.methods[method], self.run.methods[method].scope_label
-        return f"{name} ({scope})" if scope and self.run.scopes_differ else name
 
     def note(self, *parts: str) -> str:
         """A caption's sentences, and then the warning about scopes, if it applies."""

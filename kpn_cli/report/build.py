@@ -6,19 +6,18 @@ from pathlib import Path
 
 from kpn_cli.experiment.folder import RunFolder
 from kpn_cli.report.analysis import analyses
-from kpn_cli.report.contents import Contents, contents
-from kpn_cli.report.findings import coverage
+from kpn_cli.report.best_tables import across_datasets
+from kpn_cli.report.contents import Contents, Exhibit, contents
 from kpn_cli.report.latex import as_latex
 from kpn_cli.report.page import page
 from kpn_cli.report.run import load_run, manifest_of
-from kpn_cli.report.table import wrapped
-from kpn_cli.report.tables import write_choice, write_settings
+from kpn_cli.report.tables import write_records
 
 log = logging.getLogger(__name__)
 
 
 def write_report(path: Path, *additions: Callable[[Contents], None]) -> str:
-    """Writes the tables, the figures and report.html, and gives the text for a terminal.
+    """Writes the tables, the figures and report.html, and gives the answers for a terminal.
 
     Each of `additions` may add to each dataset's contents.
     """
@@ -26,38 +25,33 @@ def write_report(path: Path, *additions: Callable[[Contents], None]) -> str:
     # Before locking, which would leave a file in a folder that holds no run.
     manifest_of(folder)
     with folder.locked():
-        run = load_run(path)
+        run = load_run(folder)
         datasets = [contents(a) for a in analyses(run)]
+        across = across_datasets([made.comparison for made in datasets])
+        exhibits = [Exhibit(across)]
         for made in datasets:
             for add in additions:
                 add(made)
-            _write_files(made)
-        run.folder.write("report.html", page(run, datasets))
+            write_records(made.analysis)
+            exhibits += [Exhibit(made.answer.table), made.answer_figure or Exhibit()]
+            exhibits += [exhibit for section in made.sections.values() for exhibit in section]
+        files = {name: content for one in exhibits for name, content in _files(one).items()}
+        for name, content in files.items():
+            folder.write(name, content)
+        # A typed file name need not be valid Unicode.
+        folder.write("report.html", page(run, datasets, across, files).encode(errors="replace"))
     for made in datasets:
         if made.left_alone:
             name = made.analysis.dataset.name
             heading = f"splits/ does not hold all of {name}, so these were left alone:"
             log.warning("\n  ".join([heading, *(f"{stem}.*" for stem in made.left_alone)]))
-    return "\n\n".join(map(_as_text, datasets))
+    return "\n\n".join(made.answer.as_text() for made in datasets)
 
 
-def _write_files(made: Contents) -> None:
-    run = made.analysis.run
-    write_settings(run, made.analysis.dataset)
-    write_choice(made.analysis, made.analysis.splits)
-    for exhibits in made.sections.values():
-        for table, picture, _ in exhibits:
-            if table:
-                run.folder.write(f"{table.path}.csv", table.as_csv())
-                run.folder.write(f"{table.path}.tex", as_latex(table))
-            if picture:
-                for suffix, content in picture.files.items():
-                    run.folder.write(f"{picture.path}.{suffix}", content)
-
-
-def _as_text(made: Contents) -> str:
-    a = made.analysis
-    # The tables carry the note on scopes themselves.
-    notes = [note for note in (*made.caveats, coverage(a)) if note != a.scope_note]
-    prose = [wrapped(" ".join(parts)) for parts in (*made.findings, notes)]
-    return "\n\n".join([*(table.as_text() for table in made.printed), *prose])
+def _files(exhibit: Exhibit) -> dict[str, bytes]:
+    if table := exhibit.table:
+        texts = {"csv": table.as_csv(), "tex": as_latex(table)}
+        return {f"{table.path}.{suffix}": text.encode() for suffix, text in texts.items()}
+    if picture := exhibit.picture:
+        return {f"{picture.path}.{suffix}": content for suffix, content in picture.files.items()}
+    return {}

@@ -1,15 +1,15 @@
 """What a report holds for one dataset, in the order of its page."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from kpn_cli.files import file_name
-from kpn_cli.report import detail_tables, seed_tables
+from kpn_cli.report import best_tables, detail_tables, effects, seed_tables, wording
 from kpn_cli.report.analysis import Analysis
-from kpn_cli.report.figures import bars, canvas, frontier, ranks
-from kpn_cli.report.findings import caveats, findings
+from kpn_cli.report.answer import answer
+from kpn_cli.report.comparison import Comparison
+from kpn_cli.report.figures import canvas, choice, ranks
 from kpn_cli.report.paired import per_user_metrics
-from kpn_cli.report.summary import summary_table
 from kpn_cli.report.table import Table
 from kpn_cli.report.tables import metric_table
 
@@ -21,30 +21,36 @@ class Picture(NamedTuple):
     title: str
     caption: str
     files: dict[str, bytes]
+    narrow: bool
 
 
 class Exhibit(NamedTuple):
+    """A table, a picture or a paragraph. `commands` each follow what they give."""
+
     table: Table | None = None
     picture: Picture | None = None
     folded: bool = False
+    text: str = ""
+    commands: Sequence[tuple[str, str]] = ()
 
 
 class Contents:
     """The page, the files and the terminal's text are all made from this.
 
-    `printed` are the tables for a terminal. `left_alone` are the paths, without suffixes, that
-    cannot be made without splits/.
+    `left_alone` are the paths, without suffixes, that cannot be made without splits/.
     """
 
     def __init__(self, a: Analysis) -> None:
-        self.analysis, self.findings, self.caveats = a, findings(a), caveats(a)
+        self.analysis, self.comparison = a, Comparison(a)
         self.sections: dict[str, list[Exhibit]] = {}
-        self.printed: list[Table] = []
         self.left_alone: list[str] = []
+        self.answer = answer(self.comparison)
+        self.answer_figure = self.figure("answer", lambda _: choice.picks(self.comparison))
 
     def section(self, title: str, *exhibits: Exhibit | None, before: str | None = None) -> None:
-        """Adds it, unless it is empty: last, or before the section with that title."""
-        if found := [exhibit for exhibit in exhibits if exhibit]:
+        """Adds it, unless it has only text: last, or before the section with that title."""
+        found = [exhibit for exhibit in exhibits if exhibit]
+        if any(exhibit.table or exhibit.picture for exhibit in found):
             entries = list(self.sections.items())
             at = list(self.sections).index(before) if before else len(entries)
             self.sections = dict([*entries[:at], (title, found), *entries[at:]])
@@ -52,6 +58,7 @@ class Contents:
     def figure(
         self, name: str, draw: Callable[[Analysis], canvas.Chart | None], needs_splits: bool = False
     ) -> Exhibit | None:
+        """A wide figure is detail, and folds away."""
         path = f"figures/{file_name(self.analysis.dataset.name)}/{name}"
         if needs_splits and not self.analysis.splits:
             self.left_alone.append(path)
@@ -60,13 +67,12 @@ class Contents:
             if (chart := draw(self.analysis)) is None:
                 return None
             files = {suffix: canvas.saved(chart.figure, suffix) for suffix in ("svg", "pdf")}
-        return Exhibit(picture=Picture(path, chart.title, chart.caption, files))
+        narrow = chart.figure.get_figwidth() < canvas.WIDTH
+        return Exhibit(None, Picture(path, chart.title, chart.caption, files, narrow), not narrow)
 
-    def table_from_splits(
-        self, name: str, make: Callable[[Analysis], Table | None]
-    ) -> Exhibit | None:
+    def from_splits(self, name: str, make: Callable[[Analysis], Table | None]) -> Table | None:
         if self.analysis.splits:
-            return folded(make(self.analysis))
+            return make(self.analysis)
         self.left_alone.append(f"{self.analysis.dataset.tables}/{name}")
         return None
 
@@ -79,48 +85,69 @@ def folded(table: Table | None) -> Exhibit | None:
     return Exhibit(table, folded=True) if table else None
 
 
+def paragraph(*sentences: str) -> Exhibit | None:
+    return Exhibit(text=wording.sentences(*sentences)) if any(sentences) else None
+
+
 def contents(a: Analysis) -> Contents:
-    made, run = Contents(a), a.run
-    figure, from_splits = made.figure, made.table_from_splits
+    made = Contents(a)
+    if made.comparison.picks:
+        _add_choice(made, made.comparison)
+    _add_detail(made, a)
+    return made
+
+
+def _add_choice(made: Contents, c: Comparison) -> None:
+    a, figure, from_splits = c.a, made.figure, made.from_splits
+    losses, commands = best_tables.losses(c)
+    on_validation = bool(a.run.config.choose)
+    if on_validation and not a.splits:
+        made.left_alone += [f"{a.dataset.tables}/{name}" for name in ("losses", "unbeaten")]
     made.section(
-        "Results",
-        unfolded(seed_tables.overview(a)),
-        folded(seed_tables.gains(a, a.l)),
-        folded(seed_tables.gains(a, None)),
+        "The trade-off",
+        paragraph(wording.ON_VALIDATION * on_validation, a.other_users_note),
+        figure("trade-off", lambda _: choice.trade_off(c), needs_splits=on_validation),
+        Exhibit(losses, commands=commands) if losses else None,
+        folded(best_tables.unbeaten(c)),
+    )
+    spread = from_splits("spread", lambda _: effects.spread(c))
+    made.section(
+        "Users and items",
+        figure("spread", lambda _: choice.spread(c, spread), needs_splits=True),
+        unfolded(from_splits("activity", lambda _: effects.activity(c))),
+        folded(spread),
+        unfolded(from_splits("examples", lambda _: effects.examples(c))),
     )
     made.section(
-        "At equal diversity",
-        figure("frontier", frontier.curves),
-        figure("frontier-gaps", frontier.gaps),
-        folded(seed_tables.frontier(a)),
-        folded(seed_tables.control_frontier(a)),
+        "Each method at its best",
+        unfolded(best_tables.best(c)),
+        paragraph(wording.terms(a.run.metrics), a.seeds_note),
     )
+    made.section(
+        "Any two methods",
+        unfolded(from_splits("pair_gains", lambda _: best_tables.pair_gains(c))),
+        folded(from_splits("pairs", lambda _: best_tables.pairs(c))),
+    )
+
+
+def _add_detail(made: Contents, a: Analysis) -> None:
+    run, figure, from_splits = a.run, made.figure, made.from_splits
     if run.config.tune:
-        made.section(
-            "Tuning",
-            unfolded(detail_tables.tuned_k(a)),
-            from_splits("validation", detail_tables.validation),
-        )
+        validation = from_splits("validation", detail_tables.validation)
+        made.section("Tuning", folded(detail_tables.tuned_k(a)), folded(validation))
     made.section(
-        "Significance",
+        "All metrics",
+        folded(seed_tables.overview(a)),
+        *(folded(seed_tables.gains(a, l)) for l in (a.l, None)),
+        *(folded(metric_table(a, name)) for name in run.metrics),
+        folded(detail_tables.evaluated(a)),
+    )
+    per_user = a.others and per_user_metrics(run)
+    made.section(
+        "Other tests",
+        paragraph("For those who must report them. No star rests on these."),
         figure("critical-difference", ranks.critical_difference),
         folded(seed_tables.friedman(a)),
         folded(seed_tables.nemenyi(a)),
-        from_splits("paired_tests", detail_tables.paired)
-        if a.others and per_user_metrics(run)
-        else None,
+        folded(from_splits("paired_tests", detail_tables.paired)) if per_user else None,
     )
-    if run.config.error_decomposition:
-        made.section(
-            "Errors",
-            figure("error-decomposition", bars.errors, needs_splits=True),
-            from_splits("error_decomposition", detail_tables.errors),
-        )
-    made.section(
-        "All metrics",
-        *(folded(metric_table(a, name, tested=True)) for name in run.metrics),
-        folded(detail_tables.evaluated(a)),
-    )
-    gains = seed_tables.gains(a, a.l, run.main_metrics[:4])
-    made.printed += filter(None, [summary_table(a), gains, detail_tables.tuned_k(a)])
-    return made

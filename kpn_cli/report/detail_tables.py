@@ -1,4 +1,4 @@
-"""The tables of users, errors and tuning. Each is None where it doesn't apply."""
+"""The tables of users and of tuning. Each is None where it doesn't apply."""
 
 import numpy as np
 
@@ -6,9 +6,8 @@ from kpn_cli.metrics.registry import METRICS
 from kpn_cli.report import from_splits, wording
 from kpn_cli.report.analysis import Analysis
 from kpn_cli.report.paired import paired_tests
-from kpn_cli.report.statistics import ALPHA, estimate
 from kpn_cli.report.table import Column, Table, best_rows, decimals
-from kpn_cli.report.tables import k_column, method_columns, metric_columns
+from kpn_cli.report.tables import k_column, method_columns, metric_columns, paired_columns
 
 _COUNTS = {
     "users": "training users",
@@ -42,18 +41,12 @@ def paired(a: Analysis) -> Table | None:
     tests = paired_tests(a.run, a.splits, a.l)
     if not tests:
         return None
-    differences = [test.difference for test in tests]
-    sure = [at for at, test in enumerate(tests) if test.p_holm < ALPHA]
     columns = [
         *metric_columns([test.metric for test in tests]),
         *method_columns(a.run, [test.method for test in tests]),
         k_column([test.k for test in tests]),
         Column("l", None, [a.l] * len(tests)),
-        Column("users", "users", [test.users for test in tests], ","),
-        Column("difference", "difference", differences, f"+{decimals(differences)}", marked=sure),
-        Column("t", "t", [test.t for test in tests], "+.2f"),
-        Column("p", "p", [test.p for test in tests], "p"),
-        Column("p_holm", "Holm's p", [test.p_holm for test in tests], "p"),
+        *paired_columns(tests),
     ]
     where = " at the same k" if a.run.methods[a.run.baseline].uses_k else ""
     where = f" at its tuned {a.run.tuned}" if a.run.config.picks else where
@@ -63,30 +56,7 @@ def paired(a: Analysis) -> Table | None:
     )
     title = f"Paired tests over users against {a.baseline_name} on {a.label}, lists of {a.l}"
     path = f"{a.dataset.tables}/paired_tests"
-    return Table(path, title, a.note(note), columns, "Holm's p < 0.05.", csv_form=".6g")
-
-
-def errors_basis(a: Analysis) -> str:
-    one_k_each = (a.dataset.present.sum(axis=2) == 1).all()
-    where = "" if one_k_each else " at the same k, so only equal k compare"
-    return f"Errors are taken on the test ratings that all of these methods predict{where}."
-
-
-def errors(a: Analysis) -> Table:
-    columns = method_columns(a.run, [one.method for one in a.errors])
-    columns.append(k_column([one.k for one in a.errors]))
-    titles = ("share predicted", "ratings compared", "RMSE", "own", "shared")
-    for part, title in zip(from_splits.ERROR_PARTS, titles, strict=True):
-        found = estimate(np.array([one.by_seed[part] for one in a.errors]).T)
-        if part in ("predicted", "compared"):
-            columns.append(
-                Column(part, title, found.mean, ".3f" if part == "predicted" else ",.0f")
-            )
-        else:
-            columns.append(Column(part, title, found.mean, ".4f", found.interval))
-    note = f"The mean squared error is own + shared. {errors_basis(a)}"
-    path, title = f"{a.dataset.tables}/error_decomposition", f"Error decomposition on {a.label}"
-    return Table(path, title, a.note(note, a.intervals), columns)
+    return Table(path, title, a.note(note), columns, csv_form=".6g")
 
 
 def tuned_k(a: Analysis) -> Table | None:
@@ -96,12 +66,8 @@ def tuned_k(a: Analysis) -> Table | None:
         return None
     columns = method_columns(a.run, rows)
     for at, (seed, present) in enumerate(zip(a.dataset.seeds, a.dataset.present, strict=True)):
-        ks = [
-            a.dataset.ks[present[row].argmax()]
-            if methods[row].uses_k and present[row].any()
-            else None
-            for row in rows
-        ]
+        taken = present.astype(int) @ a.dataset.ks
+        ks = [int(taken[row]) * methods[row].uses_k or None for row in rows]
         columns.append(Column(f"seed_{seed}", f"seed {seed}" if any(ks) else None, ks, "d"))
         if any(methods[row].variant_of for row in rows):
             names = [a.dataset.variants.get((at, row), "") for row in rows]
@@ -122,16 +88,12 @@ def validation(a: Analysis) -> Table | None:
         places = np.flatnonzero(np.repeat(owners == owner, len(ks)))
         found = best_rows(cells.ravel()[places], METRICS[tune.metric].lower_is_better)
         best.flat[places[list(found)]] = True
-    columns, form = (
-        method_columns(a.run, map(a.run.rows.__getitem__, tried)),
-        decimals(cells.ravel()),
-    )
+    columns, form = method_columns(a.run, owners), decimals(cells.ravel())
     columns[0] = Column("method", "method", tried)
     for at, k in enumerate(ks):
         rows = np.flatnonzero(best[:, at]).tolist()
-        columns.append(
-            Column(str(k or "none"), f"k = {k}" if k else "no k", cells[:, at], form, best=rows)
-        )
+        title = f"k = {k}" if k else "no k"
+        columns.append(Column(str(k or "none"), title, cells[:, at], form, best=rows))
     title = f"{wording.heading(tune.metric)} on validation on {a.label}, lists of {tune.l}"
     note = f"Mean over {a.over_seeds}. Each method's best is bold."
     return Table(f"{a.dataset.tables}/validation", title, a.note(note), columns)

@@ -31,16 +31,21 @@ def rank_correlation(splits: Sequence[StoredSplit]) -> Values:
     return np.array([one.results["rank_correlation"] for one in splits], float).mean(axis=0)
 
 
-def transitions(run: Run, splits: Sequence[StoredSplit], l: int) -> Values:
+def transitions(
+    run: Run, splits: Sequence[StoredSplit], l: int, rows: Sequence[int] = ()
+) -> Values:
     """[seed, method, 2]: the shares of head that becomes tail and the reverse, over k."""
     asked = {"metrics": ("mobility_down", "mobility_up"), "list_lengths": (l,)}
     config, found = run.config.model_copy(update=asked), []
     for stored in splits:
-        evaluation, by_method = Evaluation.of_stored(config, stored), defaultdict(list)
-        for row, slot in run.slots(stored):
-            by_method[row].append(evaluation.values(slot)[0])
-        rows = (by_method[row] or [np.full(2, np.nan)] for row in range(len(run.names)))
-        found.append([np.mean(values, axis=0) for values in rows])
+        evaluation, by_method = (
+            Evaluation.of_stored(config, stored),
+            defaultdict[int, list[Values]](list),
+        )
+        for (row, _), slot in run.slots(stored).items():
+            by_method[row] += [evaluation.values(slot)[0]] if not rows or row in rows else []
+        own = (by_method[row] or [np.full(2, np.nan)] for row in rows or range(len(run.names)))
+        found.append([np.mean(values, axis=0) for values in own])
     return np.array(found)
 
 
@@ -49,10 +54,9 @@ def error_decomposition(run: Run, splits: Sequence[StoredSplit]) -> list[Errors]
     for stored in splits:
         own = {(one["method"], one["k"]): one for one in stored.results["error_decomposition"]}
         settings = stored.settings
-        for row, slot in run.slots(stored):
+        for key, slot in run.slots(stored).items():
             if record := own.get(settings[slot]):
-                k = None if run.config.picks else record["k"]
-                records[row, k].append([record[part] for part in ERROR_PARTS])
+                records[key].append([record[part] for part in ERROR_PARTS])
     return [
         Errors(method, k, dict(zip(ERROR_PARTS, np.array(parts, float).T, strict=True)))
         for (method, k), parts in records.items()

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kpn_cli.config.methods import Method
 from kpn_cli.report.run import DatasetResults, Run, Values
@@ -28,13 +29,15 @@ class Point(NamedTuple):
     verdict: str
 
 
+def unbeaten_of(diversity: Values, ndcg: Values) -> NDArray[np.intp]:
+    """The points that no other beats in nDCG at the same or a higher diversity, by rising one."""
+    known = np.flatnonzero(~np.isnan(diversity + ndcg))
+    order = known[np.lexsort((-ndcg[known], -diversity[known]))]
+    return order[ndcg[order] >= np.maximum.accumulate(ndcg[order])][::-1]
+
+
 def frontier_of(diversity: Values, ndcg: Values) -> tuple[Values, Values]:
-    """The points that no other beats on both, by rising diversity."""
-    beaten = ((diversity[:, None] < diversity) & (ndcg[:, None] < ndcg)).any(axis=1)
-    # Of several points with one diversity, only the best can be on a line.
-    beaten |= ((diversity[:, None] == diversity) & (ndcg[:, None] < ndcg)).any(axis=1)
-    kept = np.flatnonzero(~beaten & ~np.isnan(diversity + ndcg))
-    kept = kept[np.argsort(diversity[kept])]
+    kept = unbeaten_of(diversity, ndcg)
     return diversity[kept], ndcg[kept]
 
 

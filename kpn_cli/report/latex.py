@@ -46,7 +46,7 @@ def _cell(cell: Cell, is_number: bool) -> str:
         return escaped(cell.text)
     if cell.text == EMPTY:
         return "--"
-    text = cell.text.replace(",", "{,}")
+    text = cell.text.replace(",", "{,}").replace("%", r"\%")
     text = rf"\mathbf{{{text}}}" if cell.best else text
     text += "^{*}" if cell.marked else ""
     return rf"${text} \pm {cell.margin}$" if cell.margin else f"${text}$"
@@ -60,8 +60,9 @@ def as_latex(table: Table) -> str:
         [_cell(cell, bool(column.form)) for cell, column in zip(row, columns, strict=True)]
         for row in table.cells()
     ]
-    leading = sides.index("r") if "r" in sides else 0
+    leading = max(sides.index("r"), 1) if "r" in sides else 0
     parts = itertools.product(range(leading, len(columns), _COLUMNS), range(0, len(rows), _ROWS))
+    label = ":".join(table.path.split("/")[1:])
     lines = [r"% Needs \usepackage{booktabs,graphicx}"]
     for number, (left, top) in enumerate(parts):
         kept = [*range(leading), *range(left, min(left + _COLUMNS, len(columns)))]
@@ -69,11 +70,14 @@ def as_latex(table: Table) -> str:
             " & ".join(row[at] for at in kept) + r" \\"
             for row in [header, *rows[top : top + _ROWS]]
         )
-        caption = f"{table.title}, continued." if number else f"{table.title}. {table.legend()}"
+        caption = (
+            f"{table.title}, continued." if number else f"{table.title}. {table.note} {table.star}"
+        )
         lines += [
             r"\begin{table}[htbp]",
             r"\centering\small",
-            rf"\caption{{{escaped(caption)}}}",
+            rf"\caption{{{escaped(caption.rstrip())}}}",
+            rf"\label{{tab:{label}:{number + 1}}}" if number else rf"\label{{tab:{label}}}",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{''.join(sides[at] for at in kept)}}}",
             *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),

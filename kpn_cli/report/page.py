@@ -1,56 +1,55 @@
 """report.html: one file, with no script and nothing to fetch."""
 
-from collections.abc import Sequence
+import base64
+import io
+import json
+import zipfile
+from collections.abc import Mapping, Sequence
+from pathlib import PurePosixPath
 from urllib.parse import quote
 
 import jinja2
 
-from kpn_cli.config.methods import Method
+from kpn_cli.report import provenance
 from kpn_cli.report.contents import Contents
-from kpn_cli.report.findings import coverage
 from kpn_cli.report.run import Run
+from kpn_cli.report.table import Table
+
+# In bytes: a larger file is zipped; and what all downloads may add to the page.
+_LARGEST_PLAIN, _DOWNLOADS = 60_000, 3_600_000
+_MOST_ROWS, _MOST_CELLS, _FIRST_ROWS = 500, 4_000, 40
 
 
-def _keys(method: Method) -> dict[str, object]:
-    """What kind of method it is, and then its keys that differ from their defaults."""
-    keys = method.model_dump(mode="json", by_alias=True)
-    defaults = {one.alias or name: one.default for name, one in type(method).model_fields.items()}
-    own = {key: keys[key] for key in ("algorithm", "select", "lists") if keys.get(key)}
-    own |= dict(keys.pop("parameters", ()))
-    del keys["variant_of"]
-    return own | {key: value for key, value in keys.items() if value != defaults.get(key)}
+def _downloads(files: Mapping[str, bytes]) -> dict[str, tuple[str, str]]:
+    """By path: a name and an address. Past the budget, the largest point to the run's folder."""
+    packed = {}
+    for path, content in files.items():
+        name = PurePosixPath(path).name
+        if len(content) > _LARGEST_PLAIN and not name.endswith(".pdf"):
+            with zipfile.ZipFile(archive := io.BytesIO(), "w") as file:
+                # A ZipInfo has a fixed date, so the same run gives the same bytes.
+                file.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+            name, content = f"{name}.zip", archive.getvalue()
+        packed[path] = (
+            name,
+            f"data:application/octet-stream;base64,{base64.b64encode(content).decode()}",
+        )
+    left = _DOWNLOADS
+    for path in sorted(packed, key=lambda path: ("/" in path, len(packed[path][1]))):
+        if (left := left - len(packed[path][1])) < 0 and "/" in path:
+            packed[path] = PurePosixPath(path).name, path
+    return packed
 
 
-def _definition(run: Run, row: int) -> str:
-    """A tuned method has all the values that were tried."""
-    methods = [run.config.methods[name] for name, own in run.rows.items() if own == row]
-    in_full = [m.model_dump(mode="json", by_alias=True) for m in methods]
-    in_full = [keys | dict(keys.get("parameters", ())) for keys in in_full]
-    shown = {}
-    for key in dict.fromkeys(key for method in methods for key in _keys(method)):
-        values = dict.fromkeys(str(keys[key]) for keys in in_full if key in keys)
-        shown[key] = " or ".join("null" if value == "None" else value for value in values)
-    return _plain(shown)
+def _rows_shown(table: Table) -> int:
+    fits = table.height <= _MOST_ROWS and table.height * len(table.shown) <= _MOST_CELLS
+    return table.height if fits else min(table.height, _FIRST_ROWS)
 
 
-def _setup(run: Run) -> dict[str, str]:
-    config = run.config.as_json()
-    keys = ("k", "list_lengths", "split", "tune", "evaluate_users", "relevant", "baseline")
-    config |= {"versions": run.manifest["versions"], "baseline": run.names[run.baseline]}
-    return {key: _plain(config[key]) for key in (*keys, "versions") if config.get(key) is not None}
-
-
-def _plain(value: object) -> str:
-    if isinstance(value, dict):
-        return ", ".join(f"{key}: {item}" for key, item in value.items() if item is not None)
-    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
-
-
-def _svg_address(svg: bytes) -> str:
-    return f"data:image/svg+xml,{quote(svg, safe=' =:/,;()')}"
-
-
-def page(run: Run, datasets: Sequence[Contents]) -> str:
+def page(
+    run: Run, datasets: Sequence[Contents], across: Table | None, files: Mapping[str, bytes]
+) -> str:
+    """`files` are those of the tables and figures, by their path in the run's folder."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("kpn_cli.report", "."),
         autoescape=True,
@@ -58,11 +57,15 @@ def page(run: Run, datasets: Sequence[Contents]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["svg_address"] = _svg_address
+    environment.filters["svg"] = lambda svg: f"data:image/svg+xml,{quote(svg, safe=' =:/,;()')}"
+    # The page shows each SVG, which a browser can save as it is.
+    offered = {path: content for path, content in files.items() if not path.endswith(".svg")}
+    offered["config.json"] = json.dumps(run.config.as_json(), indent=1, ensure_ascii=False).encode()
     return environment.get_template("page.html").render(
         run=run,
         datasets=datasets,
-        coverage=coverage,
-        definitions=[(name, _definition(run, row)) for row, name in enumerate(run.names)],
-        setup=_setup(run),
+        across=across,
+        downloads=_downloads(offered),
+        rows_shown=_rows_shown,
+        provenance=provenance,
     )

@@ -4,7 +4,7 @@ import csv
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from kpn_cli import plugins
 from kpn_cli.config.experiment import Config
 from kpn_cli.config.methods import Method
 from kpn_cli.errors import KpnError
+from kpn_cli.experiment.commands import Typed, read_commands
 from kpn_cli.experiment.folder import RunFolder
 from kpn_cli.experiment.manifest import Manifest, metrics_digest
 from kpn_cli.experiment.stored import StoredSplit
@@ -27,6 +28,8 @@ from kpn_cli.metrics.tally import ratio
 log = logging.getLogger(__name__)
 
 Values = NDArray[np.float64]
+# A row and its k, which is None where each seed picks its own.
+Key = tuple[int, int | None]
 
 _MAIN_METRICS = ("ndcg", "f1", "aggregate_diversity", "gini", "mobility", "overlap")
 # By preference. The pooled nDCG is too noisy to judge a method by.
@@ -63,13 +66,6 @@ class DatasetResults:
         """[method, l]: the mean over k and seeds."""
         return self.by_seed(metric).mean(axis=0)
 
-    def settings(self, seed: int) -> list[tuple[int, str, int]]:
-        """Each row that the seed at this index has, with its variant's name and its k."""
-        return [
-            (row, self.variants.get((seed, row), self.methods[row]), self.ks[k])
-            for row, k in np.argwhere(self.present[seed]).tolist()
-        ]
-
     def picked(self, row: int) -> Counter[tuple[str, int]]:
         """How many seeds have each (variant, k) in this row, the first seed's first."""
         return Counter(
@@ -95,9 +91,6 @@ class Run:
     metrics: list[str]
     datasets: list[DatasetResults]
 
-    def only(self, dataset: DatasetResults) -> "Run":
-        return replace(self, datasets=[dataset])
-
     @cached_property
     def rows(self) -> dict[str, int]:
         """Each variant's index among the `methods`; under `choose`, its method's accurate pick."""
@@ -120,12 +113,19 @@ class Run:
             found.append(config.methods[name])
         return found
 
-    def slots(self, stored: StoredSplit) -> list[tuple[int, int]]:
-        """Each row with the place of its lists in a split, once for each of the row's k."""
-        name, seed = stored.key
-        dataset = next(one for one in self.datasets if one.name == name)
+    @cached_property
+    def commands(self) -> dict[str, Typed]:
+        return read_commands(self.folder)
+
+    def slots(self, stored: StoredSplit) -> dict[Key, int]:
+        """Where a split keeps the lists of each row and k."""
+        dataset = next(one for one in self.datasets if one.name == stored.key[0])
+        seed, found = dataset.seeds.index(stored.key[1]), {}
         places = {setting: slot for slot, setting in enumerate(stored.settings)}
-        return [(row, places[v, k]) for row, v, k in dataset.settings(dataset.seeds.index(seed))]
+        for row, at in np.argwhere(dataset.present[seed]).tolist():
+            k = dataset.ks[at]
+            found[row, None if self.config.picks else k] = places[dataset.variants[seed, row], k]
+        return found
 
     @property
     def baseline(self) -> int:
@@ -136,7 +136,7 @@ class Run:
         """The word for what `tune` picks."""
         return "setting" if any(method.variant_of for method in self.methods) else "k"
 
-    @property
+    @cached_property
     def scopes_differ(self) -> bool:
         return len({method.scope for method in self.methods} - {""}) > 1
 
@@ -184,9 +184,10 @@ def manifest_of(folder: RunFolder) -> Manifest:
     return manifest
 
 
-def load_run(path: Path) -> Run:
-    folder = RunFolder(path)
-    manifest = manifest_of(folder)
+def load_run(path: Path | RunFolder) -> Run:
+    """A folder that is already open need not check its splits again."""
+    folder = path if isinstance(path, RunFolder) else RunFolder(path)
+    manifest, path = manifest_of(folder), folder.path
     if not (path / "metrics.csv").exists():
         raise KpnError(f"the run in {path} is unfinished. Its `kpn run` command resumes it.")
     config = Config.of(manifest["config"], stored=True)

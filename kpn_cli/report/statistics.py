@@ -1,5 +1,6 @@
 """Intervals and tests: arrays in, numbers out."""
 
+import math
 from functools import cache
 from typing import NamedTuple
 
@@ -14,6 +15,35 @@ from kpn_cli.report.run import Values
 ALPHA = 0.05
 # Below this, the chi-squared distribution is a poor stand-in for that of Friedman's statistic.
 FEWEST_SEEDS = 5
+
+
+def t_tails(t: float, freedom: int) -> float:
+    """P(|T| > |t|) = I_x(freedom / 2, 1 / 2), the incomplete beta at x = freedom / (freedom + t^2).
+
+    `kpn run` needs this, and importing SciPy's would take longer than the rest of its answer.
+    """
+    if not 0 < t * t < math.inf:
+        return float(t * t == 0)
+    x, y, a, b = freedom / (freedom + t * t), t * t / (freedom + t * t), freedom / 2, 0.5
+    # The continued fraction converges fast below this x, and I_x(a, b) = 1 - I_y(b, a).
+    if turned := x > (a + 1) / (a + b + 2):
+        x, y, a, b = y, x, b, a
+    fraction = 1.0
+    for m in range(100, -1, -1):
+        fraction = 1 + (m + 1) * (b - m - 1) * x / ((a + 2 * m + 1) * (a + 2 * m + 2)) / fraction
+        fraction = 1 - (a + m) * (a + b + m) * x / ((a + 2 * m) * (a + 2 * m + 1)) / fraction
+    beta = math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
+    area = math.exp(a * math.log(x) + b * math.log(y) - beta) / (a * fraction)
+    return 1 - area if turned else area
+
+
+@cache
+def t_quantile(p: float, freedom: int) -> float:
+    """The t whose two tails hold p, by bisection."""
+    low, high = 1e-3, 1e12
+    while low < (middle := math.sqrt(low * high)) < high:
+        low, high = (middle, high) if t_tails(middle, freedom) > p else (low, middle)
+    return middle
 
 
 class Estimate(NamedTuple):
@@ -34,7 +64,7 @@ def estimate(samples: Values, comparisons: int = 1) -> Estimate:
     count, mean = len(samples), np.mean(samples, axis=0)
     if count < 2:
         return Estimate(mean, mean * np.nan, mean * np.nan)
-    quantile = scipy.stats.t.isf(ALPHA / 2 / max(comparisons, 1), count - 1)
+    quantile = t_quantile(ALPHA / max(comparisons, 1), count - 1)
     margin = quantile * np.std(samples, axis=0, ddof=1) / np.sqrt(count)
     return Estimate(mean, mean - margin, mean + margin)
 
@@ -65,13 +95,6 @@ class Friedman(NamedTuple):
         known = ~np.isnan(distances)
         distances[known] = tail(np.round(distances[known] / self._unit, 12), self.methods)
         return distances
-
-    def differing_from(self, method: int) -> list[int]:
-        """The methods that Nemenyi's test tells from this one, if Friedman's rejects."""
-        if not self.p < ALPHA:
-            return []
-        distances = np.abs(self.mean_ranks - self.mean_ranks[method])
-        return np.flatnonzero(distances > self.critical_difference).tolist()
 
     @property
     def _unit(self) -> float:
@@ -110,7 +133,7 @@ def paired_t(differences: Values) -> tuple[float, float]:
         return np.nan, np.nan
     with np.errstate(divide="ignore"):
         t = differences.mean() / (differences.std(ddof=1) / np.sqrt(len(differences)))
-    return float(t), float(2 * scipy.stats.t.sf(abs(t), len(differences) - 1))
+    return float(t), t_tails(float(t), len(differences) - 1)
 
 
 def holm(p: Values) -> Values:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kpn_cli.report import wording
 from kpn_cli.report.run import Values
 
 EMPTY = "-"
@@ -57,27 +58,31 @@ class Column:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """`path` is within the run's folder, without a suffix. `mark` says what a marked cell means."""
+    """`path` is within the run's folder, without a suffix."""
 
     path: str
     title: str
     note: str
     columns: Sequence[Column]
-    mark: str = ""
     csv_form: str = ".12g"
 
     @property
     def shown(self) -> list[Column]:
         return [column for column in self.columns if column.title is not None]
 
-    def cells(self) -> list[list[Cell]]:
-        shown = self.shown
-        return [[column.cell(row) for column in shown] for row in range(len(shown[0].values))]
+    @property
+    def height(self) -> int:
+        return len(self.columns[0].values)
 
-    def legend(self) -> str:
-        """The note, and what the marks that occur stand for."""
+    def cells(self, most: int | None = None) -> list[list[Cell]]:
+        shown = self.shown
+        return [[column.cell(row) for column in shown] for row in range(self.height)[:most]]
+
+    @property
+    def star(self) -> str:
+        """What a star stands for, if there is one and the note does not say."""
         marked = any(len(column.marked) for column in self.shown)
-        return f"{self.note} * {self.mark}" if marked else self.note
+        return wording.STAR * (marked and self.note != wording.THE_TEST)
 
     def as_csv(self) -> str:
         header, columns = [], []
@@ -93,14 +98,12 @@ class Table:
     def as_text(self) -> str:
         columns = []
         for column, cells in zip(self.shown, zip(*self.cells(), strict=True), strict=True):
-            texts = [
-                f"{cell.text} +/-{cell.margin}" if cell.margin else cell.text for cell in cells
-            ]
+            texts = [cell.text for cell in cells]
             if len(column.marked):
                 texts = [text + " *"[cell.marked] for text, cell in zip(texts, cells, strict=True)]
             columns.append(_aligned([str(column.title), *texts], right=bool(column.form)))
         rows = ("  ".join(row).rstrip() for row in zip(*columns, strict=True))
-        return "\n".join([self.title, *rows, wrapped(self.legend())])
+        return "\n".join([self.title, *rows, wrapped(self.note), self.star]).rstrip()
 
 
 def p_value(p: float) -> str:

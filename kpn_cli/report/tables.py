@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from kpn_cli.experiment.stored import StoredSplit
 from kpn_cli.experiment.tuning import CHOICE_METRICS
 from kpn_cli.metrics.registry import METRICS
 from kpn_cli.report import wording
 from kpn_cli.report.analysis import Analysis
+from kpn_cli.report.paired import PairedTest
 from kpn_cli.report.run import DatasetResults, Run
 from kpn_cli.report.table import Column, Table, as_csv, best_rows, decimals
 
@@ -36,28 +36,31 @@ def metric_columns(metrics: Sequence[str]) -> list[Column]:
     return [Column("metric", None, metrics), Column(None, "metric", titles)]
 
 
-def nemenyi_mark(run: Run) -> str:
-    return f"differs from {run.names[run.baseline]} (Friedman, then Nemenyi, p < 0.05)."
+def paired_columns(tests: Sequence[PairedTest]) -> list[Column]:
+    differences = [test.difference for test in tests]
+    return [
+        Column("users", "users", [test.users for test in tests], ","),
+        Column("difference", "difference", differences, f"+{decimals(differences)}"),
+        Column("t", "t", [test.t for test in tests], "+.2f"),
+        Column("p", "p", [test.p for test in tests], "p"),
+        Column("p_holm", "Holm's p", [test.p_holm for test in tests], "p"),
+    ]
 
 
 def metric_table(
-    a: Analysis, metric: str, tested: bool, methods: Sequence[int] = (), lengths: Sequence[int] = ()
+    a: Analysis, metric: str, methods: Sequence[int] = (), lengths: Sequence[int] = ()
 ) -> Table:
-    """A row per method and a column per list length: all of them, or those given.
-
-    `tested` marks what differs from the baseline, which CSV does not show and `kpn run` skips.
-    """
+    """A row per method and a column per list length: all of them, or those given."""
     rows = list(methods or a.methods)
     cells, lowest = a.dataset.table(metric)[rows], METRICS[metric].lower_is_better
     columns, form = method_columns(a.run, rows, scope_in_csv=False), decimals(cells.ravel())
     for l in lengths or a.dataset.lengths:
         at = a.dataset.lengths.index(l)
-        marked = [rows.index(m) for m in a.differing(metric, at) if m in rows] if tested else []
         best = best_rows(cells[:, at], lowest)
-        columns.append(Column(str(l), f"l = {l}", cells[:, at], form, best=best, marked=marked))
+        columns.append(Column(str(l), f"l = {l}", cells[:, at], form, best=best))
     title = f"{wording.heading(metric)} on {a.label}"
     note = a.note(a.averaging, f"The {'lowest' if lowest else 'highest'} is bold.")
-    return Table(f"{a.dataset.tables}/{metric}", title, note, columns, nemenyi_mark(a.run))
+    return Table(f"{a.dataset.tables}/{metric}", title, note, columns)
 
 
 def _setting_lines(run: Run, dataset: DatasetResults) -> Iterator[str]:
@@ -77,31 +80,27 @@ def _setting_lines(run: Run, dataset: DatasetResults) -> Iterator[str]:
             yield f"{setting},{l},{scope},{users}{(numbers % tuple(values)).replace('nan', '')}\n"
 
 
-def write_settings(run: Run, dataset: DatasetResults) -> None:
-    header = as_csv(["seed", "method", "k", "l", "scope", "users", *run.metrics], [])
-    lines = "".join(_setting_lines(run, dataset))
-    run.folder.write(f"{dataset.tables}/settings.csv", header + lines)
-
-
-def write_choice(a: Analysis, splits: Sequence[StoredSplit]) -> None:
-    """Under `choose`: the overall picks on the test part, and every setting on validation."""
+def write_records(a: Analysis) -> None:
+    """Raw data: every tested setting and, under `choose`, the picks and all that was tried."""
+    header = as_csv(["seed", "method", "k", "l", "scope", "users", *a.run.metrics], [])
+    lines = "".join(_setting_lines(a.run, a.dataset))
+    a.run.folder.write(f"{a.dataset.tables}/settings.csv", header + lines)
     if not a.run.config.choose:
         return
     picks = [one | pick for one in a.dataset.splits for pick in one["picks"] if not pick["among"]]
-    tried = [{"seed": one.key[1]} | row for one in splits for row in one.results["tuning"]]
+    tried = [{"seed": one.key[1]} | row for one in a.splits for row in one.results["tuning"]]
     for name, first, records in (
         ("choice", ["seed", "goal"], picks),
         ("validation", ["seed"], tried),
     ):
         if records:
-            header = [*first, "method", "k", *CHOICE_METRICS]
-            rows = ([(one | {"k": one["k"] or None})[key] for key in header] for one in records)
-            a.run.folder.write(f"{a.dataset.tables}/{name}.csv", as_csv(header, rows))
+            keys = [*first, "method", "k", *CHOICE_METRICS]
+            rows = ([(one | {"k": one["k"] or None})[key] for key in keys] for one in records)
+            a.run.folder.write(f"{a.dataset.tables}/{name}.csv", as_csv(keys, rows))
 
 
 def write_tables(a: Analysis, more: Iterable[Table] = ()) -> None:
-    """As CSV only. The caller holds the folder's lock, and has just checked splits/."""
-    write_settings(a.run, a.dataset)
-    write_choice(a, [a.run.folder.split(a.dataset.name, seed) for seed in a.dataset.seeds])
-    for table in (*(metric_table(a, metric, tested=False) for metric in a.run.metrics), *more):
+    """As CSV only. The caller holds the folder's lock."""
+    write_records(a)
+    for table in (*(metric_table(a, metric) for metric in a.run.metrics), *more):
         a.run.folder.write(f"{table.path}.csv", table.as_csv())

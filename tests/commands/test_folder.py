@@ -46,9 +46,10 @@ def test_the_files_of_a_run(held, tmp_path):
     assert {"kpn", "numpy", "numba"} <= written["versions"].keys()
 
 
-def test_no_file_tells_where_the_data_lies(kpn, shop, tmp_path):
+def test_only_the_typed_command_tells_where_the_data_lies(kpn, shop, tmp_path):
     kpn(*RUN, "--data", tmp_path / "shop.csv")
-    assert not any(tmp_path.name.encode() in data for data in contents("out").values())
+    telling = [name for name, data in contents("out").items() if tmp_path.name.encode() in data]
+    assert telling == ["commands.json"]
 
 
 def test_git_ignores_the_splits_in_any_repository(held):

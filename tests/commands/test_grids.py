@@ -90,7 +90,7 @@ def test_tuning_picks_what_is_best_on_the_exported_validation_part(kpn, shop):
     assert [key[2:4] for key in tested] == [best["k-NN"], (best["EASE"][0], best["k-NN"][1])]
     assert tested.items() <= metric_values("results/plain").items()
 
-    assert "Tuned setting" in kpn("report", RUN).stdout
+    assert "in place of `tune`" in " ".join(kpn("report", RUN).stdout.split())
     assert "l2: 5.0 or 500.0" in (RUN / "report.html").read_text()
     chosen = records(RUN / "tables/shop/tuned_k.csv")
     assert [(row["setting_0"], row["seed_0"]) for row in chosen] == [

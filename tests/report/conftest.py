@@ -14,6 +14,9 @@ from kpn_cli.experiment.folder import RunFolder
 from kpn_cli.report.analysis import Analysis
 from kpn_cli.report.run import DatasetResults, Run
 
+COUNTS = dict.fromkeys(
+    ["users", "items", "train_ratings", "test_users", "test_ratings", "test_ratings_dropped"], 1
+)
 MARKUP = "<img src=x> & 5%_$x$"
 AWKWARD = [
     MARKUP,
@@ -109,7 +112,8 @@ def made_up(tmp_path):
         dataset = DatasetResults(
             name="MT",
             info={"source": source, "synthetic": False, "test_sha256": None},
-            splits=[],
+            splits=[{"notes": [], "evaluated_users": {str(k): 1 for k in config.k}} | COUNTS]
+            * seeds,
             seeds=list(range(seeds)),
             methods=list(config.methods),
             ks=list(config.k),

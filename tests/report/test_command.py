@@ -24,6 +24,7 @@ NEAREST = {"select": "nearest"}
 FROM_SPLITS = {
     *("1-sampling-probabilities", "2-neighborhoods", "4-rank-correlation", "6-mobility"),
     *("error-decomposition", "error_decomposition", "paired_tests", "rank_correlation"),
+    *("spread", "activity", "examples", "pair_gains", "pairs"),
 }
 
 
@@ -42,7 +43,7 @@ def test_every_file_comes_back_with_the_same_bytes(kpn, full, copied):
         shutil.rmtree(copied / part)
     kpn("report")
     assert written(copied) == written(full)
-    assert len(list(copied.glob("figures/*/*.svg"))) == len(list(copied.glob("*/*/*.pdf"))) == 12
+    assert len(list(copied.glob("figures/*/*.svg"))) == len(list(copied.glob("*/*/*.pdf"))) == 15
     tables = {file.stem for file in copied.glob("tables/*/*.csv")}
     assert {file.stem for file in copied.glob("tables/*/*.tex")} == tables - {"settings"}
 
@@ -54,7 +55,9 @@ def test_without_splits_it_makes_the_rest_and_names_what_it_left_alone(kpn, full
     said = kpn("report", copied).stderr
     before, after = written(full), written(copied)
     assert {name.stem for name in after if after[name] == b"old"} == FROM_SPLITS
-    assert {name.stem for name in after if after[name] != before[name]} == {*FROM_SPLITS, "report"}
+    # The answer loses its stars.
+    changed = {name.stem for name in after if after[name] != before[name]}
+    assert changed - {"answer"} == {*FROM_SPLITS, "report"}
     assert all(f"/{stem}.*" in said for stem in FROM_SPLITS)
 
 
@@ -124,7 +127,7 @@ def test_a_report_without_additions_has_nothing_of_the_paper(copied):
     shutil.rmtree(copied / "figures")
     assert "paper" not in write_report(copied)
     drawn = {file.stem for file in copied.glob("figures/*/*")}
-    assert drawn == {"frontier", "frontier-gaps", "critical-difference", "error-decomposition"}
+    assert drawn == {"answer", "trade-off", "spread", "critical-difference"}
 
 
 def test_the_error_table_is_the_mean_over_seeds(full, rows):
@@ -140,8 +143,9 @@ def test_the_error_table_is_the_mean_over_seeds(full, rows):
 
 def test_one_method_one_k_one_seed_and_one_metric(reported):
     folder, printed = reported(k=[5], list_lengths=[7], metrics=["mrr"], methods={"a": NEAREST})
-    assert "lists of 7" in printed and "One seed gives no interval" in printed
-    assert "nan" not in printed.split() and (folder / "report.html").exists()
+    assert "lists of 7" in printed and "--method a --k 5 -l 7" in printed
+    assert "nan" not in printed.split()
+    assert "One seed gives no interval" in (folder / "report.html").read_text()
 
 
 def test_empty_metrics_are_never_shown_as_numbers(reported):
@@ -152,7 +156,7 @@ def test_empty_metrics_are_never_shown_as_numbers(reported):
         evaluate_users="more_than_k_candidates",
         methods={"a": NEAREST, "b": {"select": "empirical"}, "c": {"select": "popular"}},
     )
-    assert "The main metrics have no mean" in printed
+    assert "No setting can be recommended" in printed
     for text in (printed, *(file.read_text() for file in folder.glob("tables/*/*"))):
         assert "nan" not in text
 
@@ -186,8 +190,8 @@ def test_given_lists_on_a_given_split_with_popularity_as_the_baseline(kpn, tmp_p
     )
     for command in (("run", "given.yaml", "--jobs", 1), ("report",)):
         printed = " ".join(kpn(*command).stdout.split())
-        assert "On nDCG at l = 1, other loses to the most popular items." in printed
-    assert "The split is given, so seeds repeat the draws" in printed
+        assert "Nothing beats popularity" in printed and "--method top -l 1" in printed
+    assert "All seeds share one split" in (tmp_path / "results/given/report.html").read_text()
 
 
 def test_a_folder_without_a_run_is_refused_and_untouched(kpn, tmp_path):
@@ -206,10 +210,10 @@ def test_a_damaged_or_busy_run_is_refused(kpn, copied):
 def test_what_a_run_calls_needs_no_heavy_library(copied):
     code = f"""
 import sys, pathlib
-from kpn_cli.paper import appendix
-from kpn_cli.report import run, summary
+from kpn_cli.paper import appendix, claims
+from kpn_cli.report import run
 loaded = run.load_run(pathlib.Path({str(copied)!r}))
-appendix.write_tables_and_appendix(loaded), summary.summary(loaded)
+appendix.write_tables_and_appendix(loaded), claims.summary(loaded)
 print(sorted({{"pandas", "scipy.stats", "matplotlib", "jinja2"}} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

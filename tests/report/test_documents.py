@@ -1,6 +1,8 @@
 """The tables in pdflatex, and the page and its figures in Chromium."""
 
+import base64
 import os
+import re
 import shutil
 import subprocess
 
@@ -53,6 +55,8 @@ def test_every_table_compiles(full, tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, errors="replace", timeout=120)
     assert done.returncode == 0, done.stdout[-2000:]
     assert "Float too large" not in done.stdout
+    labels = re.findall(r"\\label\{.*", "".join([*tables, large]))
+    assert len(set(labels)) == len(labels) > len(tables)
 
 
 def test_latex_escapes():
@@ -60,12 +64,12 @@ def test_latex_escapes():
     assert escaped(r"\input{x}") == r"\textbackslash{}input\{x\}"
 
 
-def test_latex_has_the_best_in_bold_and_marks_what_differs_from_the_baseline(made_up):
+def test_latex_has_a_label_and_the_best_in_bold(made_up):
     methods = {name: {"select": "nearest"} for name in "abc"}
     a = made_up({"gini": [[[0.9], [0.8], [0.7]]] * 6}, methods=methods)
-    # The critical difference is 1.35 ranks.
-    text = as_latex(metric_table(a, "gini", tested=True))
-    assert "a & $0.9000$ \\\\\nb & $0.8000$ \\\\\nc & $\\mathbf{0.7000}^{*}$ \\\\\n" in text
+    text = as_latex(metric_table(a, "gini"))
+    assert "a & $0.9000$ \\\\\nb & $0.8000$ \\\\\nc & $\\mathbf{0.7000}$ \\\\\n" in text
+    assert r"\label{tab:MT:gini}" in text
 
 
 @pytest.fixture(scope="module")
@@ -88,10 +92,61 @@ def test_the_page_loads_alone_and_fits(browser, full, tmp_path, awkward_names, w
     page.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
     assert complaints == []
     assert [url for url in requests if not url.startswith("data:")] == [address]
-    assert page.evaluate("[...document.images].map(one => one.naturalWidth > 0)") == [True] * 12
+    assert page.evaluate("[...document.images].map(one => one.naturalWidth > 0)") == [True] * 15
     assert page.evaluate("document.documentElement.scrollWidth") <= width
-    assert page.locator("h2").first.inner_text() == f"Findings on {awkward_names[0]}"
-    assert page.locator("table").first.locator("td:first-child").all_inner_texts() == awkward_names
+    assert page.locator("h4").first.inner_text().startswith(awkward_names[0])
+    best = page.locator("h4:has-text('Best settings') + div")
+    assert best.locator("td:first-child").all_inner_texts() == awkward_names
+    # Row names stay in view, and the smallest text of a figure, 7 points, takes 9 pixels.
+    best.evaluate("box => box.scrollLeft = 1000")
+    assert best.locator("td").first.bounding_box()["x"] == best.bounding_box()["x"]
+    assert (
+        page.evaluate("Math.min(...[...document.images].map(i => i.width / i.naturalWidth))") > 0.96
+    )
+    targets = page.evaluate("[...document.querySelectorAll('nav a')].map(one => one.hash)")
+    assert len(targets) > 5 and all(page.locator(target).count() == 1 for target in targets)
+
+
+def test_the_answer_is_on_the_first_screen_in_light_and_dark(browser, chosen):
+    folder, printed = chosen
+    colours = set()
+    for scheme in ("light", "dark"):
+        page = browser.new_page(viewport={"width": 1280, "height": 720}, color_scheme=scheme)
+        page.goto((folder / "report.html").as_uri())
+        colours.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
+    assert len(colours) == 2
+    box = page.locator(".answer").bounding_box()
+    assert box["y"] + box["height"] < 720
+    prose = page.locator(".answer :is(h2, h4, p, figcaption)").all_inner_texts()
+    assert len(" ".join(prose).split()) <= 120
+    for text in page.locator(".answer :is(h2, pre, td)").all_inner_texts():
+        assert text in " ".join(printed.split())
+
+
+def test_every_table_and_figure_downloads_from_the_page(browser, full, tmp_path):
+    page = browser.new_page(offline=True)
+    page.goto(shutil.copy(full / "report.html", tmp_path / "alone.html").as_uri())
+    links = dict(
+        page.evaluate("[...document.querySelectorAll('.get')].map(a => [a.download, a.href])")
+    )
+    files = [*full.glob("tables/*/*"), *full.glob("figures/*/*.pdf")]
+    assert links.keys() - {"config.json"} == {file.name for file in files} - {"settings.csv"}
+    for file in (file for file in files if file.name in links):
+        assert base64.b64decode(links[file.name].partition(",")[2]) == file.read_bytes()
+    with page.expect_download() as started:
+        page.locator("[download='best.csv']").click()
+    assert started.value.path().read_bytes() == next(full.glob("tables/*/best.csv")).read_bytes()
+
+
+def test_a_printout_has_every_table_at_full_width(browser, full):
+    # A4 within its margins.
+    page = browser.new_page(viewport={"width": 700, "height": 1000})
+    page.goto((full / "report.html").as_uri())
+    hidden = "[...document.querySelectorAll('table, img')].filter(t => !t.checkVisibility()).length"
+    assert page.evaluate(hidden) > 20
+    page.emulate_media(media="print")
+    assert page.evaluate(hidden) == 0
+    assert page.evaluate("document.documentElement.scrollWidth") <= 700
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,8 @@ import pytest
 from kpn_cli.config.load import load_config
 from kpn_cli.paper.appendix import write_tables_and_appendix
 from kpn_cli.paper.cells import DATASETS, METRICS
-from kpn_cli.paper.claims import not_compared
+from kpn_cli.paper.claims import on_claims, summary
+from kpn_cli.paper.remarks import not_compared
 from kpn_cli.paper.sections import add_paper
 from kpn_cli.paper.tables import published_differences
 from kpn_cli.report import published
@@ -20,9 +21,6 @@ def pairs_of(a):
 
 
 def with_paper(a):
-    counts = dict.fromkeys(["users", "items", "train_ratings", "test_users", "test_ratings"], 1)
-    users = {str(k): 1 for k in a.dataset.ks}
-    a.dataset.splits.append(counts | {"test_ratings_dropped": 0, "evaluated_users": users})
     made = contents(a)
     add_paper(made)
     return made
@@ -36,7 +34,6 @@ def test_the_shipped_cells_are_the_original_ones(shared):
 @pytest.mark.parametrize("source", DATASETS)
 def test_the_appendix_has_the_papers_numbers_rows_and_columns(made_up, rows, tmp_path, source):
     a = made_up(HALVES, "paper", source)
-    a.dataset.splits.append({"evaluated_users": {str(k): 1 for k in a.dataset.ks}})
     write_tables_and_appendix(a.run)
     theirs = rows(resources.files("kpn_cli.paper") / "published.csv")
     expected = [
@@ -88,7 +85,7 @@ def test_another_scope_is_compared_and_said(made_up):
 def test_another_protocol_is_not_compared(made_up):
     a = made_up(HALVES, "paper", "MT", evaluate_users="all")
     assert pairs_of(a) == []
-    assert any("`evaluate_users`" in caveat for caveat in with_paper(a).caveats)
+    assert "`evaluate_users`" in with_paper(a).sections["Against the paper"][0].text
 
 
 def test_mean_differences():
@@ -98,7 +95,31 @@ def test_mean_differences():
 
 def test_the_page_sets_the_published_cells_beside_ours(made_up):
     a = made_up(HALVES, "paper", "MT")
-    figure, _, cells, *appendix = with_paper(a).sections["Against the paper"]
+    _, figure, cells, *appendix = with_paper(a).sections["Against the paper"]
     assert b"Table 3: overlap" in figure.picture.files["svg"]
     assert "3,overlap,E,fixed,E,1,10,0.500000,0.440539,0.059461\n" in cells.table.as_csv()
     assert len(appendix) == 6
+
+
+@pytest.mark.parametrize(
+    ("config", "seeds", "headline"),
+    [
+        ("like-for-like", 3, "2 of the paper's 3 claims hold. Not supported: F1."),
+        ("paper", 3, "2 of the paper's 3 claims hold, across scopes. Not supported: F1."),
+        ("paper", 1, "3 of the paper's 3 claims hold, across scopes, in one seed."),
+    ],
+)
+def test_the_answer_of_the_papers_grid_is_its_claims(made_up, config, seeds, headline):
+    values = {name: np.full((seeds, 13, 7), 0.5) for name in ("overlap", "gini", "f1_pooled")}
+    # Only k-PN counts: not the baseline, U or the furthest neighbours.
+    kpn = [1, *range(3, 11)]
+    values["gini"][:, kpn] = 0.4
+    values["f1_pooled"][:, kpn] = np.array([0.7, 0.4, 0.7])[:seeds, None, None]
+    a = made_up(values, config, "MT")
+    found = on_claims(a)
+    assert found.headline == headline and summary(a.run).startswith(headline)
+    columns = {column.key: list(column.values) for column in found.table.columns}
+    assert columns["ours"][:2] == pytest.approx([50, 20])
+    assert columns["published"] == pytest.approx([60.2, 4.1, 32.1], abs=0.05)
+    assert ("like-for-like" in " ".join(found.notes)) == (config == "paper")
+    assert len(" ".join([found.headline, found.table.note, *found.notes]).split()) <= 120

@@ -7,7 +7,7 @@ from kpn_cli.paper.cells import LENGTHS
 from kpn_cli.report.figures.ranks import cliques
 from kpn_cli.report.gains import gain, gain_of
 from kpn_cli.report.published import published_cells
-from kpn_cli.report.statistics import estimate, friedman, holm, paired_t
+from kpn_cli.report.statistics import estimate, friedman, holm, paired_t, t_quantile, t_tails
 
 
 @pytest.mark.parametrize(("seeds", "methods"), [(5, 3), (10, 13), (7, 6)])
@@ -18,7 +18,8 @@ def test_friedman_and_nemenyi_equal_the_libraries(seeds, methods, decimals):
     test, expected = friedman(blocks), scikit_posthocs.posthoc_nemenyi_friedman(blocks).to_numpy()
     assert (test.statistic, test.p) == pytest.approx(tuple(stats.friedmanchisquare(*blocks.T)))
     assert test.nemenyi() == pytest.approx(expected, abs=1e-9)
-    assert test.differing_from(0) == np.flatnonzero(expected[0] < 0.05).tolist() != []
+    apart = np.abs(test.mean_ranks - test.mean_ranks[0]) > test.critical_difference
+    assert apart.any() and list(apart) == list(expected[0] < 0.05)
 
 
 def test_critical_difference_is_demsars():
@@ -46,7 +47,7 @@ def test_rank_one_follows_the_metrics_direction_and_empty_methods_are_left_out()
 )
 def test_no_p_value(blocks):
     test = friedman(blocks)
-    assert np.isnan(test.p) and np.isnan(test.nemenyi()).all() and test.differing_from(0) == []
+    assert np.isnan(test.p) and np.isnan(test.nemenyi()).all() and np.isnan(test.critical_difference)
 
 
 @pytest.mark.parametrize("comparisons", [1, 42])
@@ -102,3 +103,11 @@ def test_a_gains_interval_covers_the_truth_95_times_in_100(made_up):
         _, low, high = gain(a.run, a.dataset, "ndcg", [1])
         covered += low < 50 < high
     assert stats.binomtest(covered, 2000, 0.95).pvalue > 0.01
+
+
+@pytest.mark.parametrize("freedom", [1, 2, 4, 9, 609, 30_000, 2_000_000])
+def test_the_t_distribution_equals_scipys(freedom):
+    for t in (0, 0.01, 0.7, 1.7, 1.75, -2, 5, 30, np.inf):
+        assert t_tails(t, freedom) == pytest.approx(2 * stats.t.sf(abs(t), freedom), 1e-7, 0)
+    for p in (0.05, 0.05 / 10_000):
+        assert t_quantile(p, freedom) == pytest.approx(stats.t.isf(p / 2, freedom), 1e-8)

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from kpn_cli.metrics.registry import METRICS
 from kpn_cli.metrics.tally import ratio
 from kpn_cli.report import from_splits, wording
-from kpn_cli.report.analysis import Analysis
+from kpn_cli.report.analysis import MOST_DRAWN, Analysis
 from kpn_cli.report.figures import canvas
 from kpn_cli.report.figures.canvas import Chart
 from kpn_cli.report.run import Values
@@ -45,13 +45,13 @@ def _grid(
 
 
 def rank_correlation(a: Analysis) -> Chart | None:
-    methods, names = from_splits.compared_methods(a.run, a.splits), canvas.short_names(a)
-    if len(methods) < 2:
+    methods = from_splits.compared_methods(a.run, a.splits)
+    if not 2 <= len(methods) <= MOST_DRAWN:
         return None
     matrix, title = from_splits.rank_correlation(a.splits), "Spearman's rank correlation"
     key = "How the column's method orders the row's top 100. Palest is 0; a dot is a minus."
     figure, axes, cell = _grid(
-        a, title, canvas.labels(a, methods), [names[at] for at in methods], key
+        a, title, canvas.labels(a, methods), [canvas.short_name(a, at) for at in methods], key
     )
     y, x = np.nonzero(~np.isnan(matrix))
     values = matrix[y, x]
@@ -99,7 +99,7 @@ def diversity_hinton(a: Analysis) -> Chart | None:
         return None
     cells, base = a.dataset.table("aggregate_diversity"), a.run.baseline
     # Random lists would shrink every other square to a dot.
-    others = [at for at in a.others if a.roles[at] != "random"]
+    others = [at for at in a.drawn if at != base and a.roles[at] != "random"]
     changes = 100 * (ratio(cells[others], cells[base]) - 1)
     title = f"Change in aggregate diversity from {canvas.labels(a, [base])[0]}"
     meaning = "A square's area is the change in percent: white for more diverse, black for less."
@@ -110,4 +110,4 @@ def f1_hinton(a: Analysis, metric: str) -> Chart | None:
     cells, title = a.dataset.table(metric), f"{wording.heading(metric)} by list length"
     form = f"{{:{decimals(cells.ravel())}}}"
     meaning = f"A square's area is the {METRICS[metric].title}."
-    return _hinton(a, title, a.methods, cells, form, meaning)
+    return _hinton(a, title, a.drawn, cells[a.drawn], form, meaning)

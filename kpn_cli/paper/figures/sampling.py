@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from kpn_cli.report.analysis import Analysis
+from kpn_cli.report.analysis import MOST_DRAWN, Analysis
 from kpn_cli.report.figures import canvas
 from kpn_cli.report.figures.canvas import Chart
 from kpn_cli.report.run import Values
@@ -29,11 +29,13 @@ class _Sample(NamedTuple):
 
 def _samples(a: Analysis) -> list[_Sample]:
     stored = a.splits[0].samples()
+    # They are stored by method, which under `choose` has several rows.
+    rows = enumerate(dict.fromkeys(a.run.rows.values()))
     return [
-        _Sample(at, stored[f"probabilities_{at}"], stored[f"ranks_{at}"], int(stored[f"k_{at}"]))
-        for at in a.methods
+        _Sample(row, stored[f"probabilities_{at}"], stored[f"ranks_{at}"], int(stored[f"k_{at}"]))
+        for at, row in rows
         if f"k_{at}" in stored
-    ]
+    ][:MOST_DRAWN]
 
 
 def _rows(

@@ -4,6 +4,7 @@ Axes are placed by arithmetic in inches, since a layout engine would draw every 
 """
 
 import io
+import itertools
 import unicodedata
 import warnings
 from collections.abc import Iterator, Sequence
@@ -22,10 +23,11 @@ from matplotlib.ticker import MaxNLocator
 
 from kpn_cli.report.analysis import Analysis
 
-WIDTH, ROW, FONT_SIZE = 6.6, 0.22, 8.5
+WIDTH, NARROW, ROW, FONT_SIZE = 6.6, 3.5, 0.22, 8.5
 INK, GREY, FAINT, BLUE, ORANGE = "#1a1a1a", "#6b6b6b", "#e3e3e3", "#0072b2", "#e69f00"
 FILLS = "Black is the baseline, blue is k-PN and white is any other method."
 _LONGEST_NAME = 1.4
+_SIDES = ((1, 1), (0, 1), (1, 0), (0, -1), (-1, -1), (1, -1), (-1, 0), (-1, 1))
 _STYLE: dict[str, Any] = {
     "font.size": FONT_SIZE,
     "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
@@ -56,7 +58,7 @@ class Chart(NamedTuple):
 def styled() -> Iterator[None]:
     """Charts are drawn and saved within this, so that no matplotlibrc changes them."""
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
-        # `short_names` numbers the names that the font cannot set.
+        # `short_name` numbers the names that the font cannot set.
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
         yield
 
@@ -86,19 +88,18 @@ def shortened(text: str, width: float) -> str:
     return short
 
 
-def short_names(a: Analysis) -> list[str]:
+def short_name(a: Analysis, method: int) -> str:
     """A name that is cut, or that the PDF's font lacks, gets its number among the methods."""
-    glyphs, names = get_font(findfont(FontProperties())).get_charmap(), []
-    for number, name in enumerate(a.dataset.methods, 1):
-        short = shortened(name, _LONGEST_NAME)
-        intact = short == name and all(ord(character) in glyphs for character in name)
-        names.append(name if intact else f"#{number} {short}")
-    return names
+    name, font = a.dataset.methods[method], get_font(findfont(FontProperties()))
+    short = shortened(name, _LONGEST_NAME)
+    intact = short == name and all(font.get_char_index(ord(character)) for character in name)
+    return name if intact else f"#{method + 1} {short}"
 
 
 def labels(a: Analysis, methods: Sequence[int]) -> list[str]:
-    names = short_names(a)
-    return [a.name_with_scope(at, names[at]) for at in methods]
+    """Each name, with its scope whenever the run's scopes differ."""
+    scopes = [a.run.methods[at].scope_label * a.run.scopes_differ for at in methods]
+    return [short_name(a, at) + f" ({s})" * bool(s) for at, s in zip(methods, scopes, strict=True)]
 
 
 def fills(a: Analysis, methods: Sequence[int]) -> list[str]:
@@ -107,23 +108,23 @@ def fills(a: Analysis, methods: Sequence[int]) -> list[str]:
     return [INK if at == a.run.baseline else kinds[at] for at in methods]
 
 
-def blank(a: Analysis, title: str, height: float) -> Figure:
+def blank(a: Analysis, title: str, height: float, width: float = WIDTH) -> Figure:
     """The top 0.5 inches hold the title and the dataset."""
-    figure = Figure(figsize=(WIDTH, height))
-    write(figure, 0.1, 0.17, shortened(title, WIDTH - 1), weight="bold")
-    write(figure, 0.1, 0.34, shortened(a.label, WIDTH - 1), color=GREY)
+    figure = Figure(figsize=(width, height))
+    write(figure, 0.1, 0.17, shortened(title, width * 0.85), weight="bold")
+    write(figure, 0.1, 0.34, shortened(a.label, width * 0.85), color=GREY)
     return figure
 
 
 def write(figure: Figure, left: float, top: float, text: str, **style: Any) -> None:
     """Text at so many inches from the top left corner."""
     style.setdefault("va", "center")
-    figure.text(left / WIDTH, 1 - top / figure.get_figheight(), text, **style)
+    figure.text(left / figure.get_figwidth(), 1 - top / figure.get_figheight(), text, **style)
 
 
 def place(figure: Figure, left: float, top: float, width: float, height: float) -> Axes:
-    tall = figure.get_figheight()
-    return figure.add_axes((left / WIDTH, 1 - (top + height) / tall, width / WIDTH, height / tall))
+    wide, tall = figure.get_size_inches()
+    return figure.add_axes((left / wide, 1 - (top + height) / tall, width / wide, height / tall))
 
 
 def margin_for(names: Sequence[str]) -> float:
@@ -137,13 +138,14 @@ def by_rows(
     panels: Sequence[str],
     row: float = ROW,
     right: float = 0.3,
+    whole: float = WIDTH,
 ) -> tuple[Figure, list[Axes]]:
     """Panels side by side, each with its axis label, in which y = i is the row of names[i]."""
     top, height, left, between = 0.55, row * len(names), margin_for(names), 0.4
-    figure = blank(a, title, top + height + 0.55)
+    figure = blank(a, title, top + height + 0.55, whole)
     for at, name in enumerate(names):
         write(figure, left - 0.08, top + row * (at + 0.5), name, ha="right")
-    width, found = (WIDTH - left - right + between) / len(panels) - between, []
+    width, found = (whole - left - right + between) / len(panels) - between, []
     for at, label in enumerate(panels):
         start = left + at * (width + between)
         axes = place(figure, start, top, width, height)
@@ -169,3 +171,32 @@ def rectangles(axes: Axes, x: Any, y: Any, width: Any, height: Any, **style: Any
     corners = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) / 2
     shapes = np.stack([x, y], -1)[:, None] + np.stack([width, height], -1)[:, None] * corners
     axes.add_collection(PolyCollection(list(shapes), linewidth=0.6, **style))
+
+
+def name_points(axes: Axes, points: Sequence[tuple[str, Any]], leaders: int) -> None:
+    """Each text by its place, if it touches no mark or text. So many may take a leader line."""
+    axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())
+    inches = axes.transData + axes.figure.dpi_scale_trans.inverted()
+    ink = [inches.transform(line.get_xydata()) for line in axes.lines]
+    ink += [np.linspace(line[:-1], line[1:], 60).reshape(-1, 2) for line in ink]
+    ink += [inches.transform(np.asarray(dots.get_offsets())) for dots in axes.collections]
+    corner, opposite = axes.bbox.get_points() / axes.figure.dpi
+    for at, (text, point) in enumerate(points):
+        anchor, lines = inches.transform(point), text.splitlines()
+        reach = np.array([max(map(text_width, lines)) * 0.47 + 0.04, 0.02 + 0.07 * len(lines)])
+        for distance, side in itertools.product(
+            (0.03, 0.16, 0.3)[: 1 + 2 * (at < leaders)], _SIDES
+        ):
+            centre = anchor + np.array(side) * (reach + distance)
+            low, high = centre - reach, centre + reach
+            inside = (low > corner).all() and (high < opposite).all()
+            if inside and (np.abs(np.concatenate(ink) - centre) > reach).any(axis=1).all():
+                x, y = inches.inverted().transform(centre)
+                axes.text(x, y, text, ha="center", va="center", size=8)
+                leader = np.linspace(anchor, anchor + np.array(side) * distance, 8)
+                axes.plot(*inches.inverted().transform(leader[::7]).T, color=GREY, linewidth=0.5)
+                ink += [
+                    leader,
+                    np.mgrid[low[0] : high[0] : 20j, low[1] : high[1] : 5j].T.reshape(-1, 2),
+                ]
+                break

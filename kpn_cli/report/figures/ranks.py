@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from kpn_cli.metrics.registry import METRICS
-from kpn_cli.report.analysis import Analysis
+from kpn_cli.report.analysis import MOST_DRAWN, Analysis
 from kpn_cli.report.figures import canvas
 from kpn_cli.report.figures.canvas import Chart
 from kpn_cli.report.run import ACCURACY_METRICS, Values
@@ -23,7 +23,7 @@ def critical_difference(a: Analysis) -> Chart | None:
     metrics = list(filter(None, wanted)) or a.run.metrics[:1]
     tests = {metric: a.friedman(metric) for metric in metrics}
     tests = {metric: test for metric, test in tests.items() if test.p == test.p}
-    if not tests:
+    if not tests or len(a.methods) > MOST_DRAWN:
         return None
     title, names = f"Critical differences, lists of {a.l}", canvas.labels(a, a.methods)
     heights = [canvas.ROW * (test.methods + 1) for test in tests.values()]

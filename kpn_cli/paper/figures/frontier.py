@@ -1,23 +1,19 @@
 """nDCG against aggregate diversity, and each setting's gap to the baseline's frontier."""
 
-import itertools
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 
+from kpn_cli.paper.equal_diversity import gap_note
 from kpn_cli.report.analysis import Analysis
 from kpn_cli.report.figures import canvas
 from kpn_cli.report.figures.canvas import Chart
-from kpn_cli.report.frontier import Point, frontier_of
-from kpn_cli.report.seed_tables import gap_note
+from kpn_cli.report.frontier import frontier_of
 
 # Okabe and Ito's colours. With 11 markers, they tell 66 methods apart.
 _COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 _MARKERS = "s^vD<>PXph*"
 _LEGEND_ROW = 0.18
-_SIDES = ((0, -1), (-1, -1), (1, -1), (-1, 0), (1, 0), (0, 1), (1, 1), (-1, 1))
 
 
 def _style(a: Analysis, method: int) -> dict[str, Any]:
@@ -29,33 +25,10 @@ def _style(a: Analysis, method: int) -> dict[str, Any]:
     return style | rival | {"ms": 4.5, "linewidth": 0.9}
 
 
-def _name_ks(axes: Axes, points: Sequence[Point]) -> None:
-    """The baseline's k, its ends first, wherever a label touches no curve and no other label."""
-    inches = axes.transData + axes.figure.dpi_scale_trans.inverted()
-    ink = [inches.transform(line.get_xydata()) for line in axes.lines]
-    ink += [np.linspace(line[:-1], line[1:], 60).reshape(-1, 2) for line in ink]
-    (left, bottom), (right, top) = axes.bbox.get_points() / axes.figure.dpi
-    for at, point in enumerate([points[0], points[-1], *points[1:-1]]):
-        text, anchor = f"k = {point.k}", inches.transform((point.diversity, point.ndcg))
-        reach = np.array([canvas.text_width(text) * 0.42 + 0.04, 0.09])
-        # Only the ends are worth a leader line, which could cross another label.
-        for distance, side in itertools.product((0.02, 0.15, 0.3) if at < 2 else (0.02,), _SIDES):
-            centre = anchor + np.array(side) * (reach + distance)
-            low, high = centre - reach, centre + reach
-            inside = (low > (left, bottom)).all() and (high < (right, top)).all()
-            if inside and (np.abs(np.concatenate(ink) - centre) > reach).any(axis=1).all():
-                x, y = inches.inverted().transform(centre)
-                axes.text(x, y, text, ha="center", va="center", size=7)
-                leader = inches.inverted().transform([anchor, anchor + np.array(side) * distance])
-                axes.plot(*leader.T, color=canvas.GREY, linewidth=0.5)
-                ink.append(np.linspace(low, high, 20))
-                break
-
-
 def curves(a: Analysis) -> Chart | None:
     if not a.frontier:
         return None
-    methods = list(dict.fromkeys(point.method for point in a.frontier))
+    methods = list(dict.fromkeys(point.method for point in a.frontier if point.method in a.drawn))
     # Random lists lie so far out that they would squeeze every curve into a corner.
     drawn = [at for at in methods if a.roles[at] != "random"]
     names, title = canvas.labels(a, drawn), f"Accuracy against diversity, lists of {a.l}"
@@ -77,7 +50,8 @@ def curves(a: Analysis) -> Chart | None:
     axes.fill_between([left, *x], [y[0], *y], bottom, color="#00000014", linewidth=0)
     axes.set(xlim=(left, right), ylim=(bottom, top))
     axes.set_xticks([tick for tick in axes.get_xticks() if max(left, 0) <= tick <= right])
-    _name_ks(axes, base)
+    ends_first = [base[0], base[-1], *base[1:-1]]
+    canvas.name_points(axes, [(f"k = {p.k}", (p.diversity, p.ndcg)) for p in ends_first], 2)
     # Labels are set afterwards, since a legend drops those that start with an underscore.
     key = axes.legend(lines, ["x"] * len(lines), loc="upper left", bbox_to_anchor=(1.01, 1.01))
     for text, name in zip(key.get_texts(), names, strict=True):
@@ -93,7 +67,7 @@ def curves(a: Analysis) -> Chart | None:
 
 def gaps(a: Analysis) -> Chart | None:
     points = [p for p in a.frontier if p.gap == p.gap and a.run.methods[p.method].uses_k]
-    if not points:
+    if not (points := [point for point in points if point.method in a.drawn]):
         return None
     methods = list(dict.fromkeys(point.method for point in points))
     ks = sorted({point.k or 0 for point in points})

@@ -1,0 +1,46 @@
+"""commands.json: what was typed for each dataset. Only this file tells where the data lies."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from pydantic import TypeAdapter
+
+from kpn_cli.errors import pasteable
+from kpn_cli.experiment.folder import COMMANDS, RunFolder
+
+
+class Typed(NamedTuple):
+    """The arguments of each `kpn run`, and those that give `kpn recommend` the config and data."""
+
+    runs: list[list[str]]
+    source: list[str]
+
+
+def read_commands(folder: RunFolder) -> dict[str, Typed]:
+    """By dataset. No result depends on the file, so a damaged one counts as none."""
+    try:
+        stored = json.loads((folder.path / COMMANDS).read_bytes())
+        return TypeAdapter(dict[str, Typed]).validate_python(stored)
+    except (OSError, ValueError):
+        return {}
+
+
+def add_commands(folder: RunFolder, new: Mapping[str, Typed]) -> None:
+    held = read_commands(folder)
+    for name, typed in new.items():
+        earlier = [run for run in held.get(name, typed).runs if run not in typed.runs]
+        held[name] = typed._replace(runs=[*earlier, *typed.runs])
+    records = {name: typed._asdict() for name, typed in held.items()}
+    folder.write(COMMANDS, json.dumps(records, indent=1) + "\n")
+
+
+def command_line(arguments: Iterable[str]) -> str:
+    return " ".join(["kpn", *map(pasteable, arguments)])
+
+
+def recommend_command(typed: Typed | None, known: str | None, method: str, k: int, l: int) -> str:
+    """A run that kept no command gets placeholders. `known` names one of kpn's own datasets."""
+    source = ["CONFIG", *(["--dataset", known] if known else ["--data", "FILE"])]
+    setting = ["--method", method, *(["--k", str(k)] if k else []), "-l", str(l)]
+    return command_line(["recommend", *(typed.source if typed else source), *setting])
