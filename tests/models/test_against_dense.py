@@ -57,6 +57,32 @@ def test_ease_in_either_dimension(users, items, scale):
     np.testing.assert_array_equal(threaded.top_n(train, 5).scores, engine.top_n(train, 5).scores)
 
 
+@pytest.mark.parametrize(("users", "items"), [(30, 70), (70, 30)])
+@pytest.mark.parametrize(
+    ("factor", "keys"),
+    [
+        (2.5, {"idf": 0.3}),
+        (2.5, {"activity_discount": 0.5}),
+        (2.5, {"standardize": True}),
+        (None, {"idf": 0.2, "activity_discount": 0.25, "standardize": True}),
+        (None, {"idf": 0.2, "l2": 1e6}),
+    ],
+)
+def test_normalised_ease(users, items, factor, keys):
+    """Without a factor, the ratings are play counts from 1 to 400,000."""
+    table = examples.ratings(1, users, items, 30, "stars" if factor else "plays")
+    table = {
+        user: {item: factor * r if factor else round(r**0.62) for item, r in own.items()}
+        for user, own in table.items()
+    }
+    keys = {"l2": 7} | keys
+    engine, train, x = fitted(table, {"algorithm": "ease"} | keys)
+    assert (len(x) < len(x.T)) == (users < items)
+    histories, rows = visitors(train)
+    assert_scores(engine, dense.normalized_ease(x, x, **keys))
+    assert_scores(engine, dense.normalized_ease(x, rows, **keys), histories)
+
+
 def test_ease_on_paper():
     """The ridge regression of b on a has the slope a.b / (a.a + l2) = 6 / (5 + 3)."""
     engine, train, _ = fitted(

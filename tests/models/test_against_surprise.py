@@ -8,7 +8,11 @@ from reference.splitting import train_and_test
 
 from kpn_cli import api
 
-PEERS = {"mean_centered": surprise.KNNWithMeans, "weighted_mean": surprise.KNNBasic}
+PEERS = {
+    "mean_centered": surprise.KNNWithMeans,
+    "weighted_mean": surprise.KNNBasic,
+    "z_score": surprise.KNNWithZScore,
+}
 # Arbitrary floats and long profiles, since Surprise breaks ties between neighbours by file order.
 TRAIN, TEST = train_and_test(
     {
@@ -44,6 +48,8 @@ CASES = pytest.mark.parametrize(
         ("mean_centered", 500, "user"),
         ("weighted_mean", 5, "user"),
         ("mean_centered", 5, "item"),
+        ("z_score", 5, "user"),
+        ("z_score", 5, "item"),
     ],
 )
 

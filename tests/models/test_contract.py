@@ -44,6 +44,25 @@ CASES = {
     "sampled votes": Case({"select": "empirical", "similarity": "jaccard", "combiner": "vote"}),
     "per prediction": Case(examples.SAMPLERS["W2"] | examples.PER_PREDICTION),
     "one draw": Case({"select": "uniform", "draw": 20}),
+    "decorrelated": Case(NEAREST | {"decorrelate": 0.4, "idf": 0.25}),
+    "decorrelated items": Case(
+        {"select": "empirical", "orientation": "item", "decorrelate": 0.4, "rescale": True}
+    ),
+    "rescaled per prediction": Case(
+        examples.SAMPLERS["Exp2"] | examples.PER_PREDICTION | {"rescale": True}
+    ),
+    "z-scores": Case(NEAREST | {"combiner": "z_score"}, discounts=False),
+    "factors": Case(NEAREST | {"similarity": "factors", "factors": 3}),
+    "recent neighbours": Case(NEAREST | {"half_life": "1d"}),
+    "recent items": Case(NEAREST | {"half_life": "1d", "orientation": "item"}),
+    "recent bestsellers": Case({"select": "popular", "half_life": "1d"}),
+    "balanced k-PN": Case(examples.SAMPLERS["Exp2"] | {"balance": 1, "balance_top": 4}),
+    "balanced EASE": Case({"algorithm": "ease", "l2": 30, "balance": 0.5}),
+    "balanced popular": Case({"select": "popular", "balance": 2}),
+    "normalised EASE": Case(
+        {"algorithm": "ease", "l2": 9, "idf": 0.3, "activity_discount": 0.4, "standardize": True},
+        lambda x, rows, _: dense.normalized_ease(x, rows, 9, 0.3, 0.4, True),
+    ),
     "EASE": Case({"algorithm": "ease", "l2": 30}, lambda x, rows, _: dense.ease(x, rows, 30)),
     "RP3beta": Case(
         {"algorithm": "rp3beta", "alpha": 0.7, "beta": 0.3},
@@ -75,8 +94,17 @@ def files(tmp_path, monkeypatch):
     write_rows("given-0.csv", given, ("user", "rank", "item"))
 
 
+def times_of(table):
+    return examples.times(table, 0, 500_000)
+
+
+def is_plain(case):
+    """A balanced list does not follow its scores alone. test_balance.py has the rules for it."""
+    return "balance" not in case.keys
+
+
 def fitted(case, table=TABLE, jobs=1, **keys):
-    engine = engine_of(table, {"m": case.keys | keys}, [K], jobs=jobs)
+    engine = engine_of(table, {"m": case.keys | keys}, [K], jobs=jobs, times=times_of(table))
     return engine, engine.train
 
 
@@ -102,14 +130,16 @@ def test_a_list_has_unrated_items_once_each_in_order(case):
     sign = engine.settings[0].parameters.sign
     for user, own, scores in zip(train.user_ids, listed(lists), lists.scores[0], strict=True):
         assert len({train.catalog.ids[item] for item in own} - TABLE[user].keys()) == len(own)
-        assert (np.diff(sign * scores[: len(own)]) <= 0).all()
+        top = 0 if is_plain(case) else engine.settings[0].parameters.balance_top
+        for part in np.split(sign * scores[: len(own)], [top]):
+            assert (np.diff(part) <= 0).all()
     assert listed(engine.top_n(train, 3)) == [own[:3] for own in listed(lists)]
 
 
 @cases()
 def test_a_run_depends_on_neither_row_order_nor_jobs(case):
     config = {"k": K, "list_lengths": LENGTH, "methods": {"m": case.keys}}
-    frame = as_frame(TABLE)
+    frame = as_frame(TABLE, times_of(TABLE))
     api.run(config, frame, out="one", jobs=1)
     api.run(config, frame.sample(frac=1, random_state=0), out="other", jobs=3)
     for file in ("metrics.csv", "splits/ratings/seed-0/lists.npy"):
@@ -121,7 +151,7 @@ def test_the_rest_of_the_grid_changes_nothing():
         name: case.keys | ({"popularity_discount": [0.5, 0]} if case.discounts else {})
         for name, case in CASES.items()
     }
-    grid = engine_of(TABLE, methods, [2, K, 11], jobs=3)
+    grid = engine_of(TABLE, methods, [2, K, 11], jobs=3, times=times_of(TABLE))
     lists, keys = grid.top_n(grid.train, LENGTH), [setting.key for setting in grid.settings]
     for name, case in CASES.items():
         engine, train = fitted(case)
@@ -139,7 +169,7 @@ def test_a_list_is_the_same_alone_as_in_a_block_and_after_pickling(case):
     assert_equal(engine.top_n(train, LENGTH), everyone)
 
 
-@cases()
+@cases(is_plain)
 def test_excluded_items_leave_and_the_next_move_up(case):
     engine, train = fitted(case)
     whole, rng = listed(engine.top_n(train, len(train.catalog))), random.Random(0)
@@ -197,7 +227,7 @@ def test_visitors_with_training_users_ratings_get_what_the_formula_says(case):
     dense.assert_lists_follow(lists, case.formula(x, x, train.catalog.ties), x != 0)
 
 
-@cases(lambda case: case.discounts)
+@cases(lambda case: case.discounts and is_plain(case))
 def test_the_discount_divides_each_score(case):
     engine, train = fitted(case)
     x = train.matrix.toarray()

@@ -14,6 +14,8 @@ from kpn_cli.experiment.listing import groups_of
 from kpn_cli.metrics.registry import METRICS
 from kpn_cli.metrics.tally import Tally
 from kpn_cli.metrics.truth import Truth
+from kpn_cli.models.balanced import fit_setting
+from kpn_cli.models.learned import Learned
 from kpn_cli.ranking.top_n import blank_lists
 from kpn_cli.workers import Threads
 from reference.recommender import Recommender, Training
@@ -57,7 +59,13 @@ class Engine:
 
     def __init__(self, config, train, jobs=1):
         self.train, self.settings = train, config.settings
-        self.fits = [(g.slots, g.fit(train, Threads(jobs))) for g in groups_of(self.settings)]
+        groups = [group for group in groups_of(self.settings) if any(group.slots)]
+        self.fits = [(group.slots, group.fit(train, Threads(jobs))) for group in groups]
+        self.fits += [
+            ([[slot]], fit_setting(one, train, Threads(jobs), Learned())[0])
+            for slot, one in enumerate(self.settings)
+            if one.parameters.balance
+        ]
 
     def top_n(self, histories, n):
         lists = blank_lists(len(self.settings), len(histories), n)
@@ -71,8 +79,9 @@ class Engine:
         return self.top_n(self.train.select(users), n)
 
 
-def engine_of(table, methods, ks, seed=0, jobs=1):
-    return Engine(config_of(methods, ks), numbered(as_ratings(table), None, seed).train, jobs)
+def engine_of(table, methods, ks, seed=0, jobs=1, times=None):
+    train = numbered(as_ratings(table, times), None, seed).train
+    return Engine(config_of(methods, ks), train, jobs)
 
 
 def run(config, folder, table, times=None, test=None):

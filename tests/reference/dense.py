@@ -22,6 +22,14 @@ def ease(x, rows, l2):
     return rows @ (np.eye(len(p)) - p / np.diag(p))
 
 
+def normalized_ease(x, rows, l2, idf=0, activity_discount=0, standardize=False):
+    """EASE on a rescaled matrix. A history is scaled by column as it was, and its scores back."""
+    of_items = (x != 0).sum(axis=0) ** -float(idf)
+    y = x * of_items / (x != 0).sum(axis=1, keepdims=True) ** activity_discount
+    y *= np.sqrt(((x != 0).sum() if standardize else (x**2).sum()) / (y**2).sum())
+    return ease(y, rows * of_items, l2) / of_items
+
+
 def rp3beta(x, rows, k, alpha, beta, ties):
     liked = (x > 0).astype(float)
     per_user, per_item = liked.sum(axis=1).clip(1), liked.sum(axis=0).clip(1)
@@ -55,6 +63,26 @@ def cosines(rows, x, idf=0, shrinkage=0, centered=False):
     own, theirs = profiles(rows), profiles(x)
     lengths = np.outer(np.linalg.norm(own, axis=1), np.linalg.norm(theirs, axis=1))
     return _divided(own @ theirs.T, lengths + shrinkage)
+
+
+def adjusted(weights, rows, x, decorrelate=0, rescale=False, idf=0):
+    """`weights[row, row of x]` are those of the chosen neighbours, and 0 for all others."""
+    among, solved = cosines(x, x, idf), np.zeros_like(weights)
+    for own, new in zip(weights, solved, strict=True):
+        chosen = np.flatnonzero(own)
+        system = (1 - decorrelate) * np.eye(len(chosen)) + decorrelate * among[chosen][:, chosen]
+        new[chosen] = np.linalg.solve(system, own[chosen])
+    own, theirs = (np.linalg.norm(m / (x != 0).sum(axis=0) ** idf, axis=1) for m in (rows, x))
+    return solved * own[:, None] / theirs if rescale else solved
+
+
+def z_scores(weights, x):
+    """[row, column of x]: each row's prediction, or NaN. No row of x is constant."""
+    ratings = np.where(x != 0, x, np.nan)
+    means, deviations = np.nanmean(ratings, axis=1)[:, None], np.nanstd(ratings, axis=1)[:, None]
+    totals = weights @ (x != 0)
+    combined = _divided(weights @ np.nan_to_num((ratings - means) / deviations), totals)
+    return np.where(totals > 0, means + deviations * combined, np.nan)
 
 
 def user_knn(x, rows, k, numbers=None, **keys):
