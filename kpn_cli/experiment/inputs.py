@@ -1,12 +1,14 @@
 """A config's datasets, checked and read before any work starts."""
 
 import logging
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from kpn_cli.config.datasets import DatasetSpec
 from kpn_cli.config.experiment import Config
+from kpn_cli.config.methods import Method
 from kpn_cli.config.splits import SplitSpec
 from kpn_cli.data.known import KNOWN
 from kpn_cli.data.load import check_files, load_dataset
@@ -55,32 +57,44 @@ def weighs_age(asked: SplitSpec, resolved: SplitSpec) -> bool:
 
 
 def for_run(inputs: Inputs) -> Inputs:
-    """Says how `kind: auto` splits each dataset, and leaves out the half-lives that none can
-    use.
-    """
-    config, is_used = inputs.config, False
+    """Says how `kind: auto` splits each dataset, and drops the half-lives that none can use."""
+    config, unable = inputs.config, []
     for dataset in inputs.datasets:
         spec, explanation = resolved_split(dataset, config.split)
         if explanation:
             log.info(f"{dataset.name}: {explanation}")
-        is_used |= weighs_age(config.split, spec)
-    aged = {config.family(name) for name, method in config.methods.items() if method.half_life}
-    if not aged or is_used or not inputs.datasets:
+        if not weighs_age(config.split, spec):
+            unable.append(dataset.name)
+    ageless = {name: method for name, method in config.methods.items() if not method.half_life}
+    if not unable or len(ageless) == len(config.methods):
         return inputs
-    kept = {
-        name.replace(":half_life=null", ""): m
-        for name, m in config.methods.items()
-        if not m.half_life
-    }
-    if lost := sorted(aged - {m.variant_of for m in kept.values()}):
+    for family, variants in config.families.items():
+        if not ageless.keys() & variants:
+            raise KpnError(
+                f"{family} needs a split at one moment for its `half_life`, and {unable[0]} gets "
+                "none. Add null to its values, or choose the split's `kind`."
+            )
+    if len(unable) == len(inputs.datasets):
+        return inputs._replace(config=_with_only(config, ageless))
+    if not config.picks:
         raise KpnError(
-            f"{lost[0]} needs a split at one moment for its `half_life`. Add null to its values, "
-            "or choose the split's `kind`."
+            f"`half_life` needs a split at one moment, and {unable[0]} gets none. Without `tune` "
+            "or `choose`, all datasets have one grid: run it apart, with --dataset and --out."
         )
-    baseline = next(
-        n for n, m in kept.items() if (m.variant_of or n) == config.family(config.baseline)
-    )
-    return inputs._replace(config=config.model_copy(update={"methods": kept, "baseline": baseline}))
+    return inputs
+
+
+def _with_only(config: Config, ageless: dict[str, Method]) -> Config:
+    """The config as if it had been typed without `half_life`."""
+    names = {name: name.replace(":half_life=null", "") for name in ageless}
+    methods = {
+        names[name]: method.model_copy(update={"variant_of": None})
+        if names[name] == method.variant_of
+        else method
+        for name, method in ageless.items()
+    }
+    baseline = re.sub(":half_life=[^:]*", "", config.baseline)
+    return config.model_copy(update={"methods": methods, "baseline": baseline})
 
 
 def check_config(config: Config) -> None:

@@ -58,9 +58,8 @@ def tuned(
     length = stored_length(trial, items) if "ndcg_pooled" in metrics else min(goal.l, items)
     listing = write_lists(inner.train, tried, length, scratch, workers, advance, quiet=True)
     evaluation = Evaluation(trial, inner, [one.key for one in tried], scratch, listing.candidates)
-    values = np.concatenate(
-        in_order(workers.local, Evaluation.values, evaluation, range(len(tried)))
-    )
+    rows = in_order(workers.local, Evaluation.values, evaluation, range(len(tried)))
+    values = np.reshape(rows, (len(tried), len(metrics)))
 
     names = [config.family(one.method) for one in tried]
     members = {name: np.flatnonzero(np.array(names) == name) for name in dict.fromkeys(names)}

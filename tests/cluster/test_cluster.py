@@ -59,7 +59,8 @@ def test_every_stage_gives_the_local_results(kpn, shop, cluster):
     tuned = {"tune": {"l": 5}, "split": {"validation_fraction": 0.2}}
     methods = ALL_KINDS | {
         "EASE": {"algorithm": "ease", "l2": [50, 500]},
-        "RP3beta": {"algorithm": "rp3beta"},
+        "RP3beta": {"algorithm": "rp3beta", "balance": 1},
+        "k-DN": {"select": "nearest", "decorrelate": 0.5, "half_life": "90d", "balance": [0.5, 2]},
         "iALS": {"algorithm": "ials", "factors": 4, "l2": 1, "iterations": 2},
         "own model": {"algorithm": "together"},
         "own distribution": {"select": "zipf", "exponent": 1},
