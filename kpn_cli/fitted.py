@@ -18,7 +18,7 @@ from kpn_cli.files import expanded
 from kpn_cli.serving import model_file
 from kpn_cli.serving.histories import prepared_basket, read_histories
 from kpn_cli.serving.recommender import Recommender, checked_count
-from kpn_cli.serving.requests import Request, lists_for, recommendations
+from kpn_cli.serving.requests import BASKET, Request, lists_for, recommendations
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -60,9 +60,7 @@ class FittedModel:
         fallback: Fallback = None,
         explain: bool = False,
     ) -> "pd.DataFrame":
-        """`user, rank, item, score` for these users, everyone, or a table of others'
-        `histories`.
-        """
+        """`user, rank, item, score` for these users, everyone, or visitors' `histories`."""
         request = request_of(l, users, exclude, only, fallback, explain)
         integers = self._model.integer_ids
         if histories is not None:
@@ -91,29 +89,19 @@ class FittedModel:
         fallback: Fallback = None,
     ) -> list[tuple[Any, float]]:
         """(item, score) for a new visitor. A mapping gives ratings. A fallback's score is NaN."""
-        model, items = (
-            self._model,
-            ids_of(
-                "basket",
-                basket.keys()
-                if hasattr(basket, "keys") and not hasattr(basket, "dtype")
-                else basket,
-            ),
-        )
+        model = self._model
         if isinstance(basket, Mapping):
-            ratings = prepared_basket(model, items, [_rating(one) for one in basket.values()])
+            values = [_rating(one) for one in basket.values()]
+            ratings = prepared_basket(model, ids_of("basket", basket.keys()), values)
         else:
-            ratings = dict.fromkeys(items, model.basket_rating)
-        if (
-            exclude is None
-            and only is None
-            and fallback is None
-            and all(map(model.item_numbers.__contains__, ratings))
-            and ratings
-        ):
-            length = min(checked_count("l", l), len(self._item_ids))
-            listed, scores, _ = model.fitted.top_n(model.basket(ratings, "basket"), length)
-            return self._pairs(listed[0, 0], scores[0, 0])
+            ratings = dict.fromkeys(ids_of("basket", basket), model.basket_rating)
+        # The usual request needs no messages and no table, which take longer than its list.
+        is_plain = exclude is None and only is None and fallback is None
+        if is_plain and ratings.keys() <= model.item_numbers.keys():
+            history, length = model.basket(ratings, BASKET), checked_count("l", l)
+            if len(history.ratings.values):
+                listed, scores, _ = model.fitted.top_n(history, min(length, len(self._item_ids)))
+                return self._pairs(listed[0, 0], scores[0, 0])
         lists = lists_for(
             model, request_of(l, None, exclude, only, fallback)._replace(basket=ratings)
         )[0]

@@ -52,10 +52,10 @@ def trained(
     from kpn_cli.experiment.inputs import read_inputs
     from kpn_cli.serving.recommender import fit_recommender, setting_to_fit
 
-    if method is None:
-        raise click.UsageError("Missing option '--method'.")
     names, seeds = [] if dataset is None else [dataset], [] if seed is None else [seed]
     config = options.config_from(config_name, names, data, read, seeds, as_one=True)
+    if method is None:
+        raise click.UsageError(f"Missing option '--method': one of {', '.join(config.families)}.")
     setting, threads = setting_to_fit(config, method, k), use_cores(jobs)
     read_in = read_inputs(config, data_dir)
     refuse_to_replace(out, [Path(config_name), *inputs, *read_in.datasets[0].files])

@@ -18,11 +18,15 @@ def prepared(rows: "Ratings", steps: Preparation, for_training: bool = True) -> 
     ratings = combined(rows, steps.repeats)
     if steps.min_rating is not None:
         ratings = ratings.subset(ratings.values >= steps.min_rating)
-    if steps.transform == "binary":
-        ratings = replace(ratings, values=(ratings.values > 0).astype(np.float64))
-    elif steps.transform == "log":
-        ratings = replace(ratings, values=np.log1p(ratings.values))
+    if steps.transform != "none":
+        ratings = replace(ratings, values=transformed(ratings.values, steps.transform))
     return core_of(ratings, steps.core) if for_training else ratings
+
+
+def transformed(values: NDArray[np.float64], transform: str) -> NDArray[np.float64]:
+    if transform == "binary":
+        return (values > 0).astype(np.float64)
+    return np.log1p(values) if transform == "log" else values
 
 
 def combined(rows: "Ratings", repeats: str) -> "Ratings":

@@ -1,13 +1,18 @@
-"""Visitors' ratings, read and prepared as the model's own were."""
+"""Visitors' ratings, read and prepared as the model's own were.
 
+A rating that `min_rating` drops becomes NaN: it is not scored from, and its item is not listed.
+"""
+
+import contextlib
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from kpn_cli.config.datasets import DatasetSpec, Preparation, ReadOptions
-from kpn_cli.data.preparation import prepared
+from kpn_cli.config.datasets import DatasetSpec, ReadOptions
+from kpn_cli.data.preparation import combined, transformed
 from kpn_cli.data.rating_files import Reading, ratings_of_source, read_ratings
 from kpn_cli.data.ratings import Ratings
 from kpn_cli.data.reading.archives import check_file
@@ -16,17 +21,23 @@ from kpn_cli.files import expanded
 from kpn_cli.serving.recommender import Recommender
 
 
-def _steps(model: Recommender) -> Preparation:
-    return Preparation(
-        **{key: model.dataset[key] for key in Preparation.model_fields if key in model.dataset}
-    )
-
-
 def read_histories(model: Recommender, source: Any) -> tuple[Ratings, frozenset[str]]:
-    """From a file or a DataFrame, with the roles whose ids were integers.
+    """From a file or a DataFrame, with the roles whose ids were integers."""
+    spec = DatasetSpec.checked(model.dataset | {"path": "histories"})
+    reading = _in_either_form(source, spec)
+    has_values = any(
+        reading.how.get(f"{role} column", "none") != "none" for role in ("rating", "event")
+    )
+    rows = combined(reading.ratings, spec.repeats)
+    if has_values or spec.repeats == "count":
+        values = _prepared(model, rows.values)
+    else:
+        values = np.full(len(rows), model.basket_rating)
+    return replace(rows, values=values), reading.integer_ids
 
-    It has the form of the model's data, or else is a table that needs no reading keys.
-    """
+
+def _in_either_form(source: Any, spec: DatasetSpec) -> Reading:
+    """In the form of the model's data, or as a plain table: one that needs no reading keys."""
 
     def read(options: ReadOptions) -> Reading:
         if isinstance(source, str | Path):
@@ -36,39 +47,43 @@ def read_histories(model: Recommender, source: Any) -> tuple[Ratings, frozenset[
 
         return ratings_of_source(open_frame(source, "The histories"), options, alone=False)
 
-    spec = DatasetSpec.checked(model.dataset | {"path": "histories"})
+    def plain() -> Reading | None:
+        with contextlib.suppress(KpnError):
+            reading = read(ReadOptions())
+            # A column that it passes over may be the quantities, with a fault in them.
+            if "ignored" not in reading.how:
+                return reading
+        return None
+
+    # Any table passes for an adjacency list, with its header as a user.
+    if spec.layout == "adjacency" and (found := plain()) and found.how.get("header") != "none":
+        return _without_unread_ratings(found, spec)
     try:
-        reading, has_ratings = read(spec), spec.makes_ratings
-    except KpnError:
-        ignored = {"rating": None} if spec.columns.rating is None else {}
-        reading, has_ratings = (
-            read(ReadOptions.model_validate({"columns": ignored})),
-            spec.repeats == "count",
-        )
-    rows = reading.ratings
-    if has_ratings or reading.how.get("rating column", "none") != "none":
-        return _prepared(rows, _steps(model)), reading.integer_ids
-    rows = rows.merged()
-    return replace(rows, values=np.full(len(rows), model.basket_rating)), reading.integer_ids
+        return read(spec)
+    except KpnError as error:
+        if found := plain():
+            return _without_unread_ratings(found, spec)
+        raise KpnError(
+            f"{error} Histories take the form of the model's data, or else have no columns but "
+            "user, item, rating and time."
+        ) from None
+
+
+def _without_unread_ratings(reading: Reading, spec: DatasetSpec) -> Reading:
+    if spec.columns.rating is not None and spec.layout == "rows":
+        return reading
+    rows = replace(reading.ratings, values=np.ones(len(reading.ratings)))
+    return reading._replace(ratings=rows, how=reading.how | {"rating column": "none"})
 
 
 def prepared_basket(model: Recommender, items: list[str], values: list[float]) -> dict[str, float]:
     """Under `repeats: count`, the values are the counts."""
-    if not model.dataset.keys() & {"min_rating", "transform"} or not items:
-        return dict(zip(items, values, strict=True))
-    numbers = np.arange(len(items), dtype=np.int32)
-    rows = Ratings([""], items, np.zeros_like(numbers), numbers, np.array(values))
-    kept = _prepared(rows, _steps(model).model_copy(update={"repeats": "last"}), may_be_empty=True)
-    return dict(zip(kept.item_ids, kept.values.tolist(), strict=True))
+    return dict(zip(items, _prepared(model, np.array(values)).tolist(), strict=True))
 
 
-def _prepared(rows: Ratings, steps: Preparation, may_be_empty: bool = False) -> Ratings:
-    with np.errstate(invalid="ignore", divide="ignore"):
-        kept = prepared(rows, steps, for_training=False)
-    if not np.isfinite(kept.values).all():
+def _prepared(model: Recommender, values: NDArray[np.float64]) -> NDArray[np.float64]:
+    transform = model.dataset.get("transform", "none")
+    kept = values >= model.dataset.get("min_rating", -np.inf)
+    if transform == "log" and (values[kept] < 0).any():
         raise KpnError("the model takes the logarithms of ratings, so they must be 0 or more.")
-    if not len(kept) and not may_be_empty:
-        raise KpnError(
-            f"no rating of the histories reaches the model's `min_rating: {steps.min_rating:g}`."
-        )
-    return kept
+    return np.where(kept, transformed(values * kept, transform), np.nan)

@@ -11,16 +11,19 @@ import json
 import os
 from io import BufferedReader
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Annotated, Any, BinaryIO
 
 import numpy as np
 from numpy.lib.format import read_array, write_array
 from numpy.typing import NDArray
+from pydantic import BaseModel, Field
 
 from kpn_cli import __version__, plugins
-from kpn_cli._kernels.csr import CSR
+from kpn_cli._kernels.csr import CSR, pair_keys
+from kpn_cli.config.datasets import DatasetSpec
+from kpn_cli.config.experiment import Seed
 from kpn_cli.config.grid import GridError, expand
-from kpn_cli.config.methods import Setting
+from kpn_cli.config.methods import ALGORITHMS, Setting
 from kpn_cli.data.interactions import Interactions
 from kpn_cli.errors import KpnError, quoted
 from kpn_cli.files import replacing
@@ -32,13 +35,31 @@ FORMAT_VERSION = 1
 _START = b"kpn model "
 
 
+class _Description(BaseModel):
+    """The file's JSON. `arrays` names the arrays that follow it, in their order."""
+
+    kpn: str
+    method: str
+    k: Annotated[int, Field(ge=0, le=10**9)]
+    parameters: dict[str, Any]
+    plugins: dict[str, str]
+    seed: Seed
+    dataset: dict[str, Any]
+    integer_ids: list[str]
+    user_ids: list[str]
+    other_user_ids: list[str]
+    item_ids: list[str]
+    item_names: list[str] | None
+    arrays: list[str]
+
+
 def is_model_file(path: Path) -> bool:
     """Also a damaged one: a config is text, and has no .npy header."""
     if not path.is_file():
         return False
     with path.open("rb") as file:
         start = file.read(100)
-    return start.startswith(_START) or b"\x93NUMPY" in start
+    return (bool(start) and _START.startswith(start[: len(_START)])) or b"\x93NUMPY" in start
 
 
 class _Hashing:
@@ -59,25 +80,26 @@ def save(model: Recommender, path: Path) -> None:
         arrays |= {f"{key}.{part}": array for part, array in matrix._asdict().items()}
     if method.half_life:
         arrays["times"] = train.times
-    description = {
-        "kpn": __version__,
-        "method": name,
-        "k": k,
-        "parameters": method.model_dump(mode="json", by_alias=True, exclude={"variant_of"}),
-        "plugins": plugins.sources_of([method]),
-        "seed": train.catalog.seed,
-        "dataset": model.dataset,
-        "integer_ids": sorted(model.integer_ids),
-        "user_ids": train.user_ids,
-        "other_user_ids": model.others,
-        "item_ids": train.catalog.ids,
-        "item_names": train.catalog.names,
-        "arrays": list(arrays),
-    }
+    description = _Description(
+        kpn=__version__,
+        method=name,
+        k=k,
+        parameters=method.model_dump(mode="json", by_alias=True, exclude={"variant_of"}),
+        plugins=plugins.sources_of([method]),
+        seed=train.catalog.seed,
+        dataset=model.dataset,
+        integer_ids=sorted(model.integer_ids),
+        user_ids=train.user_ids,
+        other_user_ids=model.others,
+        item_ids=train.catalog.ids,
+        item_names=train.catalog.names,
+        arrays=list(arrays),
+    )
+    text = json.dumps(description.model_dump()).encode()
     with replacing(path) as file:
         start = file.write(b"%s%d\n%s" % (_START, FORMAT_VERSION, bytes(40)))
         content = _Hashing(file)
-        for array in (np.frombuffer(json.dumps(description).encode(), np.uint8), *arrays.values()):
+        for array in (np.frombuffer(text, np.uint8), *arrays.values()):
             write_array(content, array, allow_pickle=False)
         length = file.tell() - start
         file.seek(start - 40)
@@ -88,8 +110,9 @@ def load(path: Path, threads: Threads) -> Recommender:
     try:
         with path.open("rb") as file:
             _check(file, path)
-            description = json.loads(read_array(file, allow_pickle=False).tobytes())
-            arrays = {name: read_array(file, allow_pickle=False) for name in description["arrays"]}
+            text = read_array(file, allow_pickle=False).tobytes()
+            description = _Description.model_validate(json.loads(text), strict=True)
+            arrays = {name: read_array(file, allow_pickle=False) for name in description.arrays}
         return _restored(description, arrays, threads)
     except OSError as error:
         raise KpnError(f"{path} cannot be read: {error.strerror}.") from None
@@ -102,13 +125,16 @@ def load(path: Path, threads: Threads) -> Recommender:
 def _check(file: BufferedReader, path: Path) -> None:
     """Leaves the file at the start of its content."""
     line = file.readline(40)
+    truncated = f"{path} is truncated: its end is missing. Copy it, or fit it, again."
+    if _START.startswith(line):
+        raise KpnError(truncated)
     if not line.startswith(_START) or not (version := line[len(_START) :].strip()).isdigit():
         raise KpnError(f"{path} is not a model that `kpn fit` wrote, or its start is damaged.")
     if int(version) > FORMAT_VERSION:
         raise KpnError(f"{path} has format {int(version)}, from a newer kpn. Upgrade kpn.")
     length, digest, start = int.from_bytes(file.read(8), "little"), file.read(32), file.tell()
     if len(digest) < 32 or (size := os.fstat(file.fileno()).st_size - start) < length:
-        raise KpnError(f"{path} is truncated: its end is missing. Copy it, or fit it, again.")
+        raise KpnError(truncated)
     is_intact = line == b"%s%d\n" % (_START, FORMAT_VERSION) and size == length
     if not is_intact or hashlib.file_digest(file, "sha256").digest() != digest:
         raise KpnError(f"{path} is damaged: its checksum is wrong. Copy it, or fit it, again.")
@@ -116,35 +142,46 @@ def _check(file: BufferedReader, path: Path) -> None:
 
 
 def _restored(
-    description: dict[str, Any], arrays: dict[str, NDArray[Any]], threads: Threads
+    description: _Description, arrays: dict[str, NDArray[Any]], threads: Threads
 ) -> Recommender:
-    (method,) = expand({"stored": description["parameters"]}, {}, 1, {"stored": True}).values()
+    (method,) = expand({"stored": description.parameters}, {}, 1, {"stored": True}).values()
     loaded = plugins.sources_of([method])
-    for name, source in description["plugins"].items():
+    for name, source in description.plugins.items():
         if loaded.get(name) != source:
             state = "has changed since the fit" if name in loaded else "is not loaded"
             raise KpnError(
                 f"the model's plug-in {quoted(name)} {state}. Give its file after --plugin."
             )
-    users, others, items = (description[key] for key in ("user_ids", "other_user_ids", "item_ids"))
+    if method.algorithm not in ALGORITHMS or method.role == "given":
+        raise ValueError("its method cannot recommend")
+    if method.uses_k and not description.k:
+        raise ValueError("its method lacks k")
+    DatasetSpec.model_validate(description.dataset | {"path": "histories"})
+    users, others, items = description.user_ids, description.other_user_ids, description.item_ids
+    if len({*users, *others}) + len({*items}) < len(users) + len(others) + len(items):
+        raise ValueError("an id is repeated")
     ratings, dropped = (
-        CSR(*(arrays[f"{key}.{part}"] for part in CSR._fields)).checked(height, len(items))
+        _rows(arrays, key, height, len(items))
         for key, height in (("ratings", len(users)), ("dropped", len(users) + len(others)))
     )
+    ties, times = arrays["item_ties"], arrays.get("times")
     train = Interactions.stored(
-        users,
-        items,
-        arrays["item_ties"],
-        ratings,
-        arrays.get("times"),
-        description["seed"],
-        description["item_names"],
+        users, items, ties, ratings, times, description.seed, description.item_names
     )
+    if not (ratings.sizes.min() and train.catalog.popularity.min()):
+        raise ValueError("a user or an item has no rating")
     learned = {n.removeprefix("learned."): a for n, a in arrays.items() if n.startswith("learned.")}
-    setting, integers = (
-        Setting(description["method"], int(description["k"]), method),
-        frozenset(description["integer_ids"]),
-    )
+    setting = Setting(description.method, description.k, method)
+    integers = frozenset(description.integer_ids)
     return Recommender(
-        setting, train, others, dropped, description["dataset"], integers, threads, Learned(learned)
+        setting, train, others, dropped, description.dataset, integers, threads, Learned(learned)
     )
+
+
+def _rows(arrays: dict[str, NDArray[Any]], key: str, height: int, width: int) -> CSR:
+    """Kernels check no bounds, and size their workspaces for an item at most once in a row."""
+    rows = CSR(*(arrays[f"{key}.{part}"] for part in CSR._fields)).checked(height, width)
+    pairs = pair_keys(rows.owners(), rows.columns)
+    if (pairs[1:] <= pairs[:-1]).any() or not np.isfinite(rows.values).all():
+        raise ValueError(f"{key} is out of order, or not all numbers")
+    return rows

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -112,7 +112,13 @@ class Recommender:
             np.array(items, np.uint32),
             np.array([known[i] for i in items], float),
         )
-        return self.train.visitors([name], row)
+        return self.visitors([name], row)
+
+    def visitors(self, user_ids: list[str], rows: CSR) -> Interactions:
+        """An item with NaN in place of a rating is only kept out of the visitor's list."""
+        if not (dropped := np.isnan(rows.values)).any():
+            return self.train.visitors(user_ids, rows)
+        return replace(self.train.visitors(user_ids, rows.only(~dropped)), excluded=rows)
 
     def similar(self, item: str, n: int) -> CSR:
         ids = self.train.catalog.ids
@@ -160,6 +166,10 @@ def fit_recommender(inputs: Inputs, setting: Setting, threads: Threads) -> Recom
     keys = spec.model_dump(
         mode="json", exclude_defaults=True, exclude={"path", "train", "test", "items"}
     )
+    is_unrated = not (spec.events or spec.decimal or spec.columns.given().get("rating"))
+    if spec.repeats == "sum" and is_unrated and (dataset.ratings.values == 1).all():
+        # Histories without ratings are then to be counted too, and not taken as baskets.
+        keys["repeats"] = "count"
     return Recommender(
         setting, train, *_dropped(dataset, train), keys, dataset.integer_ids, threads
     )

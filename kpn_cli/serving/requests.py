@@ -112,11 +112,7 @@ def _histories(model: Recommender, request: Request) -> Interactions:
     if request.basket is not None:
         histories = model.basket(request.basket, BASKET)
         if not len(histories.ratings.values) and not request.fallback:
-            hint = near_miss(train.catalog.ids, list(request.basket))
-            raise KpnError(
-                f"the basket has no item that the model knows.{hint} Serve it with --fallback "
-                "popular."
-            )
+            raise KpnError(_why_unusable(model, "the basket has", list(request.basket)))
         return histories
     ids = request.histories.user_ids if request.histories else request.users or sorted(numbers)
     ids = list(ids) if request.histories else list(dict.fromkeys(as_spelt_in(numbers, ids)))
@@ -128,8 +124,7 @@ def _histories(model: Recommender, request: Request) -> Interactions:
         histories = train.select(rows[is_known]).among(ids, is_known)
     if (empty := histories.ratings.sizes == 0).all() and not request.fallback:
         if request.histories:
-            hint = near_miss(train.catalog.ids, request.histories.item_ids)
-            raise KpnError(f"the histories have no item that the model knows.{hint}")
+            raise KpnError(_why_unusable(model, "the histories have", request.histories.item_ids))
         why = " after condensing." if rows[0] >= 0 else f".{near_miss(list(numbers), ids[:1])}"
         raise KpnError(
             f"{model.dataset['name']} has no user {quoted(ids[0])}{why} "
@@ -152,6 +147,18 @@ def _histories(model: Recommender, request: Request) -> Interactions:
     )
 
 
+def _why_unusable(model: Recommender, subject: str, items: list[str]) -> str:
+    if not items:
+        problem = "no items."
+    elif model.item_numbers.keys() & as_spelt_in(model.item_numbers, items):
+        problem = (
+            f"no rating that reaches the model's `min_rating: {model.dataset['min_rating']:g}`."
+        )
+    else:
+        problem = f"no item that the model knows.{near_miss(model.train.catalog.ids, items)}"
+    return f"{subject} {problem} --fallback popular gives a list all the same."
+
+
 def _visitors(model: Recommender, given: Ratings) -> Interactions:
     ids = as_spelt_in(model.item_numbers, given.item_ids)
     items = np.array([model.item_numbers.get(item, -1) for item in ids])[given.items]
@@ -163,7 +170,7 @@ def _visitors(model: Recommender, given: Ratings) -> Interactions:
     _, first = np.unique(pair_keys(given.users, items.clip(0))[~unknown], return_index=True)
     kept = np.flatnonzero(~unknown)[first]
     ratings = csr_of(given.users[kept], items[kept], given.values[kept], len(given.user_ids))
-    return model.train.visitors(given.user_ids, ratings)
+    return model.visitors(given.user_ids, ratings)
 
 
 def _restricted(model: Recommender, histories: Interactions, request: Request) -> Interactions:
@@ -201,9 +208,7 @@ def _filled(lists: CSR, fillers: CSR, length: int) -> CSR:
 def _explanations(
     model: Recommender, histories: Interactions, own: CSR, is_filler: NDArray[np.bool_]
 ) -> Columns:
-    """`because`: the history's items that add most to a score. Or `neighbors`: how many rated
-    it.
-    """
+    """`because`: the history's items that add most. Or `neighbors`: how many rated the item."""
     assert isinstance(model.plain, Explainer)
     counts: list[Any] = []
     best: list[list[int]] = []

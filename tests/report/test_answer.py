@@ -189,7 +189,9 @@ def test_users_and_items_follow_from_the_exports_and_name_no_user(kpn):
     )
     lists = pd.read_csv(next(Path("lists").rglob("*.csv"))).query("rank <= 5")
     shown = examples["most accurate"].str.extract(r"<b>(\w+) \(#")[0]
-    assert {tuple(shown[at : at + 5]) for at in (0, 5, 10)} <= set(lists.groupby("user").item.agg(tuple))
+    assert {tuple(shown[at : at + 5]) for at in (0, 5, 10)} <= set(
+        lists.groupby("user").item.agg(tuple)
+    )
     text = Path("out/report.html").read_text()
     assert "&lt;b&gt;i" in text and "person-" not in text
 

@@ -47,7 +47,9 @@ def test_rank_one_follows_the_metrics_direction_and_empty_methods_are_left_out()
 )
 def test_no_p_value(blocks):
     test = friedman(blocks)
-    assert np.isnan(test.p) and np.isnan(test.nemenyi()).all() and np.isnan(test.critical_difference)
+    assert (
+        np.isnan(test.p) and np.isnan(test.nemenyi()).all() and np.isnan(test.critical_difference)
+    )
 
 
 @pytest.mark.parametrize("comparisons", [1, 42])
