@@ -23,8 +23,12 @@ def finding(a: Analysis) -> str:
     """k-PN is judged only against k-NN with the same model, so that only sampling is credited."""
     found = ["A method's frontier is the best nDCG that a choice of k gives it at each diversity."]
     points = [*(p for p in a.frontier if p.method in a.plain_kpn), *a.control_frontier]
-    for to in dict.fromkeys(point.against for point in points):
-        count, name = Counter(p.verdict for p in points if p.against == to), a.run.names[to]
+    # A grid has a k-NN for each model, and one sentence covers them all.
+    counts: dict[str, Counter[str]] = {}
+    for point in points:
+        name = a.run.methods[point.against].variant_of or a.run.names[point.against]
+        counts.setdefault(name, Counter())[point.verdict] += 1
+    for name, count in counts.items():
         if len(a.dataset.seeds) < FEWEST_SEEDS:
             found.append(f"There are too few seeds to say whether k-PN beats {name}.")
         else:
@@ -34,6 +38,8 @@ def finding(a: Analysis) -> str:
                 f"lie beyond its frontier, {count['behind']} behind it, and "
                 f"{count['more diverse']} past its most diverse end."
             )
+    if a.kpn and not counts:
+        found.append("No k-NN with several k has k-PN's model, so sampling itself is not judged.")
     return wording.sentences(*found)
 
 

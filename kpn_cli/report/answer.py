@@ -50,10 +50,9 @@ def _against_popularity(c: Comparison) -> str:
     others = [c.accuracy[key] for key in c.contenders if c.role(key) != "popular"]
     if others and round(max(others) - c.accuracy[popular], 12) <= 0:
         return "Nothing beats popularity: listing the most rated items is at least as accurate."
-    pick = c.picks["most accurate"]
-    if others and (c.gain(pick, popular) <= 0 or (c.tests and not c.differ(pick, popular))):
-        return "No pick is shown to beat popularity."
-    return ""
+    ahead = [key for key in c.picks.values() if c.accuracy[key] > c.accuracy[popular]]
+    shown = any(c.differ(key, popular) or not c.tests for key in ahead)
+    return "No pick is shown to beat popularity." if others and not shown else ""
 
 
 def _takeaway(c: Comparison) -> str:
@@ -74,7 +73,7 @@ def _takeaway(c: Comparison) -> str:
 
 
 def _table(c: Comparison) -> Table:
-    labels, keys = zip(*(c.picks | c.references).items(), strict=True)
+    labels, keys = zip(*c.featured.items(), strict=True)
     accuracy, spread = (np.array([own[key] for key in keys]) for own in (c.accuracy, c.spread))
     columns = [Column("role", "", labels), Column(c.metric, c.title, accuracy, decimals(accuracy))]
     columns += [gain_column(c, keys, label) for label in c.references]

@@ -1,10 +1,11 @@
 """The tables of methods at their best settings. Each is None where the run cannot fill it."""
 
-from collections import Counter
 from collections.abc import Sequence
+from statistics import mode
 
 import numpy as np
 
+from kpn_cli.experiment.tuning import accurate_and_diverse
 from kpn_cli.metrics.registry import METRICS
 from kpn_cli.report import wording
 from kpn_cli.report.comparison import Comparison, Pool, Setting, spelt
@@ -32,8 +33,7 @@ def best(c: Comparison, brief: bool = False) -> Table | None:
     if not keys:
         return None
     names, ks = zip(*map(c.setting, keys), strict=True)
-    columns = method_columns(a.run, [row for row, _ in keys])
-    columns.append(k_column(ks))
+    columns = [*method_columns(a.run, [row for row, _ in keys]), k_column(ks)]
     for metric in dict.fromkeys(a.run.main_metrics + a.run.metrics * (not brief)):
         found = estimate(np.array([c.by_seed(metric, key) for key in keys]).T)
         title, form = wording.short_title(metric), decimals(found.mean)
@@ -72,8 +72,9 @@ def _pool_table(c: Comparison, name: str, title: str, first: Column, own: Pool, 
 
 def at_losses(pool: Pool) -> Pool:
     """For each of `LOSSES`: the most frequent pick, and the values of each seed's own."""
-    picks = np.array([pool.picks(loss / 100) for loss in LOSSES]).T
-    settings = [pool.settings[Counter(own).most_common(1)[0][0]] for own in picks.T.tolist()]
+    seeds = zip(pool.accuracy, 1 - pool.spread, strict=True)
+    picks = np.array([[accurate_and_diverse(*one, n / 100)[1] for n in LOSSES] for one in seeds])
+    settings = [pool.settings[mode(own)] for own in picks.T.tolist()]
     return Pool(settings, *(np.take_along_axis(v, picks, 1) for v in (pool.accuracy, pool.spread)))
 
 

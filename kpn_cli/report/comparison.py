@@ -1,7 +1,6 @@
 """A dataset's settings side by side: which are best, and whether they differ."""
 
 import itertools
-from collections import Counter
 from functools import cached_property
 from typing import NamedTuple
 
@@ -29,11 +28,6 @@ class Pool(NamedTuple):
     settings: list[Setting]
     accuracy: Values
     spread: Values
-
-    def picks(self, loss: float) -> list[int]:
-        """Each seed's most even setting among those that lose at most this share of accuracy."""
-        seeds = zip(self.accuracy, 1 - self.spread, strict=True)
-        return [accurate_and_diverse(accuracy, gini, loss)[1] for accuracy, gini in seeds]
 
 
 class Comparison:
@@ -63,6 +57,7 @@ class Comparison:
         self.keys = [key for key in self.keys if self.accuracy[key] == self.accuracy[key]]
         self.best = self._best_of_each()
         self.picks, self.references = self._picks(), self._references()
+        self.featured = self.picks | self.references
 
     def by_seed(self, metric: str, key: Key) -> Values:
         """At the list length of the run's tables."""
@@ -96,11 +91,9 @@ class Comparison:
         if self.a.run.config.choose:
             found: list[Key] = [(names.index(pick_name(None, goal)), None) for goal in GOALS]
         else:
-            (_, accuracy, spread), found = self.tested, []
-            if keys:
-                found = [
-                    keys[i] for i in accurate_and_diverse(accuracy[0], 1 - spread[0], self.loss)
-                ]
+            _, [accuracy], [spread] = self.tested
+            places = accurate_and_diverse(accuracy, 1 - spread, self.loss) if keys else ()
+            found = [keys[at] for at in places]
         labels = ("most accurate", "most even" if self.spread_metric == "gini" else "most diverse")
         pairs = zip(labels[: 2 if self.spread_metric else 1], found, strict=False)
         return {label: key for label, key in pairs if key in self.keys}
@@ -139,15 +132,9 @@ class Comparison:
         )
         return Pool(settings, ndcg, 1 - gini) if len(settings) > 1 else None
 
-    def counts(self, key: Key) -> Counter[Setting]:
-        row, k = key
-        if k is None:
-            return self.a.dataset.picked(row)
-        return Counter([(self.a.dataset.methods[row], k)])
-
     def setting(self, key: Key) -> Setting:
-        """The most frequent pick, and the first seed's in a tie."""
-        name, k = self.counts(key).most_common(1)[0][0]
+        dataset, (row, k) = self.a.dataset, key
+        name, k = dataset.picked(row) if k is None else (dataset.methods[row], k)
         return name, k * self.a.run.config.methods[name].uses_k
 
     def family(self, key: Key) -> str:
@@ -174,9 +161,8 @@ class Comparison:
     @cached_property
     def chosen(self) -> list[Key]:
         """Each method's best and the picks; of too many methods, the most accurate."""
-        wanted = [*self.picks.values(), *self.references.values()]
         ranked = sorted(self.best.values(), key=lambda key: -self.accuracy[key])
-        kept = list(dict.fromkeys([*wanted, *ranked]))[:MOST_COMPARED]
+        kept = list(dict.fromkeys([*self.featured.values(), *ranked]))[:MOST_COMPARED]
         return [key for key in self.keys if key in kept]
 
     @cached_property

@@ -121,7 +121,7 @@ def _add_choice(made: Contents, c: Comparison) -> None:
     made.section(
         "Each method at its best",
         unfolded(best_tables.best(c)),
-        paragraph(wording.terms(a.run.metrics), a.seeds_note),
+        paragraph(*(wording.TERMS.get(name, "") for name in a.run.metrics), a.seeds_note),
     )
     made.section(
         "Any two methods",

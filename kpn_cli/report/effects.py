@@ -14,15 +14,14 @@ BANDS = {1: "top 1%", 5: "1-5%", 20: "5-20%", 100: "other 80%"}
 _LONGEST_EXAMPLE = 10
 
 
-def _shown(c: Comparison) -> dict[str, tuple[int, int | None]]:
-    return c.picks | c.references
-
-
 def _evaluations(c: Comparison) -> list[tuple[Evaluation, list[int]]]:
     """Each split, with the places of the lists that are shown."""
     config = c.a.run.config.model_copy(update={"list_lengths": (c.l,)})
     return [
-        (Evaluation.of_stored(config, one), [c.a.run.slots(one)[key] for key in _shown(c).values()])
+        (
+            Evaluation.of_stored(config, one),
+            [c.a.run.slots(one)[key] for key in c.featured.values()],
+        )
         for one in c.a.splits
     ]
 
@@ -38,7 +37,7 @@ def spread(c: Comparison) -> Table:
         # Items are numbered by falling popularity.
         sums = np.cumsum([*counts, rated], axis=1)[:, [(len(rated) * n - 1) // 100 for n in BANDS]]
         shares.append(ratio(np.diff(sums, prepend=0), sums[:, -1:]))
-    columns = [Column("role", "", [*_shown(c), "training ratings"])]
+    columns = [Column("role", "", [*c.featured, "training ratings"])]
     for name, values in zip(BANDS.values(), np.mean(shares, axis=0).T, strict=True):
         columns.append(Column(name, name, values, ".1%"))
     title = f"Where listings go on {c.a.label}, lists of {c.l}"
@@ -54,7 +53,7 @@ def activity(c: Comparison) -> Table | None:
         values = np.array([evaluation.per_user(slot, [c.metric])[c.metric][:, 0] for slot in slots])
         thirds = evaluation.truth.activity[:, None] == np.arange(len(THIRDS))
         seeds.append(ratio(np.nan_to_num(values) @ thirds, 1.0 * ~np.isnan(values) @ thirds))
-    means, columns = np.mean(seeds, axis=0), [Column("role", "", list(_shown(c)))]
+    means, columns = np.mean(seeds, axis=0), [Column("role", "", list(c.featured))]
     for name, values in zip(THIRDS, means.T, strict=True):
         columns.append(Column(name, f"{name} users", values, decimals(means.ravel())))
     title = f"{c.title} by the users' activity on {c.a.label}, lists of {c.l}"
@@ -69,7 +68,7 @@ def examples(c: Comparison) -> Table:
     ids, names = train.catalog.ids, train.catalog.names or train.catalog.ids
     places = [f"{third} {rank}" for third in THIRDS for rank in range(1, length + 1)]
     columns = [Column("place", "user, place", places)]
-    for label, slot in zip(_shown(c), slots, strict=True):
+    for label, slot in zip(c.featured, slots, strict=True):
         items = evaluation.lists.read(slot)[users, :length].ravel().tolist()
         texts = [f"{names[at] or ids[at]} (#{at + 1:,})" if at >= 0 else "" for at in items]
         if label != "popularity" or len(slots) < 4:

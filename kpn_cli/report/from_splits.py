@@ -28,7 +28,9 @@ def compared_methods(run: Run, splits: Sequence[StoredSplit]) -> list[int]:
 
 def rank_correlation(splits: Sequence[StoredSplit]) -> Values:
     """[i, j]: how method j orders the top items of method i."""
-    return np.array([one.results["rank_correlation"] for one in splits], float).mean(axis=0)
+    found = [one.results["rank_correlation"] for one in splits]
+    # `memory_limit` may have left a method out of some seeds only.
+    return np.array([one for one in found if len(one) == len(found[0])], float).mean(axis=0)
 
 
 def transitions(

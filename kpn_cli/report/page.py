@@ -15,13 +15,13 @@ from kpn_cli.report.contents import Contents
 from kpn_cli.report.run import Run
 from kpn_cli.report.table import Table
 
-# In bytes: a larger file is zipped; and what all downloads may add to the page.
-_LARGEST_PLAIN, _DOWNLOADS = 60_000, 3_600_000
+# In bytes: a larger file is zipped; and the size that downloads may take the page to.
+_LARGEST_PLAIN, _LARGEST_PAGE = 60_000, 4_900_000
 _MOST_ROWS, _MOST_CELLS, _FIRST_ROWS = 500, 4_000, 40
 
 
-def _downloads(files: Mapping[str, bytes]) -> dict[str, tuple[str, str]]:
-    """By path: a name and an address. Past the budget, the largest point to the run's folder."""
+def _downloads(files: Mapping[str, bytes], left: int) -> dict[str, tuple[str, str]]:
+    """By path: a name and an address. Past `left` bytes, the largest point to the run's folder."""
     packed = {}
     for path, content in files.items():
         name = PurePosixPath(path).name
@@ -34,7 +34,6 @@ def _downloads(files: Mapping[str, bytes]) -> dict[str, tuple[str, str]]:
             name,
             f"data:application/octet-stream;base64,{base64.b64encode(content).decode()}",
         )
-    left = _DOWNLOADS
     for path in sorted(packed, key=lambda path: ("/" in path, len(packed[path][1]))):
         if (left := left - len(packed[path][1])) < 0 and "/" in path:
             packed[path] = PurePosixPath(path).name, path
@@ -61,11 +60,9 @@ def page(
     # The page shows each SVG, which a browser can save as it is.
     offered = {path: content for path, content in files.items() if not path.endswith(".svg")}
     offered["config.json"] = json.dumps(run.config.as_json(), indent=1, ensure_ascii=False).encode()
-    return environment.get_template("page.html").render(
-        run=run,
-        datasets=datasets,
-        across=across,
-        downloads=_downloads(offered),
-        rows_shown=_rows_shown,
-        provenance=provenance,
+    template = environment.get_template("page.html", globals={"rows_shown": _rows_shown})
+    parts = {"run": run, "datasets": datasets, "across": across, "provenance": provenance}
+    bare = template.render(parts, downloads=dict.fromkeys(offered, ("", ""))).encode(
+        errors="replace"
     )
+    return template.render(parts, downloads=_downloads(offered, _LARGEST_PAGE - len(bare)))

@@ -2,11 +2,12 @@
 
 import csv
 import logging
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from statistics import mode
 from typing import Any
 
 import numpy as np
@@ -66,12 +67,10 @@ class DatasetResults:
         """[method, l]: the mean over k and seeds."""
         return self.by_seed(metric).mean(axis=0)
 
-    def picked(self, row: int) -> Counter[tuple[str, int]]:
-        """How many seeds have each (variant, k) in this row, the first seed's first."""
-        return Counter(
-            (self.variants.get((seed, row), self.methods[row]), self.ks[k])
-            for seed, k in np.argwhere(self.present[:, row]).tolist()
-        )
+    def picked(self, row: int) -> tuple[str, int]:
+        """The variant and k that most seeds have in this row, and the first seed's in a tie."""
+        places = np.argwhere(self.present[:, row]).tolist()
+        return mode((self.variants.get((s, row), self.methods[row]), self.ks[k]) for s, k in places)
 
     @property
     def tables(self) -> str:
@@ -102,16 +101,14 @@ class Run:
 
     @cached_property
     def methods(self) -> list[Method]:
-        """A row of picks is stood for by the one that most seeds took."""
-        config = self.config
-        if not config.picks:
-            return list(config.methods.values())
-        found, first = [], {row: name for name, row in reversed(self.rows.items())}
-        for row in range(len(self.names)):
-            picks = sum((one.picked(row) for one in self.datasets), Counter[tuple[str, int]]())
-            name = picks.most_common(1)[0][0][0] if picks else first.get(row) or first[row - 1]
-            found.append(config.methods[name])
-        return found
+        """A row of picks is stood for by the most frequent one, on the first dataset."""
+        dataset, first = self.datasets[0], {row: name for name, row in reversed(self.rows.items())}
+        picked = dataset.present.sum(axis=(0, 2)) * self.config.picks
+        names = (
+            dataset.picked(row)[0] if picked[row] else first.get(row) or first[row - 1]
+            for row in range(len(self.names))
+        )
+        return [self.config.methods[name] for name in names]
 
     @cached_property
     def commands(self) -> dict[str, Typed]:

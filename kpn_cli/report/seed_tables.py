@@ -52,14 +52,6 @@ def gains(a: Analysis, l: int | None) -> Table | None:
     )
 
 
-def too_few_seeds(a: Analysis) -> str:
-    if len(a.dataset.seeds) >= FEWEST_SEEDS:
-        return ""
-    return (
-        f"With {a.over_seeds}, tests over seeds give no p-value: they need at least {FEWEST_SEEDS}."
-    )
-
-
 def friedman(a: Analysis) -> Table | None:
     if len(a.methods) < 2:
         return None
@@ -74,13 +66,13 @@ def friedman(a: Analysis) -> Table | None:
         Column("p", "p", [test.p for test in tests], "p"),
         Column("critical_difference", "critical difference", distances, ".2f"),
     ]
-    note = "Each seed is one block, and holds each method's mean over k."
+    note = f"Each seed is a block of the methods' means over k. A p-value takes {FEWEST_SEEDS}."
     title = f"Friedman's test on {a.label}, lists of {a.l}"
-    return Table(f"{a.dataset.tables}/friedman", title, a.note(note, too_few_seeds(a)), columns)
+    return Table(f"{a.dataset.tables}/friedman", title, a.note(note), columns)
 
 
 def nemenyi(a: Analysis) -> Table | None:
-    if not 2 <= len(a.methods) <= MOST_DRAWN or too_few_seeds(a):
+    if not 2 <= len(a.methods) <= MOST_DRAWN or len(a.dataset.seeds) < FEWEST_SEEDS:
         return None
     rows = [(metric, method) for metric in a.run.metrics for method in a.methods]
     tests = [a.friedman(metric) for metric in a.run.metrics]
@@ -92,8 +84,6 @@ def nemenyi(a: Analysis) -> Table | None:
         Column("mean_rank", "mean rank", ranks, ".2f"),
     ]
     columns += [Column(name, name, p[:, at], "p") for at, name in enumerate(a.dataset.methods)]
-    title, note = (
-        f"Nemenyi's p-values on {a.label}, lists of {a.l}",
-        "Rank 1 is the best in a seed.",
-    )
+    title = f"Nemenyi's p-values on {a.label}, lists of {a.l}"
+    note = "Rank 1 is the best in a seed."
     return Table(f"{a.dataset.tables}/nemenyi", title, a.note(note), columns, csv_form=".6g")

@@ -27,10 +27,6 @@ TERMS = {
 _SHORT_TITLES = {"aggregate_diversity": "diversity", "gini": "Gini"}
 
 
-def terms(metrics: Iterable[str]) -> str:
-    return sentences(*(TERMS.get(metric, "") for metric in metrics))
-
-
 def listed(names: Iterable[object]) -> str:
     """a, b and c; or the first ten, and how many more"""
     *others, last = map(str, names)

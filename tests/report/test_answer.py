@@ -198,11 +198,12 @@ def test_users_and_items_follow_from_the_exports_and_name_no_user(kpn):
 
 def test_a_large_grid_gives_a_page_of_bounded_size(reported, monkeypatch):
     grid = NEAREST | {"popularity_discount": [at / 100 for at in range(60)]}
-    for name, value in {"_MOST_ROWS": 50, "_LARGEST_PLAIN": 1000, "_DOWNLOADS": 60_000}.items():
+    for name, value in {"_MOST_ROWS": 50, "_LARGEST_PLAIN": 1000, "_LARGEST_PAGE": 330_000}.items():
         monkeypatch.setattr(page, name, value)
     folder, _ = reported(methods={"a": grid, "b": KPN}, **SMALL)
     text = (folder / "report.html").read_text()
     assert "The first 40 of 61 rows" in text and "in the run&#39;s folder" in text
+    assert len(text.encode()) < 335_000
     zipped = re.search(r'download="ndcg.csv.zip" href="[^,]*,(.*?)"', text)[1]
     with zipfile.ZipFile(io.BytesIO(base64.b64decode(zipped))) as file:
         assert file.read("ndcg.csv") == (folder / "tables/shop/ndcg.csv").read_bytes()

@@ -66,6 +66,14 @@ def test_item_based_kpn_is_judged_against_item_based_knn(shifted, shift, credite
     assert [point.gap for point in a.control_frontier] == pytest.approx([shift - 0.05] * 2)
 
 
+def test_a_grid_of_models_gets_one_sentence(made_up):
+    grid = {"shrinkage": [0, 5]}
+    methods = {"base": NEAREST | grid, "E": KPN | grid}
+    ndcg = np.broadcast_to([0.3, 0.5], (5, 4, 2))
+    a = made_up({"ndcg": ndcg, "aggregate_diversity": 1 - ndcg}, methods=methods)
+    assert finding(a).count("k-PN") == 1 and "beat base: of 4 settings" in finding(a)
+
+
 def test_few_seeds_give_no_verdict(shifted):
     assert "too few seeds to say" in finding(shifted({"E": (KPN, 0.2)}, seeds=4))
 

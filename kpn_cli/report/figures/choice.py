@@ -26,7 +26,7 @@ def _plane(c: Comparison, title: str, height: float) -> tuple[Figure, Axes]:
 
 def picks(c: Comparison) -> Chart | None:
     places: dict[tuple[float, float], list[str]] = {}
-    for label, key in (c.picks | c.references).items():
+    for label, key in c.featured.items():
         places.setdefault((c.spread[key], c.accuracy[key]), []).append(label)
     if len(places) < 2 or not np.min(list(places)) > 0:
         return None
@@ -70,6 +70,7 @@ def trade_off(c: Comparison) -> Chart | None:
     wanted = [at for at in line if c.pool.settings[at] in offered]
     evenly = line[:: len(line) // _MOST_NAMED + 1]
     named = list(dict.fromkeys([line[0], line[-1], *wanted, *evenly]))[:_MOST_NAMED]
+    named.sort(key=line.index)
     texts = [(f"{numbers[i]} {canvas.shortened(families[i], 0.8)}", (x[i], y[i])) for i in named]
     canvas.name_points(axes, texts, len(texts))
     caption = (
