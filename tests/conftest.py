@@ -1,16 +1,18 @@
-from pathlib import Path
 from unittest import mock
 
 import pytest
 from click.testing import CliRunner
 from hypothesis import settings
-from running import synthetic_rows, write_config, write_rows
+from running import PROJECT, synthetic_rows, write_config, write_rows
 
 from kpn_cli import plugins
 from kpn_cli.cli import main
 from kpn_cli.config.distributions import DISTRIBUTIONS
 from kpn_cli.config.methods import ALGORITHMS
+from kpn_cli.data.known import KNOWN
 from kpn_cli.metrics.registry import METRICS
+
+BESIDE = PROJECT.parent / "shared"
 
 settings.register_profile("kpn", derandomize=True, deadline=None, database=None)
 settings.load_profile("kpn")
@@ -31,10 +33,21 @@ def forgotten_plugins():
 @pytest.fixture(scope="session")
 def shared():
     """The folder of outside data that may lie beside the project."""
-    folder = Path(__file__).resolve().parents[2] / "shared"
-    if not (folder / "data").is_dir():
+    if not (BESIDE / "data").is_dir():
         pytest.skip("needs the real rating files in ../shared")
-    return folder
+    return BESIDE
+
+
+@pytest.fixture(scope="session")
+def movietweetings():
+    """The real MT file, from the project's data folder or from beside the project."""
+    for file in (
+        KNOWN["MT"].path(PROJECT / "data"),
+        BESIDE / "data/movietweetings-50k/ratings.dat",
+    ):
+        if file.is_file():
+            return file
+    pytest.skip("needs MT: run `kpn download MT` in the project's folder")
 
 
 @pytest.fixture

@@ -8,16 +8,19 @@ import pytest
 
 from kpn_cli import api
 
+# From a separate implementation of the protocol: the mean over k, its mean and sd over 40 splits.
+EXPECTED = Path(__file__).with_name("expected-mt.csv")
 
-def test_the_papers_grid_on_movietweetings(shared, kpn):
-    kpn("download", "MT", "--from", shared / "data/movietweetings-50k/ratings.dat")
+
+def test_the_papers_grid_on_movietweetings(movietweetings, kpn):
+    kpn("download", "MT", "--from", movietweetings)
     seeds = [word for seed in range(10) for word in ("--seed", seed)]
     kpn("run", "paper", "--dataset", "MT", *seeds, "--jobs", 1, "--out", "run")
     rows = pd.read_csv("run/metrics.csv")
     assert rows["value"].notna().all()
     ours = rows.groupby(["metric", "method", "l"])["value"].mean()
 
-    cells = pd.read_csv(shared / "expected-mt.csv", index_col=["metric", "method", "l"])
+    cells = pd.read_csv(EXPECTED, index_col=["metric", "method", "l"])
     cells["ours"] = ours
     assert len(cells) == 858
     missed = cells[~((cells["ours"] - cells["mean"]).abs() <= 2 * cells["sd"] + 0.0002)]
