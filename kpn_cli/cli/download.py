@@ -24,13 +24,14 @@ PAPER_DATASETS = ("ML", "MT", "AMZ")
     "--from",
     "origin",
     metavar="PATH_OR_URL",
-    help="Take one dataset's original file from here, with the same checks.",
+    help="Take one dataset's original file from here, with the same checks. For gowalla, give the "
+    "folder with its two files.",
 )
 def download(names: tuple[str, ...], data_dir: Path, origin: str | None) -> None:
     """Download and verify known datasets.
 
-    NAME is ML, MT, AMZ, ml-100k, ml-1m, ml-10m or ml-latest-small. The default is the paper's
-    three: ML, MT and AMZ.
+    NAME is ML, MT, AMZ, ml-100k, ml-1m, ml-10m, ml-latest-small, gowalla, lastfm or online-retail.
+    The default is the paper's three: ML, MT and AMZ.
     """
     from kpn_cli.data.known import KNOWN
 
@@ -60,11 +61,15 @@ def _download(name: str, data_dir: Path, origin: str | None) -> None:
     from kpn_cli.data.known import KNOWN
     from kpn_cli.data.load import dataset_of
 
-    reading = ensure(KNOWN[name], data_dir, origin)
-    dataset = dataset_of(DatasetSpec(name=name), reading)
-    click.echo(f"{name}: {KNOWN[name].path(data_dir)}")
-    click.echo(f"  before condensing: {_counts(reading.ratings)}")
-    click.echo(f"  after condensing:  {_counts(dataset.ratings)}")
+    readings = ensure(KNOWN[name], data_dir, origin)
+    dataset = dataset_of(DatasetSpec(name=name), *readings)
+    click.echo(f"{name}: {', '.join(str(part.path(data_dir)) for part in KNOWN[name].parts)}")
+    if dataset.test:
+        click.echo(f"  training part: {_counts(dataset.ratings)}")
+        click.echo(f"  test part:     {_counts(dataset.test)}")
+    else:
+        click.echo(f"  before condensing: {_counts(readings[0].ratings)}")
+        click.echo(f"  after condensing:  {_counts(dataset.ratings)}")
     for note in dataset.notes:
         log.info("  %s", note)
 

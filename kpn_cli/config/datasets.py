@@ -11,7 +11,19 @@ from pydantic import Field, ValidationError, field_validator, model_validator
 from kpn_cli.config.base import ConfigPath, ConfigPaths, Count, Name, Section
 from kpn_cli.errors import KpnError, quoted, suggestion
 
-KNOWN_NAMES = ("ML", "MT", "AMZ", "ml-100k", "ml-1m", "ml-10m", "ml-latest-small", "synthetic")
+KNOWN_NAMES = (
+    "ML",
+    "MT",
+    "AMZ",
+    "ml-100k",
+    "ml-1m",
+    "ml-10m",
+    "ml-latest-small",
+    "gowalla",
+    "lastfm",
+    "online-retail",
+    "synthetic",
+)
 
 # In the order in which they are tried.
 SEPARATORS = {"tab": "\t", "::": "::", ";": ";", "|": "|", ",": ",", "space": " "}
@@ -203,6 +215,11 @@ class DatasetSpec(Preparation, ReadOptions):
     @property
     def is_known(self) -> bool:
         return self.path is None and self.train is None
+
+    @property
+    def is_split(self) -> bool:
+        """Whether it comes as a training part and a test part."""
+        return self.name == "gowalla" if self.is_known else self.train is not None
 
     def without_folders(self) -> dict[str, Any]:
         """The JSON form for what gets shared: it names files without saying where they lie."""

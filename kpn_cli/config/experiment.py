@@ -111,7 +111,7 @@ class Config(Section):
     def _makes_sense(self) -> Self:
         baseline, methods = self.methods[self.baseline], self.methods.values()
         some_users = self.evaluate_users == "more_than_k_candidates"
-        given_splits = [dataset.train is not None for dataset in self.datasets]
+        given_splits = [dataset.is_split for dataset in self.datasets]
         folds = self.split.kind == "kfold"
         conflicts: dict[str, Any] = {
             "`evaluate_users: more_than_k_candidates` needs a user-based neighbourhood method "

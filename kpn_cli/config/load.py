@@ -100,7 +100,7 @@ def _check_keys_are_used(config: Config, own_datasets: bool) -> None:
     # With tuning, `kind` and `by` still shape the validation part.
     for key in ("test_fraction",) if config.picks else ("kind", "test_fraction", "by"):
         if (
-            all(d.train for d in config.datasets)
+            all(d.is_split for d in config.datasets)
             and dict(config.split)[key] != dict(SplitSpec())[key]
         ):
             report(

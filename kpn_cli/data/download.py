@@ -25,50 +25,67 @@ class _TransferError(KpnError):
     """A failure that another attempt may not meet."""
 
 
-def read_known(known: KnownDataset, data_dir: Path) -> Reading:
-    """The stored copy, checked again, or else a fresh download."""
-    path = known.path(data_dir)
-    if not path.exists():
-        return fetch(known, data_dir)
-    try:
-        return known.read(path, str(path))
-    except KpnError as error:
-        raise KpnError(f"{error} To replace it: {_command(known, data_dir)}") from None
-
-
-def ensure(known: KnownDataset, data_dir: Path, origin: str | None) -> Reading:
-    """Keeps a sound copy unless an `origin` is given, and replaces a damaged one."""
-    path = known.path(data_dir)
-    if origin is None and path.exists():
+def read_known(known: KnownDataset, data_dir: Path) -> list[Reading]:
+    """Of each part, the stored copy, checked again, or else a fresh download."""
+    readings = []
+    for part in known.parts:
+        path = part.path(data_dir)
+        if not path.exists():
+            readings.append(_fetch(part, data_dir, part.url, known))
+            continue
         try:
-            return known.read(path, str(path))
+            readings.append(part.read(path, str(path)))
         except KpnError as error:
-            log.warning("%s", error)
-    return fetch(known, data_dir, origin)
+            raise KpnError(f"{error} To replace it: {_command(known, data_dir)}") from None
+    return readings
 
 
-def fetch(known: KnownDataset, data_dir: Path, origin: str | None = None) -> Reading:
-    """Stores the dataset's file from its own address, or from `origin`, a path or an address."""
-    origin = origin or known.url
+def ensure(known: KnownDataset, data_dir: Path, origin: str | None) -> list[Reading]:
+    """Keeps each sound part unless an `origin` is given, and replaces a damaged one.
+
+    The `origin` is a path or an address: of the file or, if there are two, of their folder.
+    """
+    readings = []
+    for part in known.parts:
+        path = part.path(data_dir)
+        if origin is None and path.exists():
+            try:
+                readings.append(part.read(path, str(path)))
+                continue
+            except KpnError as error:
+                log.warning("%s", error)
+        source = origin or part.url
+        if origin and known.test:
+            if origin.endswith(tuple(one.file_name for one in known.parts)):
+                raise KpnError(f"{known.name} has two files. Give --from the folder with both.")
+            source = f"{origin.rstrip('/')}/{part.file_name}"
+        readings.append(_fetch(part, data_dir, source, known))
+    return readings
+
+
+def _fetch(part: KnownDataset, data_dir: Path, origin: str, known: KnownDataset) -> Reading:
+    """Stores one `part` of the `known` dataset from `origin`, a path or an address."""
     if not origin.lower().startswith(("http://", "https://")):
         source = expanded(origin)
         check_file(source)
-        with replacing(known.path(data_dir)) as file, source.open("rb") as original:
+        with replacing(part.path(data_dir)) as file, source.open("rb") as original:
             shutil.copyfileobj(original, file)
-            return _verified(known, file, origin)
+            return _verified(part, file, origin)
 
     log.info("Downloading %s from %s", known.name, origin)
     pauses = list(RETRY_PAUSES)
     while True:
         try:
-            with replacing(known.path(data_dir)) as file:
+            with replacing(part.path(data_dir)) as file:
                 _transfer(origin, file, known.name)
-                return _verified(known, file, "The download")
+                return _verified(part, file, "The download")
         except KpnError as error:
             if not (isinstance(error, _TransferError) and pauses):
+                urls = " and ".join(one.url for one in known.parts)
+                fetched = "." if known.test else pasteable(known.file_name)
                 raise KpnError(
-                    f"Could not download {known.name}. {error} Fetch {known.url} some other way, "
-                    f"then run: {_command(known, data_dir)} --from {pasteable(known.file_name)}"
+                    f"Could not download {known.name}. {error} Fetch {urls} some other way, "
+                    f"then run: {_command(known, data_dir)} --from {fetched}"
                 ) from None
             log.info("%s Trying again.", error)
             time.sleep(pauses.pop(0))

@@ -3,10 +3,11 @@
 import gzip
 import hashlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from kpn_cli.config.datasets import ReadOptions
+from kpn_cli.config.datasets import Columns, Items, ReadOptions
+from kpn_cli.data.item_names import read_names
 from kpn_cli.data.rating_files import Reading, ratings_of_table, read_ratings
 from kpn_cli.data.reading.archives import DAMAGE, GZIP_START, ZIP_START, damaged
 from kpn_cli.data.reading.table import collect
@@ -19,16 +20,30 @@ _REVIEW_KEYS = ("review/userId", "product/productId", "review/score", "review/ti
 
 @dataclass(frozen=True)
 class KnownDataset:
-    """A copy must have the `sha256` where one is known, and else the number of `rows`."""
+    """A copy must have the `sha256` where one is known, and else the number of `rows`.
+
+    `names_member` is a file of item names in the same zip. A dataset that comes split has its
+    training part at `url`, and beside it the `test` part: its file's name and its number of rows.
+    """
 
     name: str
     url: str
-    member: str | None = None
+    options: ReadOptions = field(default_factory=ReadOptions)
     sha256: str | None = None
     rows: int | None = None
     min_item_ratings: int = 1
     min_user_ratings: int = 1
     reader: Callable[[Path, str], Reading] | None = None
+    names_member: str | None = None
+    test: tuple[str, int] | None = None
+
+    @property
+    def parts(self) -> list["KnownDataset"]:
+        """One for each file, with the training part first."""
+        if not self.test:
+            return [self]
+        name, rows = self.test
+        return [self, replace(self, url=self.url.removesuffix(self.file_name) + name, rows=rows)]
 
     @property
     def file_name(self) -> str:
@@ -55,11 +70,15 @@ class KnownDataset:
         if self.reader:
             reading = self.reader(path, label)
         else:
-            reading = read_ratings(path, ReadOptions(member=self.member), label)
+            reading = read_ratings(path, self.options, label)
         if self.rows not in (None, rows := len(reading.ratings)):
             raise KpnError(f"{expected}: it has {rows:,} ratings, not {self.rows:,}.")
-        # The layout of a known file is no news.
-        return reading._replace(notes=tuple(note for note in reading.notes if "dropped" in note))
+        if self.names_member:
+            names, _ = read_names(Items(path=path, member=self.names_member, quotes=False))
+            reading = reading._replace(names=names)
+        # The layout of a known file is no news, and neither are the columns that it leaves unused.
+        notes = tuple(note for note in reading.notes if "dropped" in note)
+        return reading._replace(notes=notes, spare={})
 
 
 def read_reviews(path: Path, label: str) -> Reading:
@@ -98,7 +117,7 @@ KNOWN = {
         KnownDataset(
             "ML",
             f"{_GROUPLENS}/hetrec2011/hetrec2011-movielens-2k-v2.zip",
-            member="user_ratedmovies.dat",
+            ReadOptions(member="user_ratedmovies.dat"),
             rows=855_598,
         ),
         KnownDataset(
@@ -120,25 +139,53 @@ KNOWN = {
         KnownDataset(
             "ml-100k",
             f"{_GROUPLENS}/movielens/ml-100k.zip",
-            member="ml-100k/u.data",
+            ReadOptions(member="ml-100k/u.data"),
             sha256="50d2a982c66986937beb9ffb3aa76efe955bf3d5c6b761f4e3a7cd717c6a3229",
         ),
         KnownDataset(
             "ml-1m",
             f"{_GROUPLENS}/movielens/ml-1m.zip",
-            member="ml-1m/ratings.dat",
+            ReadOptions(member="ml-1m/ratings.dat"),
             sha256="a6898adb50b9ca05aa231689da44c217cb524e7ebd39d264c56e2832f2c54e20",
         ),
         KnownDataset(
             "ml-10m",
             f"{_GROUPLENS}/movielens/ml-10m.zip",
-            member="ml-10M100K/ratings.dat",
+            ReadOptions(member="ml-10M100K/ratings.dat"),
             sha256="813c411ccb6122564edfe752e7f80c4dcc5aa25fa94c93622f6877a7ba252862",
         ),
         KnownDataset(
             "ml-latest-small",
             f"{_GROUPLENS}/movielens/ml-latest-small.zip",
-            member="ml-latest-small/ratings.csv",
+            ReadOptions(member="ml-latest-small/ratings.csv"),
+        ),
+        KnownDataset(
+            "gowalla",
+            "https://raw.githubusercontent.com/gusye1234/LightGCN-PyTorch/"
+            "master/data/gowalla/train.txt",
+            ReadOptions(layout="adjacency"),
+            rows=810_128,
+            test=("test.txt", 217_242),
+        ),
+        KnownDataset(
+            "lastfm",
+            f"{_GROUPLENS}/hetrec2011/hetrec2011-lastfm-2k.zip",
+            ReadOptions(member="user_artists.dat", columns=Columns(rating=None)),
+            rows=92_834,
+            names_member="artists.dat",
+        ),
+        KnownDataset(
+            "online-retail",
+            "https://archive.ics.uci.edu/static/public/352/online+retail.zip",
+            ReadOptions(
+                member="Online Retail.xlsx",
+                columns=Columns(
+                    user="CustomerID", item="StockCode", rating=None, time="InvoiceDate"
+                ),
+                incomplete="drop",
+                items=Items(name="Description"),
+            ),
+            rows=406_829,
         ),
     )
 }

@@ -7,7 +7,9 @@ from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import pandas as pd
 import pytest
+from running import records
 
 from kpn_cli.config.datasets import KNOWN_NAMES, DatasetSpec
 from kpn_cli.data import download
@@ -42,6 +44,31 @@ REVIEWS = gzip.compress(
 HETREC = zipped(
     {"tags.dat": "x", "user_ratedmovies.dat": "userID\tmovieID\trating\n1\t2\t4.5\n1\t3\t2\n"}
 )
+
+CHECK_INS = {"train.txt": b"0 0 1 2\n1 1 2 3\n2 0 3\n", "test.txt": b"0 3\n1 0\n2 1\n"}
+PLAYS = zipped(
+    {
+        "artists.dat": 'id\tname\turl\n5\t"Odd" Zoë\tx\n6\t"Unclosed\tx\n7\tUnplayed\tx\n',
+        "user_artists.dat": "userID\tartistID\tweight\r\n2\t5\t9000\r\n2\t6\t1\r\n3\t5\t40\r\n",
+        "user_friends.dat": "userID\tfriendID\r\n2\t3\r\n",
+    }
+)
+
+
+def orders():
+    """A purchase, its return, a guest's purchase, and one of an item whose code is a number."""
+    lines = {
+        "InvoiceNo": [1, "C2", 3, 4],
+        "StockCode": ["10A", "10A", 30, 20],
+        "Description": ["MUG", "MUG", None, "JUG"],
+        "Quantity": [6, -6, 1, 2],
+        "InvoiceDate": pd.date_range("2011-03-01 08:30", periods=4),
+        "UnitPrice": [2.5, 2.5, 1, 4],
+        "CustomerID": [11, 11, None, 12],
+    }
+    workbook = io.BytesIO()
+    pd.DataFrame(lines).to_excel(workbook, index=False)
+    return zipped({"Online Retail.xlsx": workbook.getvalue()})
 
 
 @pytest.fixture
@@ -80,6 +107,9 @@ def server(monkeypatch):
         "MT": {"sha256": hashlib.sha256(TWEETS).hexdigest()},
         "ML": {"rows": 2},
         "AMZ": {"rows": 250},
+        "gowalla": {"rows": 8, "test": ("test.txt", 3)},
+        "lastfm": {"rows": 3},
+        "online-retail": {"rows": 3},
     }
     for name, known in KNOWN.items():
         url = f"{site.url}/{name}/{known.file_name}"
@@ -93,6 +123,12 @@ def server(monkeypatch):
     site.server_close()
 
 
+@pytest.fixture
+def gowalla(server):
+    server.files = {f"/gowalla/{name}": content for name, content in CHECK_INS.items()}
+    return {f"data{path}": content for path, content in server.files.items()}
+
+
 def stored():
     return {
         path.as_posix(): path.read_bytes() for path in Path("data").rglob("*") if path.is_file()
@@ -101,6 +137,9 @@ def stored():
 
 def test_config_and_data_know_the_same_names():
     assert set(KNOWN_NAMES) == {*KNOWN, "synthetic"}
+    for name, known in KNOWN.items():
+        assert DatasetSpec(name=name).is_split == (len(known.parts) == 2)
+    assert not DatasetSpec(name="gowalla", path="mine.csv").is_split
 
 
 def test_the_default_is_the_papers_three_kept_as_original_files(kpn, server):
@@ -204,6 +243,60 @@ def test_only_the_exact_known_dataset_has_a_source(server, tmp_path):
     assert load(path=tmp_path / "MT" / "ratings.dat") == (None, 142)
 
 
+def test_gowalla_runs_on_its_given_split(kpn, gowalla):
+    Path("lists.csv").write_text("user,rank,item\n0,1,3\n1,1,0\n2,1,2\n")
+    Path("own.yaml").write_text(
+        "{datasets: [gowalla], list_lengths: 1, metrics: [precision], "
+        "methods: {other: {lists: lists.csv}}}"
+    )
+    kpn("run", "own.yaml", "--out", "run")
+    assert float(records(Path("run/metrics.csv"))[0]["value"]) == pytest.approx(2 / 3)
+    assert stored() == gowalla
+    assert "test part:     3 ratings, 3 users, 3 items" in kpn("download", "gowalla").stdout
+
+
+def test_only_the_damaged_part_of_gowalla_is_fetched_again(kpn, server, gowalla):
+    kpn("download", "gowalla")
+    Path("data/gowalla/test.txt").write_bytes(CHECK_INS["test.txt"][:8])
+    with pytest.raises(KpnError, match=r"2 ratings, not 3\. To replace it: kpn download gowalla"):
+        load_dataset(DatasetSpec(name="gowalla"), Path("data"))
+    kpn("download", "gowalla")
+    assert (stored(), server.requests[2:]) == (gowalla, ["/gowalla/test.txt"])
+
+
+def test_gowalla_comes_from_a_folder_as_the_failure_advises(kpn, server, gowalla):
+    server.faults = ["busy"] * 3
+    advice = kpn("download", "gowalla", fails=True).stderr
+    assert all(f"{server.url}/gowalla/{name}" in advice for name in CHECK_INS)
+    for name, content in CHECK_INS.items():
+        Path(name).write_bytes(content)
+    assert "the folder" in kpn("download", "gowalla", "--from", "train.txt", fails=True).stderr
+    kpn(*advice.partition("then run: kpn ")[2].split())
+    assert (stored(), len(server.requests)) == (gowalla, 3)
+    kpn("download", "gowalla", "--from", f"{server.url}/gowalla/")
+    assert server.requests[3:] == list(server.files)
+
+
+def test_lastfm_ignores_play_counts_and_names_the_artists(server, tmp_path):
+    server.files["/lastfm/hetrec2011-lastfm-2k.zip"] = PLAYS
+    dataset = load_dataset(DatasetSpec(name="lastfm"), tmp_path)
+    assert (dataset.prepared.values.tolist(), dataset.notes) == ([1, 1, 1], ())
+    assert dataset.item_names == {"5": '"Odd" Zoë', "6": '"Unclosed'}
+    (tmp_path / "own.csv").write_text("id,name\n5,Five\n6,Six\n")
+    renamed = DatasetSpec(name="lastfm", items={"path": tmp_path / "own.csv"})
+    assert load_dataset(renamed, tmp_path).item_names == {"5": "Five", "6": "Six"}
+
+
+def test_online_retail_drops_guests_and_counts_each_pair_as_one(server, tmp_path):
+    server.files["/online-retail/online+retail.zip"] = orders()
+    dataset = load_dataset(DatasetSpec(name="online-retail"), tmp_path)
+    ratings = dataset.prepared
+    assert (ratings.user_ids, ratings.values.tolist()) == (["11", "12"], [1, 1])
+    assert ratings.times.astype("M8[D]").astype(str).tolist() == ["2011-03-02", "2011-03-04"]
+    assert dataset.item_names == {"10A": "MUG", "20": "JUG"}
+    assert dataset.notes[0].startswith("1 dropped as missing a value")
+
+
 def test_reviews_with_a_stray_line_and_a_repeat(tmp_path):
     path = tmp_path / "reviews.gz"
     reviews = review("U", "B", "2.0", 1303862500, "88 years old\n") + review(
@@ -214,8 +307,8 @@ def test_reviews_with_a_stray_line_and_a_repeat(tmp_path):
     assert (len(reading.ratings), reading.ratings.merged().values.tolist()) == (2, [2.0])
 
 
-def test_real_movietweetings(kpn, shared):
-    result = kpn("download", "MT", "--from", shared / "data/movietweetings-50k/ratings.dat")
+def test_real_movietweetings(kpn, movietweetings):
+    result = kpn("download", "MT", "--from", movietweetings)
     assert "50,000 ratings, 10,455 users, 7,505 items" in result.stdout
     assert "15,488 ratings, 893 users, 839 items" in result.stdout
 
