@@ -16,6 +16,7 @@ from kpn_cli.data.preparation import combined, transformed
 from kpn_cli.data.rating_files import Reading, ratings_of_source, read_ratings
 from kpn_cli.data.ratings import Ratings
 from kpn_cli.data.reading.archives import check_file
+from kpn_cli.data.reading.table import UnsettledError
 from kpn_cli.errors import KpnError
 from kpn_cli.files import expanded
 from kpn_cli.serving.recommender import Recommender
@@ -61,11 +62,18 @@ def _in_either_form(source: Any, spec: DatasetSpec) -> Reading:
     try:
         return read(spec)
     except KpnError as error:
+        # One day's dates may be ambiguous where the log's were not. Only `last` needs them.
+        if spec.repeats != "last":
+            columns = spec.columns.model_copy(update={"time": None})
+            with contextlib.suppress(KpnError):
+                return read(spec.model_copy(update={"columns": columns, "time_format": None}))
         if found := plain():
             return _without_unread_ratings(found, spec)
+        # Its advice is --read, which describes no histories.
+        problem = error.problem if isinstance(error, UnsettledError) else error
         raise KpnError(
-            f"{error} Histories take the form of the model's data, or else have no columns but "
-            "user, item, rating and time."
+            f"{problem} Histories are read by the keys of the model's dataset, or else have no "
+            "columns but user, item, rating and time."
         ) from None
 
 

@@ -54,6 +54,14 @@ def test_a_log_in_its_own_form_and_plain(kpn):
     assert scores(model, "user,item\nv,i1\nv,i1\nv,i2\n") == weighted(model, {"i1": 1, "i2": 1})
 
 
+def test_what_is_ambiguous_in_a_short_file(kpn):
+    model = fitted()
+    text = "Kunde,Ware,Menge,date\nv,i1,2,02/09/2024\n"
+    assert scores(model, text) == weighted(model, {"i1": math.log(3)})
+    with pytest.raises(api.KpnError, match=r"could be 1200 or 1\.2\. Histories are read by"):
+        scores(model, 'Kunde,Ware,Menge\nv,i1,"1,200"\n')
+
+
 def test_a_visitor_who_returned_everything(kpn):
     model = fitted()
     best, second = (item for item, _ in model.recommend_for([], l=2, fallback="popular"))
