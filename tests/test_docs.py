@@ -3,21 +3,23 @@
 import inspect
 import os
 import pkgutil
+import random
 import re
 import shlex
 import subprocess
 import sys
-from datetime import UTC, datetime
+from datetime import date, timedelta
 from pathlib import Path
 
 import pytest
+import yaml
 from running import PROJECT, finished, metric_values, records, synthetic_rows, write_rows
 
 from kpn_cli import api
 from kpn_cli.cli import main
 from kpn_cli.config.builtin import builtin_names
 from kpn_cli.config.distributions import DISTRIBUTIONS
-from kpn_cli.config.experiment import Config
+from kpn_cli.config.experiment import Choice, Config
 from kpn_cli.config.methods import ALGORITHMS, model_class
 from kpn_cli.config.splits import SplitSpec
 from kpn_cli.metrics.registry import METRICS
@@ -29,57 +31,94 @@ def page(name):
     return (PROJECT / "docs" / name).read_text("utf-8")
 
 
+def write_guide_data(log_header, ratings_header):
+    """The same purchases as a clean file, and as a log with guests, returns and repeats."""
+    rng, log, ratings = random.Random(0), [], []
+    for invoice, (user, item, stars, _) in enumerate(synthetic_rows(ratings=4000)):
+        customer, product = f"c-{user[1:]}", f"sku-{item[1:]}"
+        day, quantity = date(2024, 1, 1) + timedelta(rng.randrange(200)), int(rng.paretovariate(1))
+        ratings.append((customer, product, stars, day))
+        again = {0: ("", 1), 1: (customer, -quantity), 2: (customer, 2)}.get(invoice % 10)
+        for later, (who, amount) in enumerate(filter(None, [(customer, quantity), again])):
+            log.append(
+                (f"A{invoice}", who, product, f"Thing {item}", amount, day + timedelta(later))
+            )
+    write_rows("orders.csv", log, log_header.split(","))
+    write_rows("ratings.csv", ratings, ratings_header.split(","))
+    return {(customer, product) for _, customer, product, *_ in log}
+
+
 def test_the_guide_to_your_own_data(kpn):
-    blocks = BLOCK.findall(page("own-data.md"))
-    rows = [
-        (f"c-{user[1:]}", f"sku-{item[1:]}", rating, datetime.fromtimestamp(time, UTC).date())
-        for user, item, rating, time in synthetic_rows(ratings=4000)
-    ]
-    write_rows("ratings.csv", rows, blocks[0][2].splitlines()[0].split(","))
-    for file, language, text in blocks[1:]:
-        if language != "sh":
+    blocks, printed = BLOCK.findall(page("own-data.md")), {}
+    shown = [text for _, language, text in blocks if language == "text"]
+    bought = write_guide_data(shown[0].splitlines()[0], shown[-1].splitlines()[0])
+    for file, language, text in blocks:
+        if file:
             Path(file).write_text(text)
-            continue
-        for line in text.replace("\\\n", "").splitlines():
+        for line in text.splitlines() if language == "sh" else ():
             program, *arguments = shlex.split(line)
             if program == "kpn":
-                kpn(*arguments)
+                printed[line] = kpn(*arguments).stdout
             elif program == "python":
                 one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
-                finished([sys.executable, *arguments], env=one_thread)
+                printed[line] = finished([sys.executable, *arguments], env=one_thread).stdout
             else:
                 subprocess.run(line, shell=True, check=True)
 
-    assert Path("results/quick/report.html").exists()
+    entry = "datasets:" + printed["kpn inspect orders.csv"].partition("\ndatasets:")[2]
+    assert yaml.safe_load(entry).items() <= yaml.safe_load(Path("shop.yaml").read_text()).items()
+    assert "kpn recommend shop.yaml --method" in printed["kpn run shop.yaml"]
+    basket = records(Path("basket.csv"))
+    assert [row["name"] for row in basket] == [f"Thing i{row['item'][4:]}" for row in basket]
+    assert {one for row in basket for one in row["because"].split("; ")} == {"sku-77", "sku-12"}
+    served = [line.split()[0] for line in printed["python serve.py"].splitlines()]
+    assert served[:5] == [row["item"] for row in basket]
+    lists = {(row["user"], row["item"]) for row in records(Path("lists.csv"))}
+    assert len(lists) == len(records(Path("quick.csv"))) == 200 * 10
+    assert not lists & bought and "sku-77" not in {item for _, item in lists}
+    new = records(Path("new.csv"))
+    assert [row["user"] for row in new] == ["c-900"] * 5 + ["c-901"] * 5
+    assert {row["item"] for row in new} <= {*Path("in-stock.txt").read_text().split()}
+    assert Path("results/shop/report.html").exists() and Path("results/quick/report.html").exists()
     assert Path("results/quick/tables/ratings/settings.csv").exists()
-    lists = records(Path("lists.csv"))
-    assert len(lists) == 200 * 10
-    assert "sku-77" not in {row["item"] for row in lists}
 
     shop, versus = metric_values("results/shop"), metric_values("results/versus")
-    own = {key: value for key, value in shop.items() if key[2] != "popular"}
-    assert len(own) == 2 * 2 * 11
-    assert own.items() <= versus.items()
-    test = {(row["user"], row["item"]) for row in records(Path("split/shop/seed-0/test.csv"))}
+    own = {key: v for key, v in shop.items() if key[2].startswith("EASE") and key[5] != "overlap"}
+    assert len(own) >= 10 and own.items() <= versus.items()
+    test = {(row["user"], row["item"]) for row in records(Path("split/orders/seed-0/test.csv"))}
     hits = sum((row["user"], row["item"]) in test for row in records(Path("als.csv")))
-    precision = float(versus["shop", "0", "ALS", "20", "10", "precision"])
+    precision = float(versus["orders", "0", "ALS", "", "10", "precision"])
     assert hits > 0
     assert precision == pytest.approx(hits / 10 / len({user for user, _ in test}))
 
 
 def test_the_reference_names_every_command_option_key_and_argument():
     names = [*main.commands, *builtin_names(), *METRICS, *DISTRIBUTIONS, *ALGORITHMS]
-    for command in ("run", "recommend", "export"):
+    for command in ("run", "fit", "recommend", "similar", "export"):
         options = (one.opts[0] for one in main.commands[command].params)
         names += [option for option in options if option.startswith("-")]
-    for section in (Config, SplitSpec, *(model_class(name).Parameters for name in ALGORITHMS)):
+    for section in (
+        Config,
+        SplitSpec,
+        Choice,
+        *(model_class(name).Parameters for name in ALGORITHMS),
+    ):
         names += [field.alias or name for name, field in section.model_fields.items()]
     for distribution in DISTRIBUTIONS.values():
         names += distribution.parameters
-    for function in (api.run, api.recommend):
+    members = {name: one for name, one in vars(api.FittedModel).items() if name[0] != "_"}
+    del members["table"]
+    names += members
+    for function in (
+        api.run,
+        api.recommend,
+        api.fit,
+        api.load,
+        *filter(callable, members.values()),
+    ):
         names += inspect.signature(function).parameters
-    words = set(" ".join(re.findall(r"`([^`]+)`", BLOCK.sub("", page("reference.md")))).split())
-    assert set(names) - words == {"parameters", "variant_of"}
+    code = " ".join(re.findall(r"`([^`]+)`", BLOCK.sub("", page("reference.md"))))
+    assert set(names) - set(re.findall(r"[\w-]+", code)) == {"parameters", "variant_of", "self"}
 
 
 def test_the_table_of_the_papers_parts_names_what_exists():
