@@ -76,7 +76,7 @@ def measured(name: str, data: Path, seed: int) -> Iterator[Keys]:
         own = variants[pick.method] | {"k": None if np.isnan(pick.k) else int(pick.k)}
         methods[str(number)] = {key: value for key, value in own.items() if key != "variant_of"}
     test = {"datasets": keys["datasets"], "seeds": [seed], "list_lengths": 10, "metrics": METRICS}
-    values = api.run(test | {"methods": methods}).pivotmarkdown("value", "method", "metric")
+    values = api.run(test | {"methods": methods}).pivot_table("value", "method", "metric")
     for number, ((contender, goal), pick) in enumerate(picks.items()):
         row = {"dataset": name, "seed": seed, "contender": contender, "goal": goal}
         yield row | {"method": pick.method, "k": pick.k} | values.loc[str(number)].to_dict()
@@ -140,7 +140,7 @@ def tables(results: Path) -> dict[str, str]:
             cells.append(f"{np.exp(np.log(accuracy[name]).mean()):.2f}{even}")
         by_method.append([contender, *cells])
     scores = pd.read_csv(results / "combiners.csv")
-    means = scores.assign(method=scores.method.str.partition(":")[0]).pivotmarkdown(
+    means = scores.assign(method=scores.method.str.partition(":")[0]).pivot_table(
         "value", "method", "dataset", sort=False
     )
     return {
