@@ -31,7 +31,7 @@ lint: .venv/.tools
 	$(BIN)/mypy
 
 bench: .venv/.tools .venv-peers/.peers
-	$(BIN)/python -m benchmarks $(BENCH)
+	$(BIN)/python -m benchmarks --data $(DATA) $(BENCH)
 
 reference: .venv/.tools
 	$(BIN)/python -m reproduction

@@ -6,27 +6,39 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import floor, survey, targets
+from benchmarks import floor, paths, survey, targets
 from benchmarks.bench import ROOT, Bench
 
 TARGETS = (
+    paths.models,
+    paths.serving,
     targets.grid,
+    paths.scopes,
+    paths.methods,
+    paths.balance,
+    paths.diversify,
+    targets.latency,
+)
+ON_REQUEST = (
     targets.one_setting,
     targets.toolkits,
     targets.large,
     targets.wide,
     targets.cores,
-    targets.latency,
     targets.literal,
+    floor.floor,
+    survey.options,
+    survey.shapes,
+    survey.forms,
+    survey.commands,
 )
-ON_REQUEST = (floor.floor, survey.options, survey.shapes, survey.forms, survey.commands)
 
 
 def main() -> int:
     known = {case.__name__: case for case in (*TARGETS, *ON_REQUEST)}
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
     parser.add_argument("names", nargs="*", help=f"default: the targets; any of {', '.join(known)}")
-    parser.add_argument("--data", type=Path, default=ROOT.parent / "shared/data")
+    parser.add_argument("--data", type=Path, default=ROOT / "data")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(known):
         parser.error(f"no such benchmark: {', '.join(unknown)}")

@@ -121,6 +121,10 @@ class Bench:
     def small(self) -> Path:
         return self.real("ml-latest-small/ratings.csv", 610, 9724, 100_836)
 
+    @cached_property
+    def gowalla(self) -> Path:
+        return self.real("gowalla/train.csv.gz", 29_858, 40_981, 810_128)
+
     def config(self, **keys: Any) -> Path:
         defaults = {"datasets": ["synthetic"], "k": SEVEN_K, "list_lengths": [10, 100]}
         descriptor, name = tempfile.mkstemp(".yaml", dir=self.scratch)
@@ -139,7 +143,7 @@ class Bench:
 
     def warm_up(self) -> None:
         """Fills the kernel cache."""
-        for config in ("literal", "quick"):
+        for config in ("literal", "quick", "diversify"):
             self.run(config, self.synthetic(200, 300, 8000))
 
     def training_file(self) -> Path:

@@ -33,12 +33,12 @@ def grid(bench: Bench) -> Iterator[Row]:
     bench.run("paper", bench.hetrec)
     train = bench.training_file()
     ours, theirs = side_by_side(
-        5, lambda: bench.run("paper", bench.hetrec), lambda: similaripy(train, SEVEN_K * 13)
+        3, lambda: bench.run("paper", bench.hetrec), lambda: similaripy(train, SEVEN_K * 13)
     )
     ratio = ours.seconds / theirs.seconds
-    met = ratio <= 0.5 and ours.megabytes < 500
+    met = ratio <= 0.25 and ours.megabytes < 500
     job = "the paper's grid, whole command, against similaripy's 91 sets of lists"
-    yield Row(job, ours, theirs, f"{ratio:.2f}x", "0.5x, 500 MB", met)
+    yield Row(job, ours, theirs, f"{ratio:.2f}x", "0.25x, 500 MB", met)
 
 
 def one_setting(bench: Bench) -> Iterator[Row]:

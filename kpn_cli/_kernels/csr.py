@@ -126,9 +126,25 @@ def blank_csr(sizes: NDArray[Any]) -> CSR:
     return CSR(starts, np.empty(starts[-1], np.uint32), np.empty(starts[-1]))
 
 
+def sort_with_order(keys: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Sorts keys of 0 or more in place, and returns where each was. Equal ones keep their order."""
+    bits = len(keys).bit_length()
+    if int(keys.max(initial=0)) << bits >= 2**63:
+        order = np.argsort(keys, kind="stable")
+        keys.sort()
+        return order
+    # Sorting numbers that end in their place is several times as fast as `argsort`.
+    keys <<= bits
+    keys |= np.arange(len(keys), dtype=np.uint32)
+    keys.sort()
+    order = keys & (1 << bits) - 1
+    keys >>= bits
+    return order
+
+
 def csr_of(rows: NDArray[Any], columns: NDArray[Any], values: NDArray[Any], height: int) -> CSR:
     """From distinct (row, column) pairs in any order, with each row's columns ascending."""
-    order = np.argsort(pair_keys(rows, columns))
+    order = sort_with_order(rows.astype(np.int64) * (int(columns.max(initial=0)) + 1) + columns)
     return CSR(
         starts_of(np.bincount(rows, minlength=height)),
         columns[order].astype(np.uint32, copy=False),

@@ -8,7 +8,8 @@ from threadpoolctl import threadpool_limits
 
 from kpn_cli._kernels.cells import row
 from kpn_cli._kernels.compiling import kernel
-from kpn_cli._kernels.csr import CSR, starts_of
+from kpn_cli._kernels.csr import CSR
+from kpn_cli._kernels.simd import prefetch
 from kpn_cli.workers import Threads, blocks_of, in_order
 
 Matrix = NDArray[np.float64]
@@ -17,20 +18,29 @@ _TILE = 384
 
 
 def transposed(matrix: CSR, width: int) -> CSR:
-    starts = starts_of(np.bincount(matrix.columns, minlength=width))
+    starts = np.zeros(width + 2, np.int64)
     turned = CSR(starts, np.empty_like(matrix.columns), np.empty_like(matrix.values))
-    _transpose(matrix, starts.copy(), turned)
-    return turned
+    _transpose(matrix, turned)
+    return turned._replace(starts=starts[:-1])
 
 
 @kernel
-def _transpose(matrix: CSR, ends: NDArray[np.int64], turned: CSR) -> None:
+def _transpose(matrix: CSR, turned: CSR) -> None:
+    """A counting sort. `ends[c]` begins at row c's start, and finishes at the next row's."""
+    ends, later = turned.starts[1:], turned.starts[2:]
+    for column in matrix.columns:
+        later[column] += 1
+    for at in range(1, len(ends)):
+        ends[at] += ends[at - 1]
     for index in range(len(matrix.starts) - 1):
-        columns, values = row(matrix, index)
-        for at in range(len(columns)):
-            place = np.uint64(ends[columns[at]])
-            ends[columns[at]] += 1
-            turned.columns[place], turned.values[place] = index, values[at]
+        for at in range(matrix.starts[index], matrix.starts[index + 1]):
+            ahead = ends[matrix.columns[min(at + 24, len(matrix.columns) - 1)]]
+            prefetch(turned.columns, ahead)
+            prefetch(turned.values, ahead)
+            column = matrix.columns[np.uint64(at)]
+            place = np.uint64(ends[column])
+            ends[column] += 1
+            turned.columns[place], turned.values[place] = index, matrix.values[np.uint64(at)]
 
 
 def entries_at(matrix: CSR, rows: NDArray[np.uint32], columns: NDArray[np.uint32]) -> Matrix:

@@ -33,8 +33,13 @@ def uniforms(stream: int, count: int) -> NDArray[np.float64]:
 
 
 def hashes(texts: Iterable[str]) -> NDArray[np.uint64]:
-    digests = (hashlib.blake2b(text.encode(), digest_size=8).digest() for text in texts)
-    return np.frombuffer(b"".join(digests), "<u8").astype(np.uint64)
+    # Copying a blank state is quicker than making one.
+    blank, digests = hashlib.blake2b(digest_size=8), bytearray()
+    for text in texts:
+        state = blank.copy()
+        state.update(text.encode())
+        digests += state.digest()
+    return np.frombuffer(digests, "<u8").astype(np.uint64)
 
 
 def streams(seed: int, purpose: str, id_hashes: NDArray[np.uint64]) -> NDArray[np.uint64]:

@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from kpn_cli._kernels.csr import sort_with_order
 from kpn_cli.config.datasets import Preparation
 from kpn_cli.data.preparation import prepared
 
@@ -42,21 +43,12 @@ class Ratings:
     ) -> Self:
         """From rows in any order."""
         pairs = users.astype(np.int64) * len(item_ids) + items
-        row_bits = len(pairs).bit_length()
-        if len(user_ids) * len(item_ids) << row_bits < 2**63:
-            # Sorting numbers that end in their row is several times as fast as `argsort`.
-            pairs <<= row_bits
-            pairs |= np.arange(len(pairs), dtype=np.int32)
-            pairs.sort()
-            order = pairs & (1 << row_bits) - 1
-            pairs >>= row_bits
-        else:
-            order = np.argsort(pairs)
-            pairs.sort()
-        repeats = pairs[1:] == pairs[:-1]
-        tied = np.flatnonzero(np.append(repeats, False) | np.append(False, repeats))
-        rows = order[tied]
-        order[tied] = rows[np.lexsort((rows, rows if times is None else times[rows], pairs[tied]))]
+        order = sort_with_order(pairs)
+        if times is not None:
+            repeats = pairs[1:] == pairs[:-1]
+            tied = np.flatnonzero(np.append(repeats, False) | np.append(False, repeats))
+            rows = order[tied]
+            order[tied] = rows[np.lexsort((times[rows], pairs[tied]))]
         del pairs
         times = None if times is None else times[order]
         return cls(user_ids, item_ids, users[order], items[order], values[order], times)

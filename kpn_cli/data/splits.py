@@ -238,20 +238,20 @@ def numbered(
     tie_order = np.argsort(streams(seed, "item ties", hashes(train.item_ids)), kind="stable")
     popularity = np.bincount(train.items, minlength=len(train.item_ids))
     item_ties = np.argsort(-popularity[tie_order], kind="stable")
+    item_order = tie_order[item_ties]
     user_ids = [train.user_ids[user] for user in user_order.tolist()]
-    item_ids = [train.item_ids[item] for item in tie_order[item_ties].tolist()]
+    item_ids = [train.item_ids[item] for item in item_order.tolist()]
 
-    def usable(part: Ratings, wanted: Any = True) -> tuple[CSR, NDArray[Any] | None]:
-        """The `wanted` rows of known users and items, with their times."""
-        users = numbers_in(user_ids, part.user_ids)[part.users]
-        items = numbers_in(item_ids, part.item_ids)[part.items]
-        known = np.flatnonzero((users >= 0) & (items >= 0) & wanted)
-        rows = csr_of(users[known], items[known], known, len(user_ids))
-        kept = rows.values.astype(np.int64)
-        return rows.with_values(part.values[kept]), None if part.times is None else part.times[kept]
+    def as_csr(part: Ratings, users: Any, items: Any, rows: Any) -> tuple[CSR, NDArray[Any] | None]:
+        """These rows of a part, with their times."""
+        matrix = csr_of(users, items, rows, len(user_ids))
+        kept = matrix.values.astype(np.int64)
+        times = None if part.times is None else part.times[kept]
+        return matrix.with_values(part.values[kept]), times
 
     names = [item_names.get(item, "") for item in item_ids] if item_names else None
-    ratings, times = usable(train)
+    pairs = np.argsort(user_order)[train.users], np.argsort(item_order)[train.items]
+    ratings, times = as_csr(train, *pairs, np.arange(len(train)))
     training = Interactions.for_training(
         user_ids, item_ids, item_ties.astype(np.uint32), ratings, times, seed, names
     )
@@ -259,7 +259,10 @@ def numbered(
         return Split(training, blank_csr(np.zeros(len(user_ids), np.int64)))
     # By the rows, so that a pair which `min_rating` or `core` dropped is still no news to its user.
     repeated = earlier.has_pairs_of(test)
-    tested, times = usable(test, ~repeated)
+    users = numbers_in(user_ids, test.user_ids)[test.users]
+    items = numbers_in(item_ids, test.item_ids)[test.items]
+    known = np.flatnonzero((users >= 0) & (items >= 0) & ~repeated)
+    tested, times = as_csr(test, users[known], items[known], known)
     if not len(tested.values):
         raise KpnError(_why_nothing_to_test(len(test), int(repeated.sum())))
     return Split(training, tested, times, len(test) - len(tested.values))

@@ -17,6 +17,8 @@ from kpn_cli.models.interface import ItemScorer, Queries
 from kpn_cli.workers import Workers, blocks_of, in_order
 
 USERS, TOP = 200, 100
+# The pairs grow with the square of the methods, so past so many the users shrink in proportion.
+_MANY_METHODS = 15
 _ANSWERS_PER_BLOCK = 3_000_000
 
 
@@ -39,7 +41,8 @@ def agreement(
     settings = [evaluation.settings[slot] for slot in slots]
     if len(names := list(dict(settings))) == 1:
         return np.ones((1, 1))
-    counted = {k: np.flatnonzero(evaluation.evaluated(k))[:USERS] for _, k in settings}
+    most = min(USERS, -(-USERS * _MANY_METHODS // len(names)))
+    counted = {k: np.flatnonzero(evaluation.evaluated(k))[:most] for _, k in settings}
     users = np.unique(np.concatenate(list(counted.values())))
     if not len(users):
         return np.full((len(names), len(names)), np.nan)

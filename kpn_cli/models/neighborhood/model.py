@@ -28,9 +28,11 @@ from kpn_cli.models.neighborhood.population import Population
 from kpn_cli.models.neighborhood.scores import Combiner, Output, combiner_key
 from kpn_cli.models.neighborhood.selection import (
     Batch,
+    Depths,
     batch_slices,
     batches_of,
     candidates_key,
+    depths_of,
     ranks_needed,
 )
 from kpn_cli.models.neighborhood.sums import Sizes, SumsWorkspace, add_up, sums_workspace
@@ -65,11 +67,15 @@ class _Step(NamedTuple):
     neighbors: Any
 
 
+def _depths(passes: Iterable[Pass]) -> Depths:
+    return depths_of((one.method, one.to_choose) for one in passes)
+
+
 def _item_neighbors(shared: tuple[Population, list[Pass]], items: NDArray[np.int64]) -> list[CSR]:
     population, passes = shared
     chosen = [
         [batch.neighbors(one.method, one.to_choose) for one in passes]
-        for batch in batches_of(population, items)
+        for batch in batches_of(population, items, _depths(passes))
     ]
     return [stacked(parts) for parts in zip(*chosen, strict=True)]
 
@@ -84,6 +90,7 @@ class FittedNeighborhood:
         passes, size = plan_passes(settings), len(train.catalog)
         self._methods, self._threads = [one.method for one in passes], workers.local
         self._populations: dict[str, Population] = {}
+        self._depths = _depths(one for one in passes if not one.by_item)
         self._most_sizes = max((len(one.ks) for one in passes if one.sizes.per_item), default=0)
         self._users = None if all(one.by_item for one in passes) else self._population("user")
         # A user's load is a bound on the entries that serving them takes: a sum over their items.
@@ -133,7 +140,7 @@ class FittedNeighborhood:
             for step, contributions in self._contributions(users, batch, self._steps):
                 self._add_up(step, contributions, users, rows.start, lists, *_NO_QUERIES)
                 if batch and step.neighbors is None:
-                    counts = batch.candidates(step.plan.method).sizes
+                    counts = batch.candidate_counts(step.plan.method)
                     lists.candidates[step.plan.slots.ravel(), rows] = counts
         return lists
 
@@ -220,7 +227,8 @@ class FittedNeighborhood:
             yield (
                 rows,
                 users,
-                self._users and Batch(self._users, users.scaled, users.numbers, users.user_ids),
+                self._users
+                and Batch(self._users, users.scaled, users.numbers, users.user_ids, self._depths),
             )
 
     def _contributions(

@@ -4,7 +4,7 @@ The same code serves users and, item-based, items. The draws are Algorithm 2, in
 """
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -23,6 +23,7 @@ from kpn_cli.models.neighborhood.sampling import Draws, SamplingWeights, draw, s
 from kpn_cli.models.neighborhood.similarity import (
     UNCOUNTED,
     Correlations,
+    Limits,
     Profiles,
     correlate,
     similarity_workspace,
@@ -32,13 +33,17 @@ from kpn_cli.models.neighborhood.weights import EVERYONE, Weighting, rank, weigh
 _BATCH_LOAD = 250_000
 
 
-def batches_of(population: Population, members: NDArray[np.int64]) -> Iterator["Batch"]:
+Depths = Mapping[Any, int]
+
+
+def batches_of(
+    population: Population, members: NDArray[np.int64], depths: Depths | None = None
+) -> Iterator["Batch"]:
     ratings = population.ratings.select(members)
     for rows in batch_slices(ratings, [population.column_loads]):
         ids = [population.ids[member] for member in members[rows].tolist()]
-        yield Batch(
-            population, ratings.select(np.arange(rows.start, rows.stop)), members[rows], ids
-        )
+        own = ratings.select(np.arange(rows.start, rows.stop))
+        yield Batch(population, own, members[rows], ids, depths or {})
 
 
 def batch_slices(ratings: CSR, loads: Sequence[tuple[NDArray[Any], float]]) -> Iterator[slice]:
@@ -63,6 +68,16 @@ def ranks_needed(method: Parameters, count: int) -> int:
     return min(method.pool or EVERYONE, EVERYONE if method.by_rank else count)
 
 
+def depths_of(choices: Iterable[tuple[Parameters, int]]) -> Depths:
+    """How many of each kind of correlation are enough for methods to choose so many; 0 for all."""
+    needs: dict[Any, list[int]] = {}
+    for method, count in choices:
+        key, weighting = candidates_key(method)
+        rises_with_r = weighting == Weighting(furthest=False, shifted=False, significance=1)
+        needs.setdefault(key, []).append(rises_with_r and ranks_needed(method, count) % EVERYONE)
+    return {key: min(depths) and max(depths) for key, depths in needs.items()}
+
+
 class Batch:
     """Some who choose neighbours, with the work that their methods share done once.
 
@@ -70,8 +85,14 @@ class Batch:
     """
 
     def __init__(
-        self, population: Population, ratings: CSR, numbers: NDArray[np.int64], ids: list[str]
+        self,
+        population: Population,
+        ratings: CSR,
+        numbers: NDArray[np.int64],
+        ids: list[str],
+        depths: Depths,
     ) -> None:
+        self._depths = depths
         self.population, self._ratings, self._numbers, self._ids = population, ratings, numbers, ids
         self._workspace = own_workspace(similarity_workspace, population.ratings.height)
         self._own_profiles: dict[Any, Profiles] = {}
@@ -86,18 +107,27 @@ class Batch:
             self._own_profiles[key] = self.population.spaces[key].of(self._ratings, self._numbers)
         return self.population.spaces[key], self._own_profiles[key]
 
+    def _correlated(self, method: Parameters) -> Correlations:
+        key, unit = candidates_key(method)[0], self.population.unit
+        if key not in self._correlations:
+            space, own = self._profiles(method)
+            limits = Limits(key[-1], method.shrinkage / unit / unit, self._depths.get(key, 0))
+            self._correlations[key] = correlate(
+                own, self._numbers, space.turned, space.reach(own.rows), limits, self._workspace
+            )
+        return self._correlations[key]
+
     def candidates(self, method: Parameters) -> CSR:
-        """Each member's candidates with their weights, by ascending number."""
-        key, unit = candidates_key(method), self.population.unit
+        """Each member's candidates with their weights: all by ascending number, or the nearest."""
+        key = candidates_key(method)
         if key not in self._candidates:
-            if key[0] not in self._correlations:
-                space, own = self._profiles(method)
-                shrinkage, reach = method.shrinkage / unit / unit, space.reach(own.rows)
-                self._correlations[key[0]] = correlate(
-                    own, self._numbers, space.turned, reach, key[0][-1], shrinkage, self._workspace
-                )
-            self._candidates[key] = weigh(self._correlations[key[0]], key[1])
+            self._candidates[key] = weigh(self._correlated(method), key[1])
         return self._candidates[key]
+
+    def candidate_counts(self, method: Parameters) -> NDArray[np.int64]:
+        if self._depths.get(candidates_key(method)[0]):
+            return self._correlated(method).positive
+        return self.candidates(method).sizes
 
     def ranked(self, method: Parameters, depth: int) -> CSR:
         """The first `depth` candidates by rank. Asking for the deepest first ranks only once."""

@@ -18,7 +18,7 @@ from kpn_cli._kernels.cells import (
 )
 from kpn_cli._kernels.compiling import inlined, kernel, subkernel
 from kpn_cli._kernels.csr import CSR, blank_csr
-from kpn_cli._kernels.shortlist import Shortlist, shortlist_workspace
+from kpn_cli._kernels.shortlist import ABSENT, Shortlist, shortlist, shortlist_workspace
 from kpn_cli._kernels.simd import add_to_cell
 from kpn_cli._kernels.sorting import Sorter, sort_best, sorter
 
@@ -43,10 +43,22 @@ class Profiles(NamedTuple):
 
 
 class Correlations(NamedTuple):
-    """Per profile, the others in ascending order with r in UNITS, and the co-rated counts."""
+    """Per profile, the others in ascending order with r in UNITS, and the co-rated counts.
+
+    Under a `depth`, they are those that may be among so many best, in no order, of the `positive`.
+    """
 
     others: CSR
     overlaps: NDArray[np.float32]
+    positive: NDArray[np.int64]
+
+
+class Limits(NamedTuple):
+    """A `depth` of 0 keeps every correlation."""
+
+    min_overlap: int
+    shrinkage: float
+    depth: int
 
 
 class SimilarityWorkspace(NamedTuple):
@@ -97,14 +109,13 @@ def correlate(
     numbers: NDArray[np.int64],
     turned: Profiles,
     reach: NDArray[np.int64],
-    min_overlap: int,
-    shrinkage: float,
+    limits: Limits,
     work: SimilarityWorkspace,
 ) -> Correlations:
     """Each target with at most `reach` of the `turned` profiles, but for the one of its number."""
     others = blank_csr(reach + 1)
-    found = Correlations(others, np.empty(len(others.columns), np.float32))
-    _correlate(targets, numbers, turned, min_overlap, shrinkage, work, found)
+    found = Correlations(others, np.empty(len(others.columns), np.float32), np.zeros_like(reach))
+    _correlate(targets, numbers, turned, limits, work, found)
     return found
 
 
@@ -189,16 +200,28 @@ def _sort_by_column(cells: Cells, work: Sorter) -> None:
     sort_best(work, size, size)
 
 
+@subkernel
+def _mark_positive(size: int, needed: Any, work: SimilarityWorkspace) -> int:
+    """Gives the rough value of each r that rounds to more than 0, and counts them."""
+    count = np.int32(0)
+    for cell in range(size):
+        r = work.r[cell]
+        positive = (work.overlaps[cell] >= needed) & (r * UNITS > 0.5)
+        work.short.rough[cell] = np.float32(r) if positive else ABSENT
+        count = np.int32(count + np.int32(positive))
+    return count  # type: ignore[return-value]
+
+
 @kernel
 def _correlate(
     targets: Profiles,
     numbers: NDArray[np.int64],
     profiles: Profiles,
-    min_overlap: int,
-    shrinkage: float,
+    limits: Limits,
     work: SimilarityWorkspace,
     found: Correlations,
 ) -> None:
+    min_overlap, shrinkage, depth = limits
     count, needed = np.uint64(0), np.float32(max(min_overlap, 1))
     for at in range(len(numbers)):
         if targets.defined[at]:
@@ -216,7 +239,11 @@ def _correlate(
             if numbers[at] >= 0:
                 work.overlaps[cells.of_column[numbers[at]]] = 0
             order = cells.columns
-            if cells.renumbered:
+            if depth:
+                found.positive[at] = _mark_positive(len(order), needed, work)
+                rough = work.short.rough[: len(order)]
+                order = work.short.places[: shortlist(work.short, rough, depth, 2 / UNITS, ABSENT)]
+            elif cells.renumbered:
                 _sort_by_column(cells, work.sorter)
                 order = work.sorter.order[: len(order)]
             for cell in order:
