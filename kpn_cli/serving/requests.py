@@ -114,8 +114,10 @@ def _histories(model: Recommender, request: Request) -> Interactions:
         if not len(histories.ratings.values) and not request.fallback:
             raise KpnError(_why_unusable(model, "the basket has", list(request.basket)))
         return histories
-    ids = request.histories.user_ids if request.histories else request.users or sorted(numbers)
-    ids = list(ids) if request.histories else list(dict.fromkeys(as_spelt_in(numbers, ids)))
+    if request.histories:
+        ids = request.histories.user_ids
+    else:
+        ids = list(dict.fromkeys(as_spelt_in(numbers, request.users or ()))) or sorted(numbers)
     rows = np.array([numbers.get(user, -1) for user in ids], np.int64)
     is_known = (rows >= 0) & (rows < len(train))
     if request.histories:

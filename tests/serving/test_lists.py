@@ -201,7 +201,7 @@ def test_the_reasons_are_the_largest_terms_of_the_score(name, model):
             assert row.because == "; ".join(best)
 
 
-@pytest.mark.parametrize("name", ["EASE", "wide-EASE", "RP3beta"])
+@pytest.mark.parametrize("name", ["item", "EASE", "wide-EASE", "RP3beta"])
 def test_all_the_contributions_add_up_to_the_score_before_its_discount(name, model):
     inner = model._model
     lists, catalog = inner.lists(inner.train, 5), inner.train.catalog

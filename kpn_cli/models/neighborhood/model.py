@@ -160,7 +160,10 @@ class FittedNeighborhood:
     def explain(self, histories: Interactions, listed: CSR) -> Reasons:
         step = self._steps[0]
         if isinstance(step.neighbors, CSR):
-            return Reasons.of_product(step.combiner.terms(histories), step.neighbors, listed)
+            terms, unit = step.combiner.terms(histories), step.combiner.formula(histories).unit
+            return Reasons.of_product(
+                terms.with_values(terms.values * unit), step.neighbors, listed
+            )
         # With both powers 0, the second sum counts the terms.
         asked = Queries(listed, np.zeros(1, np.int64))
         return Reasons(

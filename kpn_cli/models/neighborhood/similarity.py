@@ -29,7 +29,7 @@ UNITS = 1e12
 UNCOUNTED = 0
 
 _DOT, _JACCARD, _PEARSON = range(3)
-_SPARSITY = 16
+_SPARSITY = 3
 
 
 class Profiles(NamedTuple):
