@@ -1,6 +1,7 @@
 # Every target sets up what it needs. PYTHON must be 3.11 or later.
 PYTHON ?= python3
 BIN := .venv/bin
+# Copies of the public datasets, named as in reproduction/copies.py. Any other is downloaded.
 DATA ?= $(firstword $(wildcard ../shared/data) data)
 
 .PHONY: demo paper test bounds lint bench reference diversity gowalla lock
@@ -34,9 +35,8 @@ bench: .venv/.tools .venv-peers/.peers
 	$(BIN)/python -m benchmarks --data $(DATA) $(BENCH)
 
 reference: .venv/.tools
-	$(BIN)/python -m reproduction
+	$(BIN)/python -m reproduction --data $(DATA)
 
-# These two need the public datasets: docs/methods.md says where they go.
 diversity: .venv/.tools
 	$(BIN)/python -m reproduction.diversity $(DATA)
 

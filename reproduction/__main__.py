@@ -16,9 +16,9 @@ from reproduction.tables import filled, tables
 REFERENCE, PAGE = ROOT / "results/reference", ROOT / "docs/reproduction.md"
 
 
-def regenerate(work: Path) -> None:
+def regenerate(work: Path, data: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        shop = workshop(work, Path(scratch))
+        shop = workshop(work, Path(scratch), data)
         runs = {name: shop.run(grid_config(name)) for name in GRIDS["runs"]}
         runs["choosing"] = shop.run(choosing_config())
         runs["frontier"] = shop.run(frontier_config(runs["choosing"]))
@@ -30,15 +30,16 @@ def regenerate(work: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m reproduction", description=__doc__)
     parser.add_argument("--work", type=Path, default=ROOT / "results/reproduction")
-    work = parser.parse_args().work
+    parser.add_argument("--data", type=Path, default=ROOT / "data", help="has copies of datasets")
+    given = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     # Each would otherwise list what it leaves out: the font's glyphs, and all that needs splits/.
     for name in ("fontTools", "kpn_cli.report.build"):
         logging.getLogger(name).setLevel(logging.ERROR)
     try:
-        regenerate(work)
+        regenerate(given.work, given.data)
     except KpnError as error:
-        sys.exit(f"{error}\nAfter a change to a config or to kpn's results, delete {work}.")
+        sys.exit(f"{error}\nAfter a change to a config or to kpn's results, delete {given.work}.")
 
 
 if __name__ == "__main__":

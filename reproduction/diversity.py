@@ -14,11 +14,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import yaml
+from scipy.stats import gmean
 
 from kpn_cli import api
 from kpn_cli.config.builtin import builtin_text
 from kpn_cli.config.load import load_config
 from kpn_cli.report.statistics import estimate
+from reproduction.copies import entry
 from reproduction.runs import ROOT, Keys
 from reproduction.tables import filled, markdown
 
@@ -28,9 +30,9 @@ METRICS = ["ndcg", "gini", "ndcg_light", "ndcg_medium", "ndcg_heavy"]
 
 
 def dataset(name: str, data: Path, with_ratings: bool = False) -> Keys:
-    keys = SETUP["datasets"][name]
+    keys = entry(SETUP["datasets"][name], data)
     columns = keys.get("columns", {}) | ({} if with_ratings else {"rating": None})
-    return keys | {"name": name, "path": str(data / keys["path"]), "columns": columns}
+    return keys | {"name": name, "columns": columns}
 
 
 def search(name: str, data: Path, seed: int) -> Keys:
@@ -50,9 +52,7 @@ def search(name: str, data: Path, seed: int) -> Keys:
 
 
 def picks_of(validation: pd.DataFrame) -> dict[tuple[str, str], Any]:
-    """By contender. One that never reaches the bar has no pick, but has its most accurate
-    setting.
-    """
+    """By contender. One that never reaches the bar has only its most accurate setting."""
     family = validation.method.str.partition(":")[0]
     is_rival = family.str.startswith("rival ")
     best = validation.loc[validation.ndcg[is_rival].idxmax()]
@@ -126,18 +126,13 @@ def tables(results: Path) -> dict[str, str]:
     by_method = []
     for contender in [*yaml.safe_load(builtin_text("diversify"))["methods"], *SETUP["others"]]:
         accuracy = rows.loc[contender, "accurate"].ndcg / best.ndcg
-        gains = (
-            (rows.loc[contender].evenness.get("even", pd.Series()) / rivals.evenness).dropna()
-            if (contender, "even") in rows.index
-            else None
-        )
+        even = rows.xs("even", level="goal").evenness.get(contender, rivals.evenness[:0])
+        gains = (even / rivals.evenness).dropna()
         cells = []
         for name in names:
-            reached = gains[name] if gains is not None and name in gains.index else []
-            even = (
-                f"; {np.exp(np.log(reached).mean()):.1f}x in {len(reached)}" if len(reached) else ""
-            )
-            cells.append(f"{np.exp(np.log(accuracy[name]).mean()):.2f}{even}")
+            reached = gains.get(name, [])
+            gain = f"; {gmean(reached):.1f}x in {len(reached)}" if len(reached) else ""
+            cells.append(f"{gmean(accuracy[name]):.2f}{gain}")
         by_method.append([contender, *cells])
     scores = pd.read_csv(results / "combiners.csv")
     means = scores.assign(method=scores.method.str.partition(":")[0]).pivot_table(
@@ -155,9 +150,7 @@ def tables(results: Path) -> dict[str, str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m reproduction.diversity", description=__doc__)
-    parser.add_argument(
-        "data", type=Path, help="the folder with the files that diversity.yaml names"
-    )
+    parser.add_argument("data", type=Path, help="may have copies of the datasets")
     data = parser.parse_args().data
     logging.getLogger("kpn_cli").setLevel(logging.ERROR)
     rows = [

@@ -1,11 +1,6 @@
-# What `make diversity` runs beside the built-in config `diversify`. Paths are in the data's folder.
+# What `make diversity` runs beside the built-in config `diversify`.
 seeds: [0, 1, 2, 3, 4]
-datasets:
-  MT: {path: movietweetings-50k/ratings.dat, min_item_ratings: 10, min_user_ratings: 10}
-  ml-latest-small: {path: ml-latest-small/ratings.csv}
-  Online Retail:
-    {path: online-retail.csv.gz, columns: {user: CustomerID, item: StockCode}, incomplete: drop}
-  Last.fm: {path: lastfm/user_artists.dat.gz}
+datasets: {MT: MT, ml-latest-small: ml-latest-small, Online Retail: online-retail, Last.fm: lastfm}
 
 # 60 models at 9 discounts: as many settings as `diversify` has.
 discounts: [0, 0.07, 0.15, 0.22, 0.3, 0.4, 0.5, 0.6, 0.75]

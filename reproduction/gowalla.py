@@ -16,6 +16,7 @@ import yaml
 
 from kpn_cli import api
 from kpn_cli.config.builtin import builtin_text
+from reproduction.copies import entry
 from reproduction.runs import Keys
 
 METRICS = ["recall", "ndcg", "aggregate_diversity"]
@@ -63,20 +64,18 @@ def run(job: str, base: Keys) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m reproduction.gowalla", description=__doc__)
-    parser.add_argument(
-        "data", type=Path, help="the folder with gowalla/train.csv.gz and test.csv.gz"
-    )
+    parser.add_argument("data", type=Path, help="may have a copy of the dataset")
     parser.add_argument("jobs", nargs="*", default=["RP3beta", "diversify", "EASE"])
     given = parser.parse_args()
     logging.getLogger("kpn_cli").setLevel(logging.ERROR)
-    parts = {part: str(given.data / f"gowalla/{part}.csv.gz") for part in ("train", "test")}
     base = {
-        "datasets": [{"name": "gowalla"} | parts],
+        "datasets": [entry("gowalla", given.data)],
         "seeds": [0],
         "list_lengths": 20,
         "metrics": METRICS,
     }
-    sys.exit(not all([run(job, base) for job in given.jobs]))  # noqa: C419
+    missed = [job for job in given.jobs if not run(job, base)]
+    sys.exit(bool(missed))
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from kpn_cli.config.distributions import DISTRIBUTIONS
 from kpn_cli.data.download import ensure
 from kpn_cli.data.known import KNOWN
 from kpn_cli.report.run import Run, load_run
+from reproduction.copies import COPIES, DOWNLOADS
 
 log = logging.getLogger(__name__)
 
@@ -75,11 +76,11 @@ class Workshop:
         return load_run(out)
 
 
-def workshop(folder: Path, scratch: Path) -> Workshop:
-    """With the rating files beside the project if they are there, and else kpn's downloads."""
-    beside = ROOT.parent / "shared/data"
-    if not beside.is_dir():
-        return Workshop(folder, ROOT / "data", {})
+def workshop(folder: Path, scratch: Path, data: Path) -> Workshop:
+    """With the copies in `data` if they are there, and else kpn's downloads."""
+    mt, small = (data / COPIES[name][0] for name in ("MT", "ml-latest-small"))
+    if not mt.exists():
+        return Workshop(folder, DOWNLOADS, {})
     # Only kpn's own, verified MT is compared with the published cells.
-    ensure(KNOWN["MT"], scratch, str(beside / "movietweetings-50k/ratings.dat"))
-    return Workshop(folder, scratch, {"ml-latest-small": beside / "ml-latest-small/ratings.csv"})
+    ensure(KNOWN["MT"], scratch, str(mt))
+    return Workshop(folder, scratch, {"ml-latest-small": small})
