@@ -118,4 +118,5 @@ def with_notes_logged(dataset: Dataset) -> Dataset:
 
 
 def _needs_download(spec: DatasetSpec, data_dir: Path) -> bool:
-    return spec.is_known and spec.name in KNOWN and not KNOWN[spec.name].path(data_dir).exists()
+    parts = KNOWN[spec.name].parts if spec.is_known and spec.name in KNOWN else []
+    return not all(part.path(data_dir).exists() for part in parts)

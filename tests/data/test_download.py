@@ -264,6 +264,13 @@ def test_only_the_damaged_part_of_gowalla_is_fetched_again(kpn, server, gowalla)
     assert (stored(), server.requests[2:]) == (gowalla, ["/gowalla/test.txt"])
 
 
+def test_a_dry_run_does_not_fetch_a_missing_test_part(kpn, server, gowalla):
+    kpn("download", "gowalla")
+    Path("data/gowalla/test.txt").unlink()
+    kpn("run", "quick", "--dataset", "gowalla", "--dry-run")
+    assert (list(stored()), len(server.requests)) == (["data/gowalla/train.txt"], 2)
+
+
 def test_gowalla_comes_from_a_folder_as_the_failure_advises(kpn, server, gowalla):
     server.faults = ["busy"] * 3
     advice = kpn("download", "gowalla", fails=True).stderr
