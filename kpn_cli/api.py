@@ -139,6 +139,9 @@ def fit(
 ) -> FittedModel:
     """Trains one method on all the ratings. `method` may give values, as in EASE:l2=300."""
     threads = use_cores(jobs)
+    if isinstance(config, Mapping):
+        # Stand-ins for what only a run needs: a fit has no list length, and `k` overrides.
+        config = {"list_lengths": 1, **({} if k is None else {"k": 1}), **config}
     inputs = _inputs(config, ratings, None, dataset, [] if seed is None else [seed], Path(data_dir))
     if ratings is None:
         # A file's ids are text, whatever type its columns have.

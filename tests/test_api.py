@@ -57,6 +57,16 @@ def test_names_stay_text_and_empty_values_are_nan(frame):
     }
 
 
+def test_a_mapping_to_fit_needs_no_list_lengths_and_no_k(frame):
+    bare = {key: value for key, value in GRID.items() if key not in ("list_lengths", "k")}
+    expected = api.recommend(GRID, frame, **SETTING)
+    pd.testing.assert_frame_equal(api.recommend(bare, frame, **SETTING), expected)
+    with pytest.raises(api.KpnError, match="k: this key is required"):
+        api.fit(bare, frame, method="E")
+    with pytest.raises(api.KpnError, match="list_lengths: this key is required"):
+        api.run(bare, frame)
+
+
 def test_a_given_split_and_named_columns(frame):
     odd = frame.set_axis(["who", "what", "how", "when"], axis=1)
     keys = {"columns": {"user": "who", "item": "what", "rating": "how", "time": None}}
