@@ -138,9 +138,7 @@ class Interactions:
         return type(self)(self.catalog, user_ids, numbers, ratings, scaled, ratings)
 
     def among(self, user_ids: list[str], present: NDArray[np.bool_]) -> Self:
-        """These users at the places that `present` marks, with users who have no ratings
-        between.
-        """
+        """These users where `present` is true, and users without ratings elsewhere."""
         sizes, numbers = np.zeros(len(present), np.int64), np.full(len(present), -1)
         sizes[present], numbers[present] = self.ratings.sizes, self.numbers
         ratings = self.ratings._replace(starts=starts_of(sizes))
