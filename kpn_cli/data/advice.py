@@ -143,7 +143,13 @@ def _with_steps(advice: Advice) -> Advice:
             min_rating=min(1, float(values[values > 0].min())),
         )
     takes_logs = not negative or (spec.min_rating is not None and spec.min_rating >= 0)
-    if takes_logs and has_long_tail(values):
+    if reading.holds_quantities and values.max() > 1:
+        spec = suggest(
+            f"Quantities go up to {values.max():,.10g}. That an item was bought says more about "
+            "taste than how many.",
+            transform="binary",
+        )
+    elif takes_logs and has_long_tail(values):
         spec = suggest(
             f"The ratings have a long tail: median {np.median(values):,.10g}, largest "
             f"{values.max():,.10g}. As they are, a few would decide the lists.",

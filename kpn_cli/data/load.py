@@ -149,9 +149,11 @@ def _warnings(spec: DatasetSpec, main: Reading) -> list[str]:
         if spec.repeats != "last":
             values = combined(main.ratings, spec.repeats).values
         if has_long_tail(values):
+            transform = "binary" if main.holds_quantities else "log"
             notes.append(
                 f"The ratings have a long tail, up to {values.max():,.10g}, so a few will decide "
-                "the lists. Use --read transform=log (in a config: `transform: log`)."
+                f"the lists. Use --read transform={transform} "
+                f"(in a config: `transform: {transform}`)."
             )
     return notes
 

@@ -12,7 +12,7 @@ from kpn_cli.data.item_names import name_counts
 from kpn_cli.data.ratings import Ratings
 from kpn_cli.data.reading.columns import RATINGS, cells_of, given_positions, mostly
 from kpn_cli.data.reading.layout import find_layout
-from kpn_cli.data.reading.names import is_day_number, is_number, plain, strength
+from kpn_cli.data.reading.names import is_day_number, is_number, is_quantity, plain, strength
 from kpn_cli.data.reading.opening import complete_rows, encoding_notes, open_file, releasing_memory
 from kpn_cli.data.reading.table import NAMES_LINE, Layout, Record, Source, Table, key_advice
 from kpn_cli.data.reading.values import read_ids, read_numbers
@@ -46,6 +46,10 @@ class Reading(NamedTuple):
     def holds_counts(self) -> bool:
         """Whether the rating column has a name such as `quantity`."""
         return bool(strength(plain(self.how.get("rating column", "")), "count"))
+
+    @property
+    def holds_quantities(self) -> bool:
+        return is_quantity(plain(self.how.get("rating column", "")))
 
 
 class NoRatingsError(KpnError):

@@ -210,10 +210,29 @@ c,y,Mug,900
 def test_inspect_prints_an_entry_that_prepares_an_order_log(kpn):
     Path("no: 1.csv").write_text(ORDERS)
     _, dataset = pasted(kpn, "no: 1.csv")
-    assert np.expm1(dataset.prepared.values) == pytest.approx([3, 1, 900])
+    assert as_table(dataset.prepared) == {"a": {"x": 1}, "b": {"x": 1}, "c": {"y": 1}}
     assert dataset.item_names == {"x": "Tea", "y": "Mug"}
     entry, _ = pasted(kpn, "no: 1.csv", "--read", "transform=none", "--read", "core=1")
     assert (entry.get("transform"), entry["core"]) == (None, 1)
+    _, dataset = pasted(kpn, "no: 1.csv", "--read", "transform=log")
+    assert np.expm1(dataset.prepared.values) == pytest.approx([3, 1, 900])
+
+
+@pytest.mark.parametrize(
+    "label",
+    ["invoice", "Order", "receipt_nr", "Transaction #", "session", "Sales order", "ZIP code"],
+)
+def test_the_number_of_an_order_is_not_taken_for_a_rating(kpn, label):
+    Path("f.csv").write_text(f"{label},user,item,quantity\n507,a,x,2\n507,a,y,1\n312,b,x,3\n")
+    entry, dataset = pasted(kpn, "f.csv")
+    assert entry["columns"] == {"rating": "quantity"}
+    assert as_table(dataset.prepared) == {"a": {"x": 1, "y": 1}, "b": {"x": 1}}
+
+
+@pytest.mark.parametrize("name", ["rating_code", "order_satisfaction"])
+def test_a_name_that_only_resembles_a_label_may_hold_ratings(load, name):
+    with pytest.raises(KpnError, match=f"'{name}' holds numbers"):
+        load(f"user,item,{name}\na,x,5\nb,x,2\n")
 
 
 @pytest.mark.parametrize(
@@ -239,6 +258,8 @@ def test_counts_are_neither_ignored_nor_used_raw_in_silence(load):
     assert "'plays' is not used" in load(plays).notes[-1]
     assert "transform: log" in load(plays, columns={"rating": "plays"}).notes[-1]
     assert not load(plays, columns={"rating": "plays"}, transform="log").notes
+    bought = plays.replace("plays", "qty")
+    assert "transform: binary" in load(bought, columns={"rating": "qty"}).notes[-1]
 
 
 def test_inspect_on_real_play_counts(kpn, shared):

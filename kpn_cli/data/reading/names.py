@@ -34,6 +34,11 @@ _NOT_A_RATING = re.compile(
     r"(id|idx|index|no|number|count|quantity|qty|price|amount|total|year|month|plays|clicks|views"
     r"|units|weight|age|discount)$|^(unnamed\d*|row|date.*|)$"
 )
+# Numbers that label a sale, a visit or a place. The ending alone would also fit `rating_code`.
+_LABEL = re.compile(
+    r"(sales?|purchase)?(invoice|order|receipt|transaction|txn|session|basket|bill|ticket"
+    r"|booking|shipment|line|store|shop|branch|zip|post(al)?|phone)(line|nr|num|code|key|ref)?"
+)
 
 _NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
 _DATE = re.compile(
@@ -82,7 +87,12 @@ def id_name(names: list[str]) -> str | None:
 
 
 def is_never_a_rating(name: str) -> bool:
-    return bool(_NOT_A_RATING.search(name))
+    return bool(_NOT_A_RATING.search(name) or _LABEL.fullmatch(name))
+
+
+def is_quantity(name: str) -> bool:
+    """Whether a plain name counts pieces bought, and not plays or clicks."""
+    return bool(re.search("quantity|quantities|qty|^units?$", name))
 
 
 def is_number(cell: str) -> bool:
