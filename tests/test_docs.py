@@ -129,11 +129,32 @@ def test_the_table_of_the_papers_parts_names_what_exists():
             assert pkgutil.resolve_name(f"kpn_cli.{file.replace('/', '.')}:{name}")
 
 
-@pytest.mark.parametrize("name", ["reference.md", "own-data.md", "architecture.md", "protocol.md"])
+def test_the_files_that_the_architecture_names_exist():
+    text, package = BLOCK.sub("", page("architecture.md")), PROJECT / "kpn_cli"
+    examples = re.findall(r"as `(\S+)`:", page("architecture.md"))
+    paths = set(re.findall(r"`([\w/]+(?:\.py|/))`", text)) - set(examples)
+    assert len(paths) > 50
+    found = {path for path in paths if any(package.rglob(path)) or (PROJECT / path).exists()}
+    assert paths == found
+
+
+def test_the_worked_example_of_the_protocol(kpn):
+    (file, _, table), (_, _, command) = BLOCK.findall(page("protocol.md"))[:2]
+    Path(file).write_text(table)
+    rows = [line.split(",") for line in kpn(*shlex.split(command)[1:]).stdout.splitlines()[1:]]
+    scores = {item: float(score) for _, _, item, score in rows}
+    assert scores == pytest.approx({"pot": 3 / 6**0.5, "jam": 1 / 6**0.5})
+
+
+@pytest.mark.parametrize(
+    "name", ["../CHANGELOG.md", *sorted(file.name for file in (PROJECT / "docs").glob("*.md"))]
+)
 def test_links_lead_somewhere(name):
-    links = re.findall(r"\]\(([\w.-]*)(?:#([\w-]+))?\)", page(name))
-    assert links
-    for target, anchor in links:
-        headings = re.findall(r"^#+ (.*)", page(target or name), re.MULTILINE)
-        anchors = [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
-        assert anchor in ["", *anchors], target
+    source = PROJECT / "docs" / name
+    for target, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page(name)):
+        file = source.parent / target if target else source
+        assert file.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", file.read_text("utf-8"), re.MULTILINE)
+            anchors = [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+            assert anchor in anchors, target
