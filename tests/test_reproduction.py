@@ -14,7 +14,7 @@ from kpn_cli.report.run import load_run
 
 # The package is not installed with kpn.
 sys.path.insert(0, str(PROJECT))
-from reproduction import claims, evidence, runs, search, tables
+from reproduction import claims, diversity, evidence, runs, search, tables
 
 REFERENCE, PAGE = PROJECT / "results/reference", PROJECT / "docs/reproduction.md"
 FILES = [path for path in REFERENCE.rglob("*") if path.is_file()]
@@ -78,6 +78,32 @@ def test_the_summary_agrees_with_metrics_csv(name):
 def test_the_page_agrees_with_the_results():
     page = PAGE.read_text("utf-8")
     assert tables.filled(page, tables.tables(REFERENCE)) == page
+
+
+def test_the_page_on_methods_and_the_readme_agree_with_the_results():
+    page, made = diversity.PAGE.read_text("utf-8"), diversity.tables(REFERENCE)
+    assert tables.filled(page, made) == page
+    (row,) = (line for line in made["promise"].splitlines() if "our evenness" in line)
+    mean, interval = re.search(r"(\S+) \(([^()]*)\) \|$", row).groups()
+    readme = " ".join((PROJECT / "README.md").read_text("utf-8").split())
+    assert f"{mean} times as even" in readme and f"interval {interval}" in readme
+
+
+def test_the_bar_is_set_by_the_rivals_and_each_side_picks_its_most_even_setting_above_it():
+    rows = [
+        ("rival EASE:a", 0.500, 0.90),
+        ("rival EASE:b", 0.491, 0.85),
+        ("rival k-NN:a", 0.489, 0.10),
+        ("EASE:a", 0.600, 0.80),
+        ("EASE:b", 0.495, 0.70),
+        ("k-PN:a", 0.400, 0.20),
+        ("factors k-NN:a", 0.700, 0.05),
+    ]
+    picks = diversity.picks_of(pd.DataFrame(rows, columns=["method", "ndcg", "gini"]))
+    assert picks["best rival", "accurate"].method == "rival EASE:a"
+    assert picks["rivals", "even"].method == "rival EASE:b"
+    assert picks["diversify", "even"].method == "EASE:b"
+    assert ("k-PN", "even") not in picks
 
 
 def test_the_page_shows_exactly_the_committed_images():
