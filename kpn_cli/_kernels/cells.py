@@ -26,17 +26,20 @@ class Cells(NamedTuple):
 
 
 class CellSpace(NamedTuple):
-    """Between uses, `of_column` is all NO_CELL."""
+    """Between uses, `of_column` is all NO_CELL, and `sums` all 0."""
 
     identity: NDArray[np.uint32]
     of_column: NDArray[np.uint32]
     columns: NDArray[np.uint32]
     entries: NDArray[np.uint32]
+    sums: NDArray[np.float64]
 
 
 def cell_space(width: int) -> CellSpace:
     identity = np.arange(width, dtype=np.uint32)
-    return CellSpace(identity, np.full(width, NO_CELL), identity.copy(), identity.copy())
+    return CellSpace(
+        identity, np.full(width, NO_CELL), identity.copy(), identity.copy(), np.zeros(width)
+    )
 
 
 @inlined
@@ -54,12 +57,59 @@ def fetch_ahead(matrix: CSR, first: int) -> None:
         prefetch(matrix.values, first + at + 8)
 
 
-@subkernel
-def open_cells(matrix: CSR, rows: NDArray[np.uint32], sparsity: int, space: CellSpace) -> Cells:
-    """Cells for these rows: renumbered if there are over `sparsity` columns for each entry."""
+@inlined
+def _entries_in(matrix: CSR, rows: NDArray[np.uint32]) -> int:
     entries = 0
     for index in rows:
         entries += matrix.starts[index + 1] - matrix.starts[index]
+    return entries
+
+
+@subkernel
+def sum_rows(
+    matrix: CSR,
+    rows: NDArray[np.uint32],
+    weights: NDArray[np.float64],
+    skipped: NDArray[np.uint32],
+    sparsity: int,
+    space: CellSpace,
+    totals: NDArray[np.float64],
+) -> tuple[NDArray[np.uint32], NDArray[np.float64]]:
+    """The weighted sum of these rows, in one pass: its columns in any order, and their `totals`.
+
+    A column whose total is 0, as the `skipped` ones' are, may be left out.
+    """
+    sums, touched, count = space.sums, space.columns, np.uint64(0)
+    is_dense = sparsity * _entries_in(matrix, rows) >= len(sums)
+    for at in range(len(rows)):
+        fetch_ahead(matrix, matrix.starts[rows[min(at + 2, len(rows) - 1)]])
+        (columns, values), weight = row(matrix, rows[at]), weights[at]
+        for entry in range(len(columns)):
+            column = columns[entry]
+            before = sums[column]
+            sums[column] = before + weight * values[entry]
+            if not is_dense:
+                touched[count] = column
+                count += np.uint64(before == 0)
+    for column in skipped:
+        sums[column] = 0
+    if is_dense:
+        for at in range(len(sums)):
+            totals[at], sums[at] = sums[at], 0
+        return space.identity, totals[: len(sums)]
+    # A sum that came back to 0 was noted twice, and its second total is 0.
+    kept = np.uint64(0)
+    for column in touched[:count]:
+        total = sums[column]
+        touched[kept], totals[kept], sums[column] = column, total, 0
+        kept += np.uint64(total != 0)
+    return touched[:kept], totals[:kept]
+
+
+@subkernel
+def open_cells(matrix: CSR, rows: NDArray[np.uint32], sparsity: int, space: CellSpace) -> Cells:
+    """Cells for these rows: renumbered if there are over `sparsity` columns for each entry."""
+    entries = _entries_in(matrix, rows)
     if entries * sparsity >= len(space.identity):
         return Cells(space.identity, space.identity, matrix.columns, False)
     # First all the entries' columns in one run, so that their look-ups can be fetched ahead.

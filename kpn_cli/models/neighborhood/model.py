@@ -36,6 +36,7 @@ from kpn_cli.models.neighborhood.selection import (
     ranks_needed,
 )
 from kpn_cli.models.neighborhood.sums import Sizes, SumsWorkspace, add_up, sums_workspace
+from kpn_cli.ranking.matrices import Product, lists_of
 from kpn_cli.ranking.top_n import Lists, Rankings, blank_lists, rankings_of
 from kpn_cli.workers import Threads, Workers, blocks_of, in_order
 
@@ -65,6 +66,21 @@ class _Step(NamedTuple):
     rankings: Rankings
     combiner: Combiner
     neighbors: Any
+
+    def is_product(self, given: Contributions) -> bool:
+        """Whether its scores are plain sums in which nothing cancels, so that one sum serves."""
+        method = self.plan.method
+        return (
+            method.scope == "fixed"
+            and len(self.sizes.ks) == 1
+            and not (method.averages or method.decorrelate)
+            and self.rankings.signs.min() > 0
+            and (
+                given.sources.values.min(initial=0) >= 0
+                if given.swapped
+                else self.combiner.only_adds
+            )
+        )
 
 
 def _depths(passes: Iterable[Pass]) -> Depths:
@@ -138,7 +154,13 @@ class FittedNeighborhood:
         lists = blank_lists(len(self._settings), len(histories), n)
         for rows, users, batch in self._batches(histories):
             for step, contributions in self._contributions(users, batch, self._steps):
-                self._add_up(step, contributions, users, rows.start, lists, *_NO_QUERIES)
+                if step.is_product(contributions):
+                    product = Product(contributions.sources, contributions.terms)
+                    items, scores, _ = lists_of(product, users, step.rankings, n)
+                    lists.items[step.plan.slots[0], rows] = items
+                    lists.scores[step.plan.slots[0], rows] = scores * step.combiner.unit
+                else:
+                    self._add_up(step, contributions, users, rows.start, lists, *_NO_QUERIES)
                 if batch and step.neighbors is None:
                     counts = batch.candidate_counts(step.plan.method)
                     lists.candidates[step.plan.slots.ravel(), rows] = counts
@@ -160,7 +182,7 @@ class FittedNeighborhood:
     def explain(self, histories: Interactions, listed: CSR) -> Reasons:
         step = self._steps[0]
         if isinstance(step.neighbors, CSR):
-            terms, unit = step.combiner.terms(histories), step.combiner.formula(histories).unit
+            terms, unit = step.combiner.terms(histories), step.combiner.unit
             return Reasons.of_product(
                 terms.with_values(terms.values * unit), step.neighbors, listed
             )

@@ -69,6 +69,8 @@ class Combiner:
         if centers and orientation == "item":
             self._items = self._moments(transposed(train.scaled, len(train.catalog)))
         self.training_terms = terms = self.terms(train) if orientation == "user" else None
+        self.only_adds = terms is not None and terms.values.min(initial=0) >= 0
+        self.unit = 1.0 if self._name == "vote" else train.catalog.unit
         # Old ratings give sums that are tiny, and not 0.
         self._precision = 0.0 if half_life else PRECISION
         if terms and half_life:
@@ -100,8 +102,7 @@ class Combiner:
 
     def formula(self, users: Interactions) -> Formula:
         own = self._moments(users.scaled) if self._centers_users else _NO_MOMENTS
-        unit = 1.0 if self._name == "vote" else users.catalog.unit
-        return Formula(self._averages, self._items, own, unit, self._precision)
+        return Formula(self._averages, self._items, own, self.unit, self._precision)
 
 
 @inlined

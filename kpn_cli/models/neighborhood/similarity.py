@@ -15,6 +15,7 @@ from kpn_cli._kernels.cells import (
     in_cells,
     open_cells,
     row,
+    sum_rows,
 )
 from kpn_cli._kernels.compiling import inlined, kernel, subkernel
 from kpn_cli._kernels.csr import CSR, blank_csr
@@ -29,7 +30,6 @@ UNITS = 1e12
 UNCOUNTED = 0
 
 _DOT, _JACCARD, _PEARSON = range(3)
-_SPARSITY = 3
 
 
 class Profiles(NamedTuple):
@@ -127,36 +127,18 @@ def _raters(matrix: CSR, columns: NDArray[np.uint32], at: int, cells: Cells, don
 
 
 @inlined
-def _products(
-    columns: Any,
-    own: Any,
-    profiles: Profiles,
-    counted: bool,
-    cells: Cells,
-    work: SimilarityWorkspace,
+def _counted_products(
+    columns: Any, own: Any, profiles: Profiles, cells: Cells, work: SimilarityWorkspace
 ) -> None:
-    """cosine: r = sum of x y, over profiles of length 1. jaccard: r = c / (|x| + |y| - c)."""
-    sums, size = work.sums, len(cells.columns)
-    done = 0
+    sums, done = work.sums, 0
     for at in range(len(columns)):
         (others, theirs), x = _raters(profiles.rows, columns, at, cells, done), own[at]
         done += len(others)
-        if counted:
-            for other in range(len(others)):
-                add_to_cell(sums, others[other], (x * theirs[other], 1.0))
-        else:
-            for other in range(len(others)):
-                sums[others[other]] += x * theirs[other]
-    if counted:
-        for cell in range(size):
-            work.r[cell], work.overlaps[cell] = sums[2 * cell], sums[2 * cell + 1]
-    else:
-        for cell in range(size):
-            work.r[cell], work.overlaps[cell] = sums[cell], sums[cell] != 0
-    if profiles.formula == _JACCARD:
-        for cell in range(size):
-            work.r[cell] /= len(columns) + profiles.sizes[cells.columns[cell]] - work.r[cell]
-    for at in range((1 + counted) * size):
+        for other in range(len(others)):
+            add_to_cell(sums, others[other], (x * theirs[other], 1.0))
+    for cell in range(len(cells.columns)):
+        work.r[cell], work.overlaps[cell] = sums[2 * cell], sums[2 * cell + 1]
+    for at in range(2 * len(cells.columns)):
         sums[at] = 0
 
 
@@ -192,11 +174,11 @@ def _pearson(
 
 
 @subkernel
-def _sort_by_column(cells: Cells, work: Sorter) -> None:
+def _sort_by_column(others: NDArray[np.uint32], work: Sorter) -> None:
     """So that draws don't depend on how the cells were numbered."""
-    size = len(cells.columns)
+    size = len(others)
     for cell in range(size):
-        work.values[cell], work.ties[cell] = 0, cells.columns[cell]
+        work.values[cell], work.ties[cell] = 0, others[cell]
     sort_best(work, size, size)
 
 
@@ -210,6 +192,41 @@ def _mark_positive(size: int, needed: Any, work: SimilarityWorkspace) -> int:
         work.short.rough[cell] = np.float32(r) if positive else ABSENT
         count = np.int32(count + np.int32(positive))
     return count  # type: ignore[return-value]
+
+
+@inlined
+def _with_others(
+    columns: Any,
+    own: Any,
+    itself: Any,
+    profiles: Profiles,
+    limits: Limits,
+    work: SimilarityWorkspace,
+) -> Any:
+    """Each cell's profile and r. The overlaps are left in `work`.
+
+    cosine: r = sum of x y, over profiles of length 1. jaccard: r = c / (|x| + |y| - c).
+    """
+    # All correlations go out in order, which dense cells give for free.
+    sparsity = 2 if limits.depth else 16
+    if limits.min_overlap != UNCOUNTED or profiles.formula == _PEARSON:
+        cells = open_cells(profiles.rows, columns, sparsity, work.cells)
+        if profiles.formula == _PEARSON:
+            _pearson(columns, own, profiles, cells, work)
+        else:
+            _counted_products(columns, own, profiles, cells, work)
+        for number in itself:
+            work.overlaps[cells.of_column[number]] = 0
+        close_cells(cells)
+        others = cells.columns
+    else:
+        others, _ = sum_rows(profiles.rows, columns, own, itself, sparsity, work.cells, work.r)
+        for cell in range(len(others)):
+            work.overlaps[cell] = work.r[cell] != 0
+    if profiles.formula == _JACCARD:
+        for cell in range(len(others)):
+            work.r[cell] /= len(columns) + profiles.sizes[others[cell]] - work.r[cell]
+    return others, work.r
 
 
 @kernel
@@ -226,31 +243,25 @@ def _correlate(
     for at in range(len(numbers)):
         if targets.defined[at]:
             columns, own = row(targets.rows, at)
-            cells = open_cells(profiles.rows, columns, _SPARSITY, work.cells)
-            if profiles.formula == _PEARSON:
-                _pearson(columns, own, profiles, cells, work)
-            else:
-                _products(columns, own, profiles, min_overlap != UNCOUNTED, cells, work)
+            itself = work.cells.identity[max(numbers[at], 0) : numbers[at] + 1]
+            others, rs = _with_others(columns, own, itself, profiles, limits, work)
             if shrinkage:
                 # x y / (|x| |y| + h) is the cosine x |x| |y| / (|x| |y| + h).
-                for cell in range(len(cells.columns)):
-                    both = targets.lengths[at] * profiles.lengths[cells.columns[cell]]
-                    work.r[cell] *= both / (both + shrinkage)
-            if numbers[at] >= 0:
-                work.overlaps[cells.of_column[numbers[at]]] = 0
-            order = cells.columns
+                for cell in range(len(others)):
+                    both = targets.lengths[at] * profiles.lengths[others[cell]]
+                    rs[cell] *= both / (both + shrinkage)
+            order = others
             if depth:
                 found.positive[at] = _mark_positive(len(order), needed, work)
                 rough = work.short.rough[: len(order)]
                 order = work.short.places[: shortlist(work.short, rough, depth, 2 / UNITS, ABSENT)]
-            elif cells.renumbered:
-                _sort_by_column(cells, work.sorter)
+            elif len(others) < len(rs):
+                _sort_by_column(others, work.sorter)
                 order = work.sorter.order[: len(order)]
             for cell in order:
-                other, r, overlap = cells.columns[cell], work.r[cell], work.overlaps[cell]
+                other, r, overlap = others[cell], rs[cell], work.overlaps[cell]
                 found.others.columns[count] = other
                 found.others.values[count] = np.rint(r * UNITS)
                 found.overlaps[count] = overlap
                 count += np.uint64((overlap >= needed) & (r == r) & profiles.defined[other])
-            close_cells(cells)
         found.others.starts[at + 1] = count
