@@ -1,5 +1,6 @@
 """Linear algebra whose last bits depend neither on the number of threads nor on the other rows."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from kpn_cli._kernels.cells import row
 from kpn_cli._kernels.compiling import kernel
-from kpn_cli._kernels.csr import CSR
+from kpn_cli._kernels.csr import CSR, blank_csr, starts_of
 from kpn_cli._kernels.simd import prefetch
 from kpn_cli.workers import Threads, blocks_of, in_order
 
@@ -17,30 +18,43 @@ Matrix = NDArray[np.float64]
 _TILE = 384
 
 
-def transposed(matrix: CSR, width: int) -> CSR:
-    starts = np.zeros(width + 2, np.int64)
-    turned = CSR(starts, np.empty_like(matrix.columns), np.empty_like(matrix.values))
-    _transpose(matrix, turned)
-    return turned._replace(starts=starts[:-1])
+def transposed(matrix: CSR | Sequence[CSR], width: int, threads: Threads | None = None) -> CSR:
+    """A counting sort. The matrix may come as blocks of rows, of which each thread takes a run."""
+    blocks, threads = [matrix] if isinstance(matrix, CSR) else matrix, threads or Threads(1)
+    runs = np.array_split(np.arange(len(blocks)), min(threads.jobs, len(blocks), 8))
+    counts = np.zeros((len(runs), width), np.int64)
+    for run, own in zip(runs, counts, strict=True):
+        for at in run:
+            _count_columns(blocks[at].columns, own)
+    turned = blank_csr(counts.sum(axis=0))
+    ends = turned.starts[:-1] + counts.cumsum(axis=0) - counts
+    firsts = starts_of(np.array([block.height for block in blocks]))
+
+    def fill(_: None, run: int) -> None:
+        for at in runs[run]:
+            _transpose(blocks[at], firsts[at], ends[run], turned)
+
+    in_order(threads, fill, None, range(len(runs)))
+    return turned
 
 
 @kernel
-def _transpose(matrix: CSR, turned: CSR) -> None:
-    """A counting sort. `ends[c]` begins at row c's start, and finishes at the next row's."""
-    ends, later = turned.starts[1:], turned.starts[2:]
-    for column in matrix.columns:
-        later[column] += 1
-    for at in range(1, len(ends)):
-        ends[at] += ends[at - 1]
-    for index in range(len(matrix.starts) - 1):
-        for at in range(matrix.starts[index], matrix.starts[index + 1]):
-            ahead = ends[matrix.columns[min(at + 24, len(matrix.columns) - 1)]]
+def _count_columns(columns: NDArray[np.uint32], counts: NDArray[np.int64]) -> None:
+    for column in columns:
+        counts[column] += 1
+
+
+@kernel
+def _transpose(block: CSR, first_row: int, ends: NDArray[np.int64], turned: CSR) -> None:
+    for index in range(len(block.starts) - 1):
+        for at in range(block.starts[index], block.starts[index + 1]):
+            ahead = ends[block.columns[min(at + 24, len(block.columns) - 1)]]
             prefetch(turned.columns, ahead)
             prefetch(turned.values, ahead)
-            column = matrix.columns[np.uint64(at)]
+            column, value = block.columns[np.uint64(at)], block.values[np.uint64(at)]
             place = np.uint64(ends[column])
             ends[column] += 1
-            turned.columns[place], turned.values[place] = index, matrix.values[np.uint64(at)]
+            turned.columns[place], turned.values[place] = first_row + index, value
 
 
 def entries_at(matrix: CSR, rows: NDArray[np.uint32], columns: NDArray[np.uint32]) -> Matrix:

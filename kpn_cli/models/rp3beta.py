@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from kpn_cli._kernels.csr import CSR, stacked
+from kpn_cli._kernels.csr import CSR
 from kpn_cli._kernels.linear import transposed
 from kpn_cli.config.methods import Method, Setting
 from kpn_cli.data.interactions import Interactions
@@ -21,7 +21,7 @@ from kpn_cli.models.interface import Reasons
 from kpn_cli.models.scoring import Scorer, ScoringModel
 from kpn_cli.ranking.matrices import Product, lists_of
 from kpn_cli.ranking.top_n import rankings_of
-from kpn_cli.workers import Workers, block_size, blocks_of, in_order
+from kpn_cli.workers import block_size, blocks_of, in_order
 
 Exponent = Annotated[float, Field(ge=0, le=3)]
 
@@ -54,14 +54,15 @@ class RP3beta(ScoringModel):
         to_items = liked.with_values((by_item.sizes.clip(1) ** -parameters.beta)[liked.columns])
         # Each item asks for its k best items, as a visitor who has that one item would.
         items = train.visitors(train.catalog.ids, CSR.identity(size))
-        rows = _largest(Product(to_users, to_items), items, k, self.workers)
-        rows = rows.with_values(
-            rows.values / np.repeat(rows.per_row(np.add, rows.values), rows.sizes)
-        )
-        columns = _largest(
-            Product(CSR.identity(size), transposed(rows, size)), items, k, self.workers
-        )
-        return transposed(columns, size)
+        columns = self._turned_best(Product(to_users, to_items), items, k, to_one=True)
+        return self._turned_best(Product(CSR.identity(size), columns), items, k, to_one=False)
+
+    def _turned_best(self, product: Product, items: Interactions, k: int, to_one: bool) -> CSR:
+        """Each row's k largest, perhaps scaled to sum to 1, as columns."""
+        size, k = len(items), min(k, len(items))
+        blocks = blocks_of(size, block_size(size, k))
+        rows = in_order(self.workers, _best_of_block, (product, items, k, to_one), blocks)
+        return transposed(rows, size, self.workers.local)
 
 
 def _likes(users: Interactions) -> CSR:
@@ -70,16 +71,13 @@ def _likes(users: Interactions) -> CSR:
     return liked.with_values(np.ones(len(liked.values)))
 
 
-def _largest(product: Product, items: Interactions, k: int, workers: Workers) -> CSR:
-    k = min(k, len(items))
-    blocks = blocks_of(len(items), block_size(len(items), k))
-    return stacked(in_order(workers, _largest_of_block, (product, items, k), blocks))
-
-
-def _largest_of_block(shared: tuple[Product, Interactions, int], rows: NDArray[np.int64]) -> CSR:
-    (left, right), items, k = shared
+def _best_of_block(shared: tuple[Product, Interactions, int, bool], rows: NDArray[np.int64]) -> CSR:
+    (left, right), items, k, to_one = shared
     plain = rankings_of([Method()], items, {})
-    return lists_of(Product(left.select(rows), right), items.select(rows), plain, k).as_csr(0)
+    best = lists_of(Product(left.select(rows), right), items.select(rows), plain, k).as_csr(0)
+    if to_one:
+        best.values[:] /= np.repeat(best.per_row(np.add, best.values), best.sizes)
+    return best
 
 
 class _Walk:

@@ -123,8 +123,8 @@ class FittedNeighborhood:
             )
 
         def next_neighbors(turned: bool) -> CSR:
-            neighbors = stacked(chosen().pop(0))
-            return transposed(neighbors, size) if turned else neighbors
+            blocks = chosen().pop(0)
+            return transposed(blocks, size, self._threads) if turned else stacked(blocks)
 
         methods = {combiner_key(method): method for method in self._methods}
         combiners = {key: Combiner(method, train) for key, method in methods.items()}
