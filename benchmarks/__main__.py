@@ -28,6 +28,7 @@ ON_REQUEST = (
     targets.literal,
     floor.floor,
     survey.options,
+    survey.dimensions,
     survey.shapes,
     survey.forms,
     survey.commands,

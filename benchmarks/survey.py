@@ -5,10 +5,11 @@ import zipfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from benchmarks.bench import KPN, NEAREST_AND_E, Bench, Row, command, timed
+from benchmarks.bench import KPN, NEAREST_AND_E, Bench, Cost, Row, command, timed
 from kpn_cli import api
 
 # The table shows the small input as "kpn", and the large one as "beside".
@@ -16,6 +17,7 @@ SMALL, LARGE = (1500, 2500, 100_000), (15_000, 8000, 1_000_000)
 
 BY_RANK = {"W": {"select": "weibull", "shape": 0.5, "scale": "n/20"}}
 PER_PREDICTION = {"neighborhood": "per_prediction"}
+BALANCED = "balance=1:popularity_discount=0:half_life=null"
 OPTIONS = {
     "the defaults": {},
     **{name: {"model": {"similarity": name}} for name in ("pearson", "centered_cosine", "jaccard")},
@@ -41,6 +43,32 @@ def options(bench: Bench) -> Iterator[Row]:
     for name, keys in OPTIONS.items():
         config = bench.config(**{"methods": NEAREST_AND_E} | keys)
         yield Row(f"run, {name}", *(bench.run(config, data) for data in _both(bench)))
+
+
+def dimensions(bench: Bench) -> Iterator[Row]:
+    """Ten times each dimension, beside the small input."""
+    users, items, ratings = SMALL
+    discounts = {"popularity_discount": [step / 20 for step in range(10)]}
+    for name, method in {
+        "k-NN": {"select": "nearest"},
+        "balanced k-DN": {"select": "nearest", "decorrelate": 0.25, "balance": 1},
+        "RP3beta": {"algorithm": "rp3beta"},
+        "EASE": {"algorithm": "ease"},
+    }.items():
+
+        def run(shape: Any = SMALL, method: Any = method, **keys: Any) -> Cost:
+            config = bench.config(**{"methods": {"one": method}, "k": 100} | keys)
+            return bench.run(config, bench.synthetic(*shape))
+
+        small = run()
+        for what, cost in {
+            "users and ratings": run((10 * users, items, 10 * ratings)),
+            "items and ratings": run((users, 10 * items, 10 * ratings)),
+            "settings": run(model=discounts),
+            "list length": run(list_lengths=[10, 1000]),
+        }.items():
+            ratio = f"{cost.seconds / small.seconds:.1f}x"
+            yield Row(f"{name}, ten times the {what}", cost, small, ratio)
 
 
 def _reshaped(ratings: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -111,7 +139,9 @@ def commands(bench: Bench) -> Iterator[Row]:
         lists = KPN, "recommend", "quick", "--data", data, "--method", "E", "--k", 40, "-l", 10
         export = KPN, "export", bench.out
         one = "--out", out, "--seed", 0, "--k", 40
-        config = bench.config(methods=NEAREST_AND_E)
+        config, model = bench.config(methods=NEAREST_AND_E), bench.scratch / "model.kpn"
+        fit = KPN, "fit", "diversify", "--data", data, "--out", model, "--method"
+        serve, item = (KPN, "recommend", model, "-l", 10), frame["item"].iloc[0]
         costs.append(
             {
                 "inspect": command(KPN, "inspect", data),
@@ -122,6 +152,14 @@ def commands(bench: Bench) -> Iterator[Row]:
                     for what in ("splits", "lists", "users")
                 },
                 "recommend for all": command(*lists, "--fallback", "popular", "--out", out / "all"),
+                "run diversify": bench.run("diversify", data),
+                "report of diversify": command(KPN, "report", bench.out),
+                "fit, balanced EASE": command(*fit, f"EASE:l2=250:{BALANCED}"),
+                "its lists for all": command(*serve, "--out", out / "all"),
+                "the same, explained": command(*serve, "--explain", "--out", out / "all"),
+                "the same, as visitors": command(*serve, "--histories", data, "--out", out / "all"),
+                "its list for a basket": command(*serve, "--basket", item),
+                "similar": command(KPN, "similar", model, "--item", item),
                 "api.run, k-NN and E": timed(partial(api.run, config, frame, jobs=2)),
                 "api.recommend for all": timed(
                     partial(api.recommend, config, frame, method="E", k=40, l=10, jobs=2)

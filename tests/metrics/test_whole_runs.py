@@ -23,7 +23,9 @@ GRID = {"k": [2, 12], "list_lengths": [1, 4, 30], "methods": MIXED}
 
 def assert_same_results(values, stored, expected):
     assert stored_lists(stored) == expected.lists
-    assert values == pytest.approx(expected.metrics(), abs=1e-11, nan_ok=True)
+    # metrics.csv holds 12 significant digits.
+    written = {key: float(f"{value:.12g}") for key, value in expected.metrics().items()}
+    assert values == pytest.approx(written, abs=1e-11, nan_ok=True)
     evaluated = {str(k): len(expected.evaluated(k)) for _, k in expected.lists}
     assert stored.results["summary"]["evaluated_users"] == evaluated
 
@@ -116,6 +118,15 @@ def test_rank_correlations_are_scipys(tmp_path):
     config = GRID | {"methods": methods, "evaluate_users": "more_than_k_candidates"}
     _, stored, expected = both(config, tmp_path)
     assert_same_correlations(stored, expected)
+
+
+def test_rank_correlations_take_fewer_users_among_many_methods(tmp_path):
+    methods = {f"m{at}": {"select": "popular" if at else "random"} for at in range(20)}
+    config = {"k": [4], "list_lengths": [5], "methods": methods}
+    _, stored, expected = both(config, tmp_path, examples.ratings(2, 260, 12, 9))
+    found = stored.results["rank_correlation"][0][2]
+    assert found == pytest.approx(expected.rank_correlation("m0", "m2", users=3000 // 20))
+    assert found != pytest.approx(expected.rank_correlation("m0", "m2"))
 
 
 @pytest.mark.parametrize(

@@ -62,12 +62,12 @@ class Experiment:
             merits = {item: merits[item] for item in self.lists[setting][user][:100]}
         return [float(merits.get(item, -(10**18))) for item in items]
 
-    def rank_correlation(self, own, other):
+    def rank_correlation(self, own, other, users=200):
         coefficients = []
         for name, k in self.lists:
             rivals = dict(self._rivals(k))
             if name == own and other in rivals:
-                for user in self.evaluated(k)[:200]:
+                for user in self.evaluated(k)[:users]:
                     items = self.lists[own, k][user][:100]
                     sides = [self._merits((one, rivals[one]), user, items) for one in (own, other)]
                     if all(len(set(side)) > 1 for side in sides):
