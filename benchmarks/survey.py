@@ -138,7 +138,7 @@ def commands(bench: Bench) -> Iterator[Row]:
         frame, out = pd.read_csv(data), bench.scratch / "exported"
         lists = KPN, "recommend", "quick", "--data", data, "--method", "E", "--k", 40, "-l", 10
         export = KPN, "export", bench.out
-        one = "--out", out, "--seed", 0, "--k", 40
+        one = "--out", out, "--seed", 0
         config, model = bench.config(methods=NEAREST_AND_E), bench.scratch / "model.kpn"
         fit = KPN, "fit", "diversify", "--data", data, "--out", model, "--method"
         serve, item = (KPN, "recommend", model, "-l", 10), frame["item"].iloc[0]
@@ -148,8 +148,8 @@ def commands(bench: Bench) -> Iterator[Row]:
                 "run quick": bench.run("quick", data),
                 "report of that run": command(KPN, "report", bench.out),
                 **{
-                    f"export {what}, one seed and k": command(*export, what, *one)
-                    for what in ("splits", "lists", "users")
+                    f"export {what}, one seed and k": command(*export, what, *one, *k)
+                    for what, k in (("splits", ()), ("lists", ("--k", 40)), ("users", ("--k", 40)))
                 },
                 "recommend for all": command(*lists, "--fallback", "popular", "--out", out / "all"),
                 "run diversify": bench.run("diversify", data),
