@@ -159,7 +159,7 @@ def commands(bench: Bench) -> Iterator[Row]:
                 "the same, explained": command(*serve, "--explain", "--out", out / "all"),
                 "the same, as visitors": command(*serve, "--histories", data, "--out", out / "all"),
                 "its list for a basket": command(*serve, "--basket", item),
-                "similar": command(KPN, "similar", model, "--item", item),
+                "similar": command(KPN, "similar", model, "--item", item, "-l", 10),
                 "api.run, k-NN and E": timed(partial(api.run, config, frame, jobs=2)),
                 "api.recommend for all": timed(
                     partial(api.recommend, config, frame, method="E", k=40, l=10, jobs=2)
