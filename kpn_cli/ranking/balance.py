@@ -6,7 +6,7 @@ where the unit is the mean score in the plain lists. An item's price is what one
 to the second sum. Users take turns to choose their best n at the prices that the others leave.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,22 +41,27 @@ def solve(items: Items, scores: Scores, b: float, top: int, catalog_size: int) -
     worth = np.log1p(1 / np.arange(1.0, len(items) + 2))
     counts = np.bincount(items[:, :top][items[:, :top] >= 0], minlength=catalog_size)
     places, prices = np.tile(np.arange(top, dtype=np.int32), (len(items), 1)), worth[counts]
+    work = np.empty(items.shape[1] + 1), np.empty(items.shape[1] + 1, np.int32)
     for sweep in range(1, _MOST_SWEEPS + 1):
         weight = scale * min(sweep / _RISING_SWEEPS, 1)
-        changes = _sweep(items, scores, sizes, weight, worth, counts, prices, places, np.empty(top))
+        changes = _sweep(items, scores, sizes, weight, worth, counts, prices, places, work)
         if not changes and sweep >= _RISING_SWEEPS:
             break
-    return Balance(np.take_along_axis(items, np.sort(places, axis=1), axis=1), scale * prices)
+    return Balance(np.take_along_axis(items, places, axis=1), scale * prices)
 
 
 @inlined
-def _offer(gain: float, place: int, gains: Scores, places: Items) -> None:
-    """Puts a candidate among the best so far, which are in falling order, and drops the last."""
-    at = len(gains) - 1
-    while at > 0 and gains[at - 1] < gain:
-        gains[at], places[at] = gains[at - 1], places[at - 1]
-        at -= 1
-    gains[at], places[at] = gain, place
+def _keep_best(gains: Scores, places: Items, count: Any, top: int) -> None:
+    """Leaves the best `top` of the first `count` in front, in their order. The earlier wins a
+    tie.
+    """
+    kept = 0
+    for at in range(count):
+        gain, ahead = gains[at], 0
+        for other in range(count):
+            ahead += (gains[other] > gain) | ((gains[other] == gain) & (other < at))
+        places[kept] = places[at]
+        kept += ahead < top
 
 
 @kernel
@@ -69,32 +74,39 @@ def _sweep(
     counts: NDArray[np.int64],
     prices: Scores,
     places: Items,
-    gains: Scores,
+    work: tuple[Scores, Items],
 ) -> int:
     """Returns a number that is 0 if nobody's choice changed."""
-    changes, top = 0, len(gains)
+    changes, top, (gains, rivals) = 0, places.shape[1], work
     for user in range(len(items)):
         if sizes[user] <= top:
             continue
-        own, own_scores, chosen, before = items[user], scores[user], places[user], 0
+        own, own_scores, chosen, least = items[user], scores[user], places[user], np.inf
         for at in range(top):
-            item = np.uint32(own[chosen[at]])
+            place = np.uint32(chosen[at])
+            item = np.uint32(own[place])
             counts[item] -= 1
-            prices[item], gains[at] = worth[counts[item]], -np.inf
-            before += chosen[at] * chosen[at] + chosen[at]
-        for place in range(sizes[user]):
-            # Scores fall, so no later candidate can win either.
-            if own_scores[place] + weight * worth[0] <= gains[top - 1]:
+            prices[item] = worth[np.uint64(counts[item])]
+            least = min(least, own_scores[place] + weight * prices[item])
+        # Only a candidate that reaches the worst of the present choice can be in the next.
+        count = np.uint64(0)
+        for first in range(0, sizes[user], 16):
+            # Scores fall, so no later candidate can reach it either.
+            if own_scores[first] + weight * worth[0] < least:
                 break
-            gain = own_scores[place] + weight * prices[np.uint32(own[place])]
-            if gain > gains[top - 1]:
-                _offer(gain, place, gains, chosen)
+            for place in range(np.uint32(first), np.uint32(min(first + 16, sizes[user]))):  # type: ignore[assignment]
+                gain = own_scores[place] + weight * prices[np.uint32(own[place])]
+                gains[count], rivals[count] = gain, place
+                count += np.uint64(gain >= least)
+        if np.int64(count) > top:
+            _keep_best(gains, rivals, np.int64(count), top)
+            for at in range(top):
+                changes += chosen[at] != rivals[at]
+                chosen[at] = rivals[at]
         for at in range(top):
-            item = np.uint32(own[chosen[at]])
+            item = np.uint32(own[np.uint32(chosen[at])])
             counts[item] += 1
-            prices[item] = worth[counts[item]]
-            before -= chosen[at] * chosen[at] + chosen[at]
-        changes += before != 0
+            prices[item] = worth[np.uint64(counts[item])]
     return changes
 
 
@@ -113,6 +125,16 @@ def reordered(
     return new_items, new_scores
 
 
+@inlined
+def _offer(gain: float, place: int, gains: Scores, places: Items) -> None:
+    """Puts a candidate among the best so far, which are in falling order, and drops the last."""
+    at = len(gains) - 1
+    while at > 0 and gains[at - 1] < gain:
+        gains[at], places[at] = gains[at - 1], places[at - 1]
+        at -= 1
+    gains[at], places[at] = gain, place
+
+
 @kernel
 def _reorder(
     items: Items,
@@ -126,27 +148,30 @@ def _reorder(
 ) -> None:
     gains, places, is_first = work
     for user in range(len(items)):
-        own, found = items[user], 0
-        for at in range(len(gains)):
-            gains[at] = -np.inf
-        chosen = balance.chosen[max(numbers[user], 0), : len(gains) * (numbers[user] >= 0)]
-        while found < min(depth, len(own)) and own[found] >= 0:
-            gain = scores[user, found] + balance.prices[own[found]]
-            for item in chosen:
-                gain = np.inf if item == own[found] else gain
-            if gain > gains[-1]:
-                _offer(gain, found, gains, places)
-            found += 1
-        for at in range(min(found, len(gains))):
-            is_first[places[at]] = True
+        own, size, marked = items[user], min(depth, items.shape[1]), 0
+        for place in range(len(own)):
+            is_first[place] = False
+        if numbers[user] >= 0:
+            for item in balance.chosen[numbers[user]]:
+                for place in range(size):
+                    is_first[place] |= (own[place] == item) & (item >= 0)
+        for place in range(size):
+            marked += is_first[place]
+        if marked < len(gains):
+            best, found = gains[marked:], 0
+            for at in range(len(best)):
+                best[at] = -np.inf
+            for place in range(size):
+                if own[place] >= 0 and not is_first[place]:
+                    gain, found = scores[user, place] + balance.prices[own[place]], found + 1
+                    if gain > best[-1]:
+                        _offer(gain, place, best, places)
+            for at in range(min(found, len(best))):
+                is_first[places[at]] = True
         filled = 0
         for wanted in (True, False):
             for place in range(len(own)):
-                if is_first[place] == wanted and filled < new_items.shape[1]:
-                    new_items[user, filled], new_scores[user, filled] = (
-                        own[place],
-                        scores[user, place],
-                    )
-                    filled += 1
-        for at in range(min(found, len(gains))):
-            is_first[places[at]] = False
+                if filled == new_items.shape[1]:
+                    break
+                new_items[user, filled], new_scores[user, filled] = own[place], scores[user, place]
+                filled += is_first[place] == wanted

@@ -99,6 +99,7 @@ class Batch:
         self._correlations: dict[Any, Correlations] = {}
         self._candidates: dict[Any, CSR] = {}
         self._ranked: dict[Any, tuple[int, CSR]] = {}
+        self._decorrelated: dict[Any, CSR] = {}
         self._streams: dict[str, NDArray[np.uint64]] = {}
 
     def _profiles(self, method: Parameters) -> tuple[ProfileSpace, Profiles]:
@@ -169,11 +170,15 @@ class Batch:
 
     def neighbors(self, method: Parameters, count: int) -> CSR:
         """Those that `choose` gives, with their final weights."""
-        chosen = self.choose(method, count)
-        if method.decorrelate:
-            space = self._profiles(method)[0]
-            chosen = decorrelated(chosen, space.members.rows, space.width, method.decorrelate)
-        return self.rescaled(method, chosen)
+        if not method.decorrelate:
+            return self.rescaled(method, self.choose(method, count))
+        # A half-life changes no weight.
+        key = method.model_copy(update={"half_life": None}), count
+        if key not in self._decorrelated:
+            chosen, space = self.choose(method, count), self._profiles(method)[0]
+            solved = decorrelated(chosen, space.members.rows, space.width, method.decorrelate)
+            self._decorrelated[key] = self.rescaled(method, solved)
+        return self._decorrelated[key]
 
     def rescaled(self, method: Parameters, chosen: CSR) -> CSR:
         """With `rescale`, w x |the chooser's profile| / |the neighbour's profile|."""
