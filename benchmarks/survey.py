@@ -141,6 +141,7 @@ def commands(bench: Bench) -> Iterator[Row]:
         one = "--out", out, "--seed", 0
         config, model = bench.config(methods=NEAREST_AND_E), bench.scratch / "model.kpn"
         fit = KPN, "fit", "diversify", "--data", data, "--out", model, "--method"
+        first = "--seed", 0, "--out", out / "run", "--overwrite"
         serve, item = (KPN, "recommend", model, "-l", 10), frame["item"].iloc[0]
         costs.append(
             {
@@ -152,8 +153,8 @@ def commands(bench: Bench) -> Iterator[Row]:
                     for what, k in (("splits", ()), ("lists", ("--k", 40)), ("users", ("--k", 40)))
                 },
                 "recommend for all": command(*lists, "--fallback", "popular", "--out", out / "all"),
-                "run diversify": bench.run("diversify", data),
-                "report of diversify": command(KPN, "report", bench.out),
+                "run diversify, one seed": command(KPN, "run", "diversify", "--data", data, *first),
+                "report of diversify": command(KPN, "report", out / "run"),
                 "fit, balanced EASE": command(*fit, f"EASE:l2=250:{BALANCED}"),
                 "its lists for all": command(*serve, "--out", out / "all"),
                 "the same, explained": command(*serve, "--explain", "--out", out / "all"),
