@@ -29,8 +29,9 @@ def mean(values):
 def own_unit(ratings):
     """The ratings' common step, doubled until the smallest is from 1 to 2; or that smallest."""
     sizes = {abs(Fraction(rating)) for rating in ratings} - {0} or {Fraction(1)}
-    steps = math.lcm(*((size / min(sizes)).denominator for size in sizes))
-    return min(sizes) / steps * 2 ** (steps.bit_length() - 1) if steps <= 10**6 else min(sizes)
+    least = min(sizes)
+    steps = math.lcm(*((size / least).denominator for size in sizes))
+    return least / steps * 2 ** (steps.bit_length() - 1) if steps <= 10**6 else least
 
 
 def rounded(score, floor):
