@@ -192,7 +192,7 @@ def _inputs(
     seeds: list[int],
     data_dir: Path,
 ) -> Inputs:
-    from kpn_cli.data.frames import dataset_from_frame
+    from kpn_cli.data.frames import dataset_from_frame, refuse_files
 
     load_installed()
     if ratings is None:
@@ -201,9 +201,7 @@ def _inputs(
         return read_inputs(load_config(source, (), seeds), data_dir)
     if not isinstance(keys, Mapping | None):
         raise KpnError(f"dataset must hold keys, such as {{'name': 'shop'}}, not {quoted(keys)}.")
-    for key in ("path", "train", "test"):
-        if key in (keys or ()):
-            raise KpnError(f"`{key}` names a file, but the ratings are a DataFrame. Remove it.")
+    refuse_files(keys or ())
     parts = dict.fromkeys(("path",) if test is None else ("train", "test"), DATAFRAME)
     spec = DatasetSpec.checked({"name": "ratings"} | dict(keys or {}) | parts)
     config = load_config(source, [spec], seeds)

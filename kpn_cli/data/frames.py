@@ -1,6 +1,6 @@
 """A dataset from DataFrames or sparse matrices, through the same checks as a file."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,12 @@ from kpn_cli.data.reading.typed import open_frame
 from kpn_cli.errors import KpnError
 
 
+def refuse_files(keys: Container[str]) -> None:
+    for key in ("path", "train", "test"):
+        if key in keys:
+            raise KpnError(f"`{key}` names a file, but the ratings are a DataFrame. Remove it.")
+
+
 def dataset_from_frame(
     frame: Any,
     options: DatasetSpec | Mapping[str, Any] | None = None,
@@ -23,9 +29,7 @@ def dataset_from_frame(
     With `test`, `frame` is the training part of a given split.
     """
     keys = dict(options or {})
-    for key in ("path", "train", "test"):
-        if keys.get(key) is not None:
-            raise KpnError(f"`{key}` names a file, but the ratings are a DataFrame. Remove it.")
+    refuse_files([key for key, value in keys.items() if value is not None])
     # A frame stands in for a file, so that no name makes it a known dataset.
     spec = DatasetSpec.checked({"name": "ratings"} | keys | {"path": Path("DataFrame")})
     with releasing_memory():

@@ -52,9 +52,7 @@ def solve(items: Items, scores: Scores, b: float, top: int, catalog_size: int) -
 
 @inlined
 def _keep_best(gains: Scores, places: Items, count: Any, top: int) -> None:
-    """Leaves the best `top` of the first `count` in front, in their order. The earlier wins a
-    tie.
-    """
+    """Moves the best `top` of `count` to the front, in their order. The earlier wins a tie."""
     kept = 0
     for at in range(count):
         gain, ahead = gains[at], 0

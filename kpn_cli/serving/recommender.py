@@ -92,16 +92,14 @@ class Recommender:
 
     def basket(self, ratings: Mapping[str, float], name: str = "") -> Interactions:
         """A visitor's history. Unknown items are counted, and passed over."""
-        numbers, known = self.item_numbers, {}
-        for item, rating in ratings.items():
-            number = numbers.get(item)
-            if number is None:
-                number = numbers.get(as_spelt_in(numbers, [item])[0])
-            if number is not None:
-                known[number] = rating
-        if len(known) < len(ratings) and (
-            unknown := [i for i in as_spelt_in(numbers, list(ratings)) if i not in numbers]
-        ):
+        numbers, known, unknown = self.item_numbers, {}, []
+        for given, rating in ratings.items():
+            item = given if given in numbers else as_spelt_in(numbers, [given])[0]
+            if item in numbers:
+                known[numbers[item]] = rating
+            else:
+                unknown.append(item)
+        if unknown:
             log.warning(
                 f"{len(unknown):,} of the basket's {len(ratings):,} items, such as "
                 f"{quoted(unknown[0])}, have no ratings and are passed over."
