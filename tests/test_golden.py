@@ -44,6 +44,24 @@ DIGESTS = {
         "served with balance": "cdfbdce0298fac42",
         "served with half_life": "eb83549769425a00",
     },
+    3: {
+        "paper": "f5f8ddf1f7fcd3ef",
+        "options": "dae7a1fddf96cdd1",
+        "temporal": "5f06251d3f776ea9",
+        "tuned folds": "2091890fdd8e304e",
+        "models": "187d6cf58231e9e8",
+        "models, more users": "70d4c13a1a59052f",
+        "z_score": "625780d0e6253f60",
+        "factorised": "3c09dcd71612ab8c",
+        "balance": "5404c2c871319be1",
+        "half_life": "79cbe966dc08cc7c",
+        "last": "d5f4a3f39a653386",
+        "choose": "75b6bc2b7a28eb7e",
+        "choose at random": "9925899565b03fcf",
+        "served": "b6e19c32bb39a7d7",
+        "served with balance": "cdfbdce0298fac42",
+        "served with half_life": "eb83549769425a00",
+    },
 }
 
 METRICS = list(registry.METRICS)[:19]

@@ -10,8 +10,9 @@ from kpn_cli.config.datasets import DatasetSpec, Preparation
 from kpn_cli.data.download import read_known
 from kpn_cli.data.item_names import names_for, read_names
 from kpn_cli.data.known import KNOWN
+from kpn_cli.data.outliers import outsized_users
 from kpn_cli.data.paths import files_of, own_files
-from kpn_cli.data.preparation import combined, has_long_tail
+from kpn_cli.data.preparation import combined, has_long_tail, without_rare
 from kpn_cli.data.rating_files import Reading, refuse_unused
 from kpn_cli.data.ratings import Dataset, Ratings
 from kpn_cli.data.reading.archives import check_file, check_size
@@ -57,7 +58,7 @@ def dataset_of(spec: DatasetSpec, main: Reading, test: Reading | None = None) ->
     known = KNOWN.get(spec.name) if spec.is_known else None
     usual = (known.min_item_ratings, known.min_user_ratings) if known else (1, 1)
     minimums = (spec.min_item_ratings or usual[0], spec.min_user_ratings or usual[1])
-    ratings, condensed = _condense(main.ratings, spec.name, *minimums)
+    ratings, on_condensing = _condense(main.ratings, spec.name, minimums)
     for part in (ratings, *([test.ratings] if test else [])):
         _check_logarithms(part, spec)
     names, on_names = _item_names(spec, [main, test] if test else [main])
@@ -73,8 +74,10 @@ def dataset_of(spec: DatasetSpec, main: Reading, test: Reading | None = None) ->
         integer_ids=main.integer_ids,
         files=(spec.items.path,) if spec.items and spec.items.path else (),
         steps=spec.preparation,
+        minimums=minimums,
     )
-    notes = [*_notes(main, spec, is_split=test is not None), *condensed, *_step_notes(dataset)]
+    notes = [*_notes(main, spec, is_split=test is not None), *on_condensing, *_step_notes(dataset)]
+    notes += _outsized_notes(main.ratings)
     if test:
         notes = [f"Training part: {note}" for note in notes]
         notes += [f"Test part: {note}" for note in _notes(test, spec, is_split=True)]
@@ -158,26 +161,29 @@ def _warnings(spec: DatasetSpec, main: Reading) -> list[str]:
     return notes
 
 
-def _condense(
-    ratings: Ratings, name: str, min_item_ratings: int, min_user_ratings: int
-) -> tuple[Ratings, list[str]]:
-    """Drops rare items and then inactive users, in one pass each, with a note on each drop."""
+def _outsized_notes(rows: Ratings) -> list[str]:
+    return [
+        f"The user {quoted(rows.user_ids[user])} has {np.mean(rows.users == user):.0%} of the "
+        "rows, and is left out when a cut by time is placed. If that is a bot or a shared "
+        "account, name it under `drop_users`."
+        for user in np.flatnonzero(outsized_users(rows.users)).tolist()
+    ]
+
+
+def _condense(ratings: Ratings, name: str, minimums: tuple[int, int]) -> tuple[Ratings, list[str]]:
+    """With a note on each drop."""
     notes: list[str] = []
-    for side, minimum in (("item", min_item_ratings), ("user", min_user_ratings)):
-        if minimum == 1:
-            continue
-        codes = ratings.items if side == "item" else ratings.users
-        last = ratings.last_of_pair()
-        counts = np.bincount(codes[last])
-        keep = (counts >= minimum)[codes]
-        if not keep.any():
+    for side, minimum in zip(("item", "user"), minimums, strict=True):
+        kept = without_rare(ratings, side, minimum)
+        if not len(kept):
+            pairs = ratings.merged()
+            most = np.bincount(pairs.items if side == "item" else pairs.users).max()
             raise KpnError(
                 f"Condensing leaves nothing of {name}: min_{side}_ratings is {minimum}, but no "
-                f"{side} has more than {counts.max()} ratings{' left' if notes else ''}. Lower it."
+                f"{side} has more than {most} ratings{' left' if notes else ''}. Lower it."
             )
-        if not keep.all():
-            notes.append(
-                f"{(last & ~keep).sum():,} dropped as ratings of {side}s with fewer than {minimum}."
-            )
-            ratings = ratings.subset(keep)
+        if len(kept) < len(ratings):
+            dropped = ratings.counts()["ratings"] - kept.counts()["ratings"]
+            notes.append(f"{dropped:,} dropped as ratings of {side}s with fewer than {minimum}.")
+        ratings = kept
     return ratings, notes

@@ -23,6 +23,20 @@ def prepared(rows: "Ratings", steps: Preparation, for_training: bool = True) -> 
     return core_of(ratings, steps.core) if for_training else ratings
 
 
+def condensed(rows: "Ratings", minimums: tuple[int, int]) -> "Ratings":
+    """Without the rare items, and then without the inactive users, in one pass each."""
+    return without_rare(without_rare(rows, "item", minimums[0]), "user", minimums[1])
+
+
+def without_rare(rows: "Ratings", side: str, minimum: int) -> "Ratings":
+    """Drops the items, or the users, with fewer ratings. Repeats count once."""
+    if minimum == 1:
+        return rows
+    codes = rows.items if side == "item" else rows.users
+    keep = (np.bincount(codes[rows.last_of_pair()]) >= minimum)[codes]
+    return rows if keep.all() else rows.subset(keep)
+
+
 def transformed(values: NDArray[np.float64], transform: str) -> NDArray[np.float64]:
     if transform == "binary":
         return (values > 0).astype(np.float64)

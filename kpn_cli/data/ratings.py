@@ -140,8 +140,9 @@ def _renumbered(ids: list[str], codes: NDArray[np.int32]) -> tuple[list[str], ND
 class Dataset:
     """A dataset ready to be split. With `test`, the split is given and `ratings` is for training.
 
-    `ratings` and `test` are rows to which `steps` have yet to be applied, since a split by time
-    must cut them first. `uncondensed` has every row read for `ratings`.
+    `ratings` and `test` are rows to which `steps` have yet to be applied. `ratings` is condensed
+    by `minimums`, for items and for users. A split by time starts from all the `rows`, since it
+    must cut them before anything else.
 
     `source` is the known dataset that this is, exactly as kpn defines it; a user's file has none,
     whatever its name. `notes` are sentences on what was dropped, and why. `integer_ids` says which
@@ -160,6 +161,11 @@ class Dataset:
     integer_ids: frozenset[str] = frozenset()
     files: tuple[Path, ...] = ()
     steps: Preparation = field(default_factory=Preparation)
+    minimums: tuple[int, int] = (1, 1)
+
+    @property
+    def rows(self) -> Ratings:
+        return self.uncondensed or self.ratings
 
     @cached_property
     def prepared(self) -> Ratings:
@@ -176,7 +182,10 @@ class Dataset:
         test = None if self.test is None else prepared(self.test, self.steps, False).digest(False)
         if not by_time and (is_plain or self.test is None):
             return self.prepared.digest(with_times), test
-        if is_plain:
+        thresholds = ""
+        if by_time and self.minimums != (1, 1):
+            rows, thresholds = self.rows, str(self.minimums)
+        elif is_plain:
             return rows.digest(True), test
         # In a given split too, a row that the steps drop still keeps its pair from being tested.
         if self.steps.repeats != "last":
@@ -187,5 +196,5 @@ class Dataset:
                 rows.users,
             )
             rows = replace(rows, values=rows.values[np.lexsort(keys)])
-        content = rows.digest(by_time or with_times) + self.steps.model_dump_json()
+        content = rows.digest(by_time or with_times) + self.steps.model_dump_json() + thresholds
         return hashlib.sha256(content.encode()).hexdigest(), test

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kpn_cli._kernels.csr import CSR, blank_csr, csr_of, starts_of
-from kpn_cli.config.datasets import Preparation
 from kpn_cli.config.splits import SplitSpec
 from kpn_cli.data.interactions import Interactions
-from kpn_cli.data.preparation import core_of, prepared
+from kpn_cli.data.outliers import outsized_users
+from kpn_cli.data.preparation import condensed, core_of, prepared
 from kpn_cli.data.randomness import hashes, mix, streams
 from kpn_cli.data.ratings import Dataset, Ratings
 from kpn_cli.data.ratings import numbers_in as numbers_in
@@ -44,17 +44,21 @@ class _TrainingPart(Ratings):
     """Prepared ratings with the rows that they came from, which a further cut by time needs."""
 
     rows: Ratings | None = None
-    steps: Preparation | None = None
+    dataset: Dataset | None = None
 
 
-def _prepared_apart(early: Ratings, late: Ratings, steps: Preparation) -> tuple[Ratings, Ratings]:
-    train = prepared(early, steps)
+def _prepared_apart(early: Ratings, late: Ratings, dataset: Dataset) -> tuple[Ratings, Ratings]:
+    """No later row decides what is trained on."""
+    steps = dataset.steps
+    train = prepared(condensed(early, dataset.minimums), steps)
     if len(early) and not len(train):
+        limits = zip(("min_item_ratings", "min_user_ratings"), dataset.minimums, strict=True)
+        used = {key: n for key, n in limits if n > 1} | {"min_rating": steps.min_rating}
         keys = " and ".join(
-            f"`{k}: {v:g}`" for k, v in steps if k in ("min_rating", "core") and v is not None
+            f"`{k}: {v:g}`" for k, v in (used | {"core": steps.core}).items() if v is not None
         )
         raise KpnError(f"nothing is left of the {len(early):,} training rows after {keys}.")
-    return _TrainingPart(**vars(train), rows=early, steps=steps), prepared(late, steps, False)
+    return _TrainingPart(**vars(train), rows=early, dataset=dataset), prepared(late, steps, False)
 
 
 def train_and_test(
@@ -63,9 +67,9 @@ def train_and_test(
     """Both prepared. `fold` counts from the one seed that all the folds of a split share."""
     assert spec.kind != "auto", "resolved_split comes first"
     if dataset.test is not None:
-        return _prepared_apart(dataset.ratings, dataset.test, dataset.steps)
+        return _prepared_apart(dataset.rows, dataset.test, dataset)
     if spec.cuts_by_time:
-        return _prepared_apart(*_cut(dataset.ratings, spec, spec.test_fraction), dataset.steps)
+        return _prepared_apart(*_cut(dataset.rows, spec, spec.test_fraction), dataset)
     ratings = dataset.prepared
     if spec.kind != "kfold":
         return _drawn(ratings, spec, spec.test_fraction, seed, "holdout")
@@ -80,8 +84,8 @@ def train_and_validation(train: Ratings, spec: SplitSpec, seed: int) -> tuple[Ra
     assert spec.kind != "auto", "resolved_split comes first"
     fraction = spec.validation_fraction or 0
     if spec.cuts_by_time:
-        steps = train.steps if isinstance(train, _TrainingPart) else None
-        parts = _prepared_apart(*_cut(_rows(train), spec, fraction), steps or Preparation())
+        dataset = train.dataset if isinstance(train, _TrainingPart) else None
+        parts = _prepared_apart(*_cut(_rows(train), spec, fraction), dataset or Dataset("", train))
     else:
         parts = _drawn(train.merged(), spec, fraction, seed, "validation")
     key = "kind: last" if spec.kind == "last" else f"validation_fraction: {fraction}"
@@ -131,10 +135,18 @@ def _cut(rows: Ratings, spec: SplitSpec, fraction: float) -> tuple[Ratings, Rati
         raise KpnError("all its rows have the same time, so a temporal split has nowhere to cut.")
     if spec.kind == "last":
         late = _last_share(rows.users, rows.times, None)
+    elif spec.by == "user":
+        late = _last_share(rows.users, rows.times, fraction)
     else:
-        groups = rows.users if spec.by == "user" else np.zeros(len(rows), np.int32)
-        late = _last_share(groups, rows.times, fraction)
+        counted = rows.times[_count_for_a_cut(rows)]
+        later = counted[_last_share(np.zeros(len(counted), np.int32), counted, fraction)]
+        late = rows.times >= later.min() if len(later) else np.zeros(len(rows), np.bool_)
     return rows.subset(~late), rows.subset(late)
+
+
+def _count_for_a_cut(rows: Ratings) -> NDArray[np.bool_]:
+    """One user's rows, however many, must not move a cut that is everyone's."""
+    return ~outsized_users(rows.users)[rows.users]
 
 
 def check_times(dataset: Dataset, spec: SplitSpec) -> None:
@@ -151,35 +163,39 @@ def resolved_split(dataset: Dataset, spec: SplitSpec) -> tuple[SplitSpec, str]:
     """What `kind: auto` means for this dataset, and why. Any other spec stays, with no sentence."""
     if spec.kind != "auto":
         return spec, ""
-    keys = spec.model_dump(include={"test_fraction", "validation_fraction"})
+    keys: dict[str, Any] = {
+        "test_fraction": spec.test_fraction,
+        "validation_fraction": spec.validation_fraction,
+    }
     fractions = [spec.test_fraction] if dataset.test is None else []
     fractions += [spec.validation_fraction] if spec.validation_fraction else []
     start = "Split" if dataset.test is None else "The validation part is split off"
-    rows, at_random = dataset.ratings, SplitSpec(**keys)
+    rows, at_random = dataset.rows, SplitSpec(**keys)
     if not fractions:
         return at_random, "The split is given."
     if rows.times is None:
         return at_random, f"{start} at random, since the data has no times."
     at_once, by_user = (SplitSpec(kind="temporal", by=by, **keys) for by in ("global", "user"))
     judged = _judged_users(dataset, at_once, fractions)
-    if min(judged) >= min(ENOUGH_USERS, len(rows.user_ids) / 2):
+    users = len(dataset.ratings.user_ids)
+    if min(judged) >= min(ENOUGH_USERS, users / 2):
         return (
             at_once,
             f"{start} at one moment, with later rows of {judged[0]:,} users to judge by.",
         )
     # Users with too few rows to hold one out say nothing about how fine the times are.
-    active = np.count_nonzero(np.bincount(rows.users) * min(fractions) >= 1)
+    active = np.count_nonzero(np.bincount(dataset.ratings.users) * min(fractions) >= 1)
     if min(_judged_users(dataset, by_user, fractions)) >= max(1, min(ENOUGH_USERS, active / 4)):
         return by_user, (
             f"{start} by time within each user, since a cut at one moment leaves only "
-            f"{min(judged):,} of {len(rows.user_ids):,} users to judge by."
+            f"{min(judged):,} of {users:,} users to judge by."
         )
     return at_random, f"{start} at random, since the times are too coarse or too few to cut."
 
 
 def _judged_users(dataset: Dataset, spec: SplitSpec, fractions: list[float]) -> list[int]:
     """After each cut in turn, the users with a later row that a list could hit, at any rating."""
-    rows = dataset.ratings
+    rows = dataset.rows
     counts: list[int] = []
     for fraction in fractions:
         assert rows.times is not None
@@ -187,9 +203,9 @@ def _judged_users(dataset: Dataset, spec: SplitSpec, fractions: list[float]) -> 
             return [*counts, 0]
         early, late = _cut(rows, spec, fraction)
         # Coarse times can move a cut so far back that little is left to train on.
-        if len(early) < (1 - fraction) * len(rows) / 2:
+        if _count_for_a_cut(early).sum() < (1 - fraction) * _count_for_a_cut(rows).sum() / 2:
             return [*counts, 0]
-        train = core_of(early.merged(), dataset.steps.core)
+        train = core_of(condensed(early, dataset.minimums).merged(), dataset.steps.core)
         is_known = (numbers_in(train.user_ids, late.user_ids) >= 0)[late.users]
         is_known &= (numbers_in(train.item_ids, late.item_ids) >= 0)[late.items]
         counts.append(len(np.unique(late.users[is_known & ~early.has_pairs_of(late)])))

@@ -23,7 +23,7 @@ Manifest = dict[str, Any]
 # The layout of a run's folder. Every later kpn must open every earlier format.
 FORMAT_VERSION = 2
 # Rises with any change to a number or a list; a golden test enforces it.
-RESULTS_VERSION = 2
+RESULTS_VERSION = 3
 
 _PARTS = {
     "results_version": int,

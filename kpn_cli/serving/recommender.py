@@ -175,9 +175,7 @@ def fit_recommender(inputs: Inputs, setting: Setting, threads: Threads) -> Recom
 
 def _dropped(dataset: Dataset, train: Interactions) -> tuple[list[str], CSR]:
     """Nobody gets an item that they have a row for, even if that row was not trained on."""
-    parts: list[Ratings] = [
-        part for part in (dataset.uncondensed or dataset.ratings, dataset.test) if part
-    ]
+    parts: list[Ratings] = [part for part in (dataset.rows, dataset.test) if part]
     if sum(part.counts()["ratings"] for part in parts) == len(train.ratings.values):
         return [], blank_csr(np.zeros(len(train), np.int64))
     others = sorted({user for part in parts for user in part.user_ids} - set(train.user_ids))

@@ -1,0 +1,38 @@
+"""The few users or rows that would decide a result by themselves: a bot, or a mistyped date."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def _beyond_a_handful(by_user: NDArray[Any]) -> Any:
+    """The largest value once a handful of users is left out.
+
+    A handful is 10 users, or one in 200 if that is more, but never over a tenth of them.
+    """
+    handful = min(max(10, len(by_user) // 200), len(by_user) // 10)
+    return np.partition(by_user, -handful - 1)[-handful - 1]
+
+
+def outsized_users(users: NDArray[np.integer]) -> NDArray[np.bool_]:
+    """Whether each user has over 1% of the rows, and ten times as many as all but a handful."""
+    rows = np.bincount(users)
+    return rows > max(len(users) / 100, 10 * _beyond_a_handful(rows))
+
+
+def stray_times(
+    users: NDArray[np.integer], times: NDArray[np.datetime64], seconds: float
+) -> NDArray[np.bool_]:
+    """Whether each row is more than `seconds` later than the rows of all but a handful of users.
+
+    The rows are sorted by user.
+    """
+    firsts = np.flatnonzero(np.append(True, users[1:] != users[:-1]))
+    end = _beyond_a_handful(np.maximum.reduceat(times, firsts))
+    return seconds_between(end, times) > seconds
+
+
+def seconds_between(start: Any, end: Any) -> NDArray[np.float64]:
+    # In nanoseconds, a difference of over 292 years would overflow.
+    return (end.astype("M8[us]") - start.astype("M8[us]")) / np.timedelta64(1, "s")

@@ -1,0 +1,65 @@
+"""No single row or user decides a cut, "now" or an item's trend."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from reference.bridge import as_table
+
+from kpn_cli.config.splits import SplitSpec
+from kpn_cli.data.frames import dataset_from_frame
+from kpn_cli.data.splits import resolved_split, train_and_test, train_and_validation
+
+AT_ONE_MOMENT = SplitSpec(kind="temporal", by="global", validation_fraction=0.2)
+
+
+def year(seed=0, users=500, items=200, rows=10_000):
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {
+            "user": [f"u{n}" for n in rng.integers(users, size=rows)],
+            "item": [f"i{int(n)}" for n in items * rng.random(rows) ** 2],
+            "date": pd.Timestamp("2023") + pd.to_timedelta(rng.integers(31e6, size=rows), "s"),
+        }
+    )
+
+
+def with_rows(log, users, items, date):
+    more = pd.DataFrame({"user": users, "item": items, "date": pd.Timestamp(date)})
+    return pd.concat([log, more], ignore_index=True)
+
+
+def parts(dataset, spec):
+    train, test = train_and_test(dataset, spec, 0)
+    return [as_table(part) for part in (train, test, *train_and_validation(train, spec, 0))]
+
+
+@pytest.mark.parametrize("date", ["2023-03-01", "2023-09-01", "2023-12-20"])
+@pytest.mark.parametrize("bots", [["bot"], ["bot", "crawler", "till"]])
+def test_a_bot_moves_no_cut(bots, date):
+    items = [f"i{n % 200}" for n in range(30_000)]
+    plain = dataset_from_frame(year())
+    dataset = dataset_from_frame(with_rows(year(), bots * (30_000 // len(bots)), items, date))
+    assert resolved_split(dataset, SplitSpec(kind="auto", validation_fraction=0.2))[0] == (
+        AT_ONE_MOMENT
+    )
+    found = [
+        {user: ratings for user, ratings in part.items() if user not in bots}
+        for part in parts(dataset, AT_ONE_MOMENT)
+    ]
+    assert found == parts(plain, AT_ONE_MOMENT)
+    assert all(f"The user '{bot}' has {75 // len(bots)}%" in str(dataset.notes) for bot in bots)
+    assert "The user" not in str(plain.notes)
+
+
+@pytest.mark.parametrize("key", ["min_item_ratings", "min_user_ratings"])
+def test_condensing_counts_no_row_after_a_cut(key):
+    log, side = year(), key.split("_")[1]
+    minimum = {"item": 25, "user": 14}[side]
+    train, _, inner, _ = parts(dataset_from_frame(log, {key: minimum}), AT_ONE_MOMENT)
+    for table, rows in ((train, 8000), (inner, 6400)):
+        early = log.sort_values("date").head(rows).drop_duplicates(["user", "item"])
+        kept = early[early.groupby(side)[side].transform("size") >= minimum]
+        assert 0 < len(kept) < len(early)
+        assert {(u, i) for u in table for i in table[u]} == {
+            *zip(kept.user, kept.item, strict=True)
+        }
