@@ -112,7 +112,8 @@ def recommend(
 
     It is `fit`, and then the model's `recommend`.
     """
-    request = request_of(l, users, exclude, only, fallback, explain)
+    # Checked before the fit, which may take long.
+    users = request_of(l, users, fallback).users
     model = fit(
         config,
         ratings,
@@ -123,7 +124,7 @@ def recommend(
         jobs=jobs,
         data_dir=data_dir,
     )
-    return model.table(request)
+    return model.recommend(users, l, exclude=exclude, only=only, fallback=fallback, explain=explain)
 
 
 def fit(

@@ -105,3 +105,8 @@ def utf8_of(data: bytes, encoding: str | None = None) -> tuple[bytes, str] | Non
     except UnicodeError:
         return None
     return text, "utf-8" if text == data else encoding.removesuffix("-sig")
+
+
+def as_text_cell(text: str) -> str:
+    """A spreadsheet would run text that starts like a formula, but not after an apostrophe."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -2,7 +2,9 @@
 
 import contextlib
 import math
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Collection, Iterable, Mapping
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -10,12 +12,12 @@ import numpy as np
 import pyarrow
 
 from kpn_cli._kernels.csr import CSR
-from kpn_cli.data.list_files import Exclusions, read_exclusions
 from kpn_cli.data.reading.values import typed_ids
 from kpn_cli.errors import KpnError, quoted
 from kpn_cli.experiment.exports import as_table
 from kpn_cli.files import expanded
 from kpn_cli.serving import model_file
+from kpn_cli.serving.exclusions import Exclusions, read_exclusions
 from kpn_cli.serving.histories import prepared_basket, read_histories
 from kpn_cli.serving.recommender import Recommender, checked_count
 from kpn_cli.serving.requests import BASKET, Request, lists_for, recommendations
@@ -24,6 +26,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Fallback = Literal["popular"] | None
+
+_NAMES_IDS = re.compile(r"(id|code|sku|item|product|movie|article|user|customer)s?$", re.IGNORECASE)
 
 
 class FittedModel:
@@ -61,22 +65,19 @@ class FittedModel:
         explain: bool = False,
     ) -> "pd.DataFrame":
         """`user, rank, item, score` for these users, everyone, or visitors' `histories`."""
-        request = request_of(l, users, exclude, only, fallback, explain)
+        request = self._limited(request_of(l, users, fallback, explain), exclude, only)
         integers = self._model.integer_ids
         if histories is not None:
             if users is not None:
                 raise KpnError("give either `users` or `histories`, not both.")
             given = read_histories(self._model, histories)
-            request = request._replace(histories=given[0])
-            integers = integers - {"user"} | given[1] & {"user"}
-        return self.table(request, integers)
-
-    def table(self, request: Request, integers: frozenset[str] | None = None) -> "pd.DataFrame":
+            request = request._replace(histories=given)
+            integers = integers - {"user"} | given.integer_ids & {"user"}
         table = as_table(recommendations(self._model, request))
         for at, name in enumerate(table.column_names):
             if pyarrow.types.is_dictionary(table[name].type):
-                whole = name in (self._model.integer_ids if integers is None else integers)
-                table = table.set_column(at, name, _plain_ids(table[name].combine_chunks(), whole))
+                ids = _plain_ids(table[name].combine_chunks(), name in integers)
+                table = table.set_column(at, name, ids)
         return table.to_pandas()
 
     def recommend_for(
@@ -89,23 +90,52 @@ class FittedModel:
         fallback: Fallback = None,
     ) -> list[tuple[Any, float]]:
         """(item, score) for a new visitor. A mapping gives ratings. A fallback's score is NaN."""
-        model = self._model
+        model, request = self._model, request_of(l, None, fallback)
+        if hasattr(basket, "tocoo"):
+            basket = _sparse_row(basket)
         if isinstance(basket, Mapping):
             values = [_rating(one) for one in basket.values()]
             ratings = prepared_basket(model, ids_of("basket", basket.keys()), values)
         else:
             ratings = dict.fromkeys(ids_of("basket", basket), model.basket_rating)
-        # The usual request needs no messages and no table, which take longer than its list.
-        is_plain = exclude is None and only is None and fallback is None
-        if is_plain and ratings.keys() <= model.item_numbers.keys():
-            history, length = model.basket(ratings, BASKET), checked_count("l", l)
-            if len(history.ratings.values):
-                listed, scores, _ = model.fitted.top_n(history, min(length, len(self._item_ids)))
-                return self._pairs(listed[0, 0], scores[0, 0])
-        lists = lists_for(
-            model, request_of(l, None, exclude, only, fallback)._replace(basket=ratings)
-        )[0]
+        request = self._limited(request._replace(basket=ratings), exclude, only)
+        if found := self._usual_list(request):
+            return found
+        lists = lists_for(model, request)[0]
         return self._pairs(lists.columns, lists.values)
+
+    def _usual_list(self, request: Request) -> list[tuple[Any, float]]:
+        """A basket's full list where every id is known, and else nothing.
+
+        Such a request needs no message and no table, which take longer than its list.
+        """
+        model, ratings = self._model, request.basket or {}
+        if request.only or any(one.users is not None for one in request.excluded):
+            return []
+        # An item without a rating is only kept out of the list.
+        unrated = {item: math.nan for one in request.excluded for item in one.item_ids}
+        if not (ratings := {**unrated, **ratings}).keys() <= model.items.numbers.keys():
+            return []
+        history, length = model.basket(ratings, BASKET), min(request.length, len(self._item_ids))
+        if not len(history.ratings.values):
+            return []
+        listed, scores, _ = model.fitted.top_n(history, length)
+        return (
+            [] if request.fallback and listed.min() < 0 else self._pairs(listed[0, 0], scores[0, 0])
+        )
+
+    def _limited(self, request: Request, exclude: Any, only: Any) -> Request:
+        def items(what: str, given: Any) -> Exclusions:
+            if isinstance(given, str | Path):
+                given = expanded(given)
+            elif not hasattr(given, "columns"):
+                return Exclusions.of_items(ids_of(what, given))
+            return read_exclusions(given, self._model.users, self._model.items)
+
+        return request._replace(
+            excluded=[] if exclude is None else [items("exclude", exclude)],
+            only=None if only is None else items("only", only),
+        )
 
     def similar(self, item: Any, l: int = 10) -> list[tuple[Any, float]]:
         """(item, score) for an item's nearest items."""
@@ -121,34 +151,58 @@ class FittedModel:
         return [(self._item_ids[item], float(f"{score:.9e}")) for item, score in pairs if item >= 0]
 
 
-def request_of(
-    l: int, users: Any, exclude: Any, only: Any, fallback: Fallback, explain: bool = False
-) -> Request:
-    request = Request(
-        l,
-        None if users is None else ids_of("users", users),
-        excluded=[] if exclude is None else [_items("exclude", exclude)],
-        only=None if only is None else _items("only", only),
-        fallback=fallback,
-        explain=explain,
-    )
+def request_of(l: int, users: Any, fallback: Fallback, explain: bool = False) -> Request:
+    ids = None if users is None else ids_of("users", users)
+    request = Request(l, ids, fallback=fallback, explain=explain)
     request.check()
     return request
 
 
 def listed(what: str, values: Iterable[Any]) -> list[Any]:
     if type(values) is not list and (
-        isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable)
+        isinstance(values, str | bytes | Mapping)
+        or not isinstance(values, Iterable)
+        or len(getattr(values, "shape", [0])) != 1
+        or hasattr(values, "tocoo")
     ):
         raise KpnError(f"{what} must be a list, not {quoted(values)}.")
     return list(values)
 
 
-def ids_of(what: str, values: Iterable[Any]) -> list[str]:
-    values = listed(what, values)
+def ids_of(what: str, given: Iterable[Any]) -> list[str]:
+    """Refuses what holds ratings, flags or pairs, which would pass for unknown or wrong ids."""
+    values = listed(what, given)
+    if type(given) is not list and _may_be_ratings(given, values):
+        raise KpnError(
+            f"{what} holds numbers that may be ratings, and not ids. Give ids as a list, with "
+            ".tolist() or .index, and a basket's ratings as a mapping, with .to_dict()."
+        )
     if {*map(type, values)} <= {str, int}:
         return [str(value).strip() for value in values]
+    for value in values:
+        if isinstance(value, bool | np.bool_ | Collection) and not isinstance(value, str):
+            raise KpnError(f"{what} must hold ids, not {quoted(value)}.")
     return typed_ids(values, what)
+
+
+def _may_be_ratings(given: Any, values: list[Any]) -> bool:
+    """A dense row of a matrix, or a Series of numbers whose index may be the ids."""
+    if not (values and hasattr(given, "dtype") and isinstance(values[0], Real)):
+        return False
+    if values.count(0) > max(len(values) // 2, 2):
+        return True
+    if not hasattr(given, "iloc") or _NAMES_IDS.search(str(given.name)):
+        return False
+    return given.name is not None or list(given.index) != list(range(len(values)))
+
+
+def _sparse_row(row: Any) -> dict[int, float]:
+    if math.prod(row.shape[:-1]) != 1:
+        raise KpnError("a basket is one row. For several, give the matrix as `histories`.")
+    entries = row.reshape(1, -1).tocoo(copy=True)
+    entries.sum_duplicates()
+    entries.eliminate_zeros()
+    return dict(zip(entries.col.tolist(), entries.data.tolist(), strict=True))
 
 
 def _rating(value: Any) -> float:
@@ -156,24 +210,6 @@ def _rating(value: Any) -> float:
         if math.isfinite(value) and abs(value) <= 1e12:
             return float(value)
     raise KpnError(f"a basket's rating must be a number of at most 1e12, not {quoted(value)}.")
-
-
-def _items(what: str, given: Any) -> Exclusions:
-    if isinstance(given, str | Path):
-        return read_exclusions(expanded(given))
-    frame = (
-        {name: given[name] for name in given.columns}
-        if hasattr(given, "columns")
-        else {"item": given}
-    )
-    others = {"rank", "score", "source", "name", "because", "because_names", "neighbors"}
-    if "item" not in frame or not set(frame) <= {"user", "item", *others}:
-        raise KpnError(f"{what} must have the columns user and item, not {quoted(list(frame))}.")
-    items = ids_of(what, frame["item"])
-    rows = np.arange(len(items), dtype=np.int32)
-    if "user" not in frame:
-        return Exclusions([], items, None, rows)
-    return Exclusions(ids_of(what, frame["user"]), items, rows, rows)
 
 
 def _plain_ids(ids: pyarrow.DictionaryArray, integers: bool) -> pyarrow.Array:

@@ -145,7 +145,7 @@ def test_an_unknown_users_id_is_not_forced_into_an_integer(numbered):
         (lambda f: api.recommend(GRID, f, **SETTING, exclude={"u1": ["i1"]}), "must be a list"),
         (
             lambda f: api.recommend(GRID, f, **SETTING, exclude=f.rename(columns={"user": "who"})),
-            "columns user and item",
+            "'who' seems to hold users",
         ),
     ],
 )

@@ -54,13 +54,13 @@ DIGESTS = {
         "z_score": "625780d0e6253f60",
         "factorised": "3c09dcd71612ab8c",
         "balance": "5404c2c871319be1",
-        "half_life": "79cbe966dc08cc7c",
+        "half_life": "1c6d475b91f839a4",
         "last": "d5f4a3f39a653386",
-        "choose": "75b6bc2b7a28eb7e",
+        "choose": "bce71932d0af8453",
         "choose at random": "9925899565b03fcf",
         "served": "b6e19c32bb39a7d7",
-        "served with balance": "cdfbdce0298fac42",
-        "served with half_life": "eb83549769425a00",
+        "served with balance": "54cedec57516c750",
+        "served with half_life": "a58149b40d8f6705",
     },
 }
 

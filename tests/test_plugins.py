@@ -6,8 +6,18 @@ import os
 from collections import Counter
 from pathlib import Path
 
+import pandas as pd
 import pytest
-from running import KPN, contents, finished, metric_values, records, write_config, write_plugin
+from running import (
+    KPN,
+    contents,
+    finished,
+    metric_values,
+    records,
+    synthetic_rows,
+    write_config,
+    write_plugin,
+)
 
 from kpn_cli import api
 
@@ -117,3 +127,29 @@ def test_scores_of_the_wrong_shape(shop):
     api.register("turned", Turned)
     with pytest.raises(api.KpnError, match="gave scores of shape"):
         api.recommend(write_config(methods={"m": {"algorithm": "turned"}}), method="m", l=1)
+
+
+def shifted(by):
+    class Shifted(api.ScoringModel):
+        def scorer(self, train, parameters, k):
+            weights = (train.matrix.T @ train.matrix).toarray()
+            return lambda histories: histories.matrix @ weights + by
+
+    api.register("shifted", Shifted)
+    ratings = pd.DataFrame(synthetic_rows(), columns=["user", "item", "rating", "time"])
+    return lambda name: api.fit({"methods": {"m": {"algorithm": "shifted"}}}, ratings, method=name)
+
+
+def test_dense_scores_are_ranked_whatever_their_sign():
+    high, low = (shifted(by)("m") for by in (1, -1e6))
+    expected, found = high.recommend(l=30), low.recommend(l=30)
+    assert found.score.max() < 0
+    pd.testing.assert_frame_equal(found.drop(columns="score"), expected.drop(columns="score"))
+    assert [i for i, _ in low.similar("i1")] == [i for i, _ in high.similar("i1")]
+
+
+@pytest.mark.parametrize("key", ["popularity_discount=0.5", "half_life=30d", "balance=1"])
+def test_what_needs_positive_scores_says_so(key):
+    assert len(shifted(0)(f"m:{key}").recommend())
+    with pytest.raises(api.KpnError, match=f"below 0.*`{key.split('=')[0]}`|`balance`.*below 0"):
+        shifted(-1e6)(f"m:{key}").recommend()

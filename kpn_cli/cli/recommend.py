@@ -53,19 +53,17 @@ def recommend(
 ) -> None:
     """Print lists as CSV, from a saved model or from a config's method."""
     from kpn_cli.api import use_cores
-    from kpn_cli.data.list_files import read_exclusions
-    from kpn_cli.experiment.exports import write_csv
+    from kpn_cli.data.reading.archives import check_file
     from kpn_cli.serving import model_file
+    from kpn_cli.serving.exclusions import read_exclusions
     from kpn_cli.serving.histories import read_histories
-    from kpn_cli.serving.requests import Request, recommendations
+    from kpn_cli.serving.requests import Request, recommendations, write_lists
 
     if sum(map(bool, (user, basket, histories))) > 1:
         raise KpnError("give one of --user, --basket and --histories.")
-    excluded, allowed = (
-        [read_exclusions(path) for path in exclude],
-        read_exclusions(only) if only else None,
-    )
-    request = Request(length, user or None, None, None, excluded, allowed, fallback, explain)
+    for path in filter(None, (only, *exclude)):
+        check_file(path, may_be_empty=True)
+    request = Request(length, [*map(str.strip, user)] or None, fallback=fallback, explain=explain)
     request.check()
     inputs = [Path(source), histories, only, *exclude]
     if model_file.is_model_file(Path(source)):
@@ -79,12 +77,16 @@ def recommend(
         model = model_file.load(Path(source), use_cores(jobs))
     else:
         model = training.trained(source, jobs, out, inputs, **keys)
+    request = request._replace(
+        excluded=[read_exclusions(path, model.users, model.items) for path in exclude],
+        only=read_exclusions(only, model.users, model.items) if only else None,
+    )
     if basket:
         request = request._replace(
             basket=dict.fromkeys(map(str.strip, basket), model.basket_rating)
         )
     if histories:
-        request = request._replace(histories=read_histories(model, histories)[0])
+        request = request._replace(histories=read_histories(model, histories))
     lists = recommendations(model, request)
     with output(out) as file:
-        write_csv(lists, file)
+        write_lists(lists, file)

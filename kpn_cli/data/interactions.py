@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kpn_cli._kernels.csr import CSR, csr_of, pair_keys, starts_of
+from kpn_cli.data.outliers import seconds_between, stray_times
 from kpn_cli.data.randomness import hashes
 from kpn_cli.data.units import in_own_unit
 from kpn_cli.errors import KpnError
@@ -39,7 +40,8 @@ class Interactions:
 
     `scaled` has the same ratings in the catalogue's unit. `numbers` are the users' rows in the
     training part, which is in tie order, or -1. No list holds a user's `excluded` items, which
-    take in the rated ones, or an item that `allowed` rules out.
+    take in the rated ones, or an item that `allowed` rules out. A known user with further ratings
+    is scored as a visitor; `former_numbers` has their training row, which is no neighbour.
     """
 
     catalog: Catalog
@@ -50,6 +52,7 @@ class Interactions:
     excluded: CSR
     allowed: NDArray[np.bool_] | None = None
     times: NDArray[Any] | None = None
+    former_numbers: NDArray[np.int64] | None = None
 
     @classmethod
     def for_training(
@@ -86,7 +89,9 @@ class Interactions:
         if (
             ties.dtype != np.uint32
             or not np.array_equal(np.sort(ties), np.arange(len(item_ids)))
-            or (times is not None and times.shape != ratings.values.shape)
+            or (
+                times is not None and (times.shape, times.dtype.kind) != (ratings.values.shape, "M")
+            )
             or (names is not None and len(names) != len(item_ids))
         ):
             raise ValueError("the items' ties, times or names are malformed")
@@ -108,15 +113,21 @@ class Interactions:
         return hashes(self.user_ids)
 
     def decay(self, half_life: float) -> NDArray[np.float64]:
-        """2^(-age / half_life) for each rating, with ages in seconds from the latest one."""
-        if self.times is None or np.abs(self.times.astype("M8[s]").astype(np.int64)).max() < 1e7:
+        """2^(-age / half_life) for each rating, with ages in seconds from the latest sound one.
+
+        A rating with a stray time is of unknown age, and gets the mean of the others.
+        """
+        if self.times is None or np.median(np.abs(self.times.astype("M8[s]").view(np.int64))) < 1e7:
             raise KpnError(
                 "`half_life` needs a column of dates, or of seconds since 1970. "
                 "Name it with `columns: {time: NAME}`."
             )
-        ages = (self.times.max() - self.times) / np.timedelta64(1, "s")
+        stray = stray_times(self.ratings.owners(), self.times, half_life)
+        ages = seconds_between(self.times, self.times[~stray].max())
         # Single precision must still tell the oldest ratings from none.
-        return np.exp2(-np.minimum(ages / half_life, 80))
+        decay = np.exp2(-np.clip(ages / half_life, 0, 80))
+        decay[stray] = decay[~stray].mean()
+        return decay
 
     def select(self, rows: NDArray[np.int64]) -> Self:
         starts, entries = self.ratings.entries_of(rows)
@@ -129,6 +140,7 @@ class Interactions:
             scaled=ratings.with_values(self.scaled.values[entries]),
             excluded=ratings if self.excluded is self.ratings else self.excluded.select(rows),
             times=None if self.times is None else self.times[entries],
+            former_numbers=None if self.former_numbers is None else self.former_numbers[rows],
         )
 
     def visitors(self, user_ids: list[str], ratings: CSR) -> Self:

@@ -1,4 +1,4 @@
-"""The files of items that come beside ratings: other tools' lists, and exclusions."""
+"""Other tools' lists, and what all files that take no reading keys share."""
 
 import logging
 from collections.abc import Iterator
@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from kpn_cli._kernels.csr import pair_keys
 from kpn_cli.config.datasets import ReadOptions
 from kpn_cli.data.reading.archives import check_file
-from kpn_cli.data.reading.columns import EXCLUSIONS, LISTS, Schema
+from kpn_cli.data.reading.columns import LISTS
 from kpn_cli.data.reading.layout import find_layout
 from kpn_cli.data.reading.opening import complete_rows, encoding_notes, open_file, releasing_memory
-from kpn_cli.data.reading.table import Table, UnsettledError
+from kpn_cli.data.reading.table import Layout, Source, Table, UnsettledError
 from kpn_cli.data.reading.values import read_ids, read_numbers
 from kpn_cli.errors import KpnError, quoted
 
@@ -37,19 +37,12 @@ class RankedLists(NamedTuple):
     ranks: NDArray[np.int32]
 
 
-class Exclusions(NamedTuple):
-    """Row j excludes `item_ids[items[j]]` for `user_ids[users[j]]`, or for all without `users`."""
-
-    user_ids: list[str]
-    item_ids: list[str]
-    users: NDArray[np.int32] | None
-    items: NDArray[np.int32]
-
-
 def read_lists(path: Path) -> RankedLists:
     check_file(path)
-    with _without_keys():
-        table = _read_table(path, LISTS)
+    with without_keys():
+        source, table = open_file(path, str(path), LISTS, ReadOptions()), None
+        if source.head:
+            table = complete_table(source, find_layout(source, LISTS, ReadOptions()))
         if table is None:
             raise KpnError(f"{path} has no lists. Give it rows of user,rank,item.")
         ranks = read_numbers(table, "rank", None, european=False)
@@ -67,24 +60,9 @@ def read_lists(path: Path) -> RankedLists:
     return RankedLists(user_ids, item_ids, users[order], items[order], whole[order])
 
 
-def read_exclusions(path: Path) -> Exclusions:
-    check_file(path, may_be_empty=True)
-    with _without_keys():
-        table = _read_table(path, EXCLUSIONS)
-    if table is None:
-        return Exclusions([], [], None, np.empty(0, np.int32))
-    item_ids, items = read_ids(table, "item")
-    user_ids, users = read_ids(table, "user") if "user" in table.columns else ([], None)
-    return Exclusions(user_ids, item_ids, users, items)
-
-
-def _read_table(path: Path, schema: Schema) -> Table | None:
-    options = ReadOptions()
-    source = open_file(path, str(path), schema, options)
-    if not source.head:
-        return None
-    layout = find_layout(source, schema, options)
-    table, dropped = complete_rows(source.read(layout), layout, options.incomplete)
+def complete_table(source: Source, layout: Layout) -> Table | None:
+    """None if it has no rows."""
+    table, dropped = complete_rows(source.read(layout), layout, "refuse")
     notes = [*source.notes, *layout.notes, *dropped]
     if len(table) and source.encoding != "utf-8":
         ids = [
@@ -92,14 +70,12 @@ def _read_table(path: Path, schema: Schema) -> Table | None:
         ]
         notes += encoding_notes(source.encoding, ids, "If that is garbled, save it as UTF-8.")
     for note in notes:
-        log.info("%s: %s", path, note)
-    if layout.width > 1 and "user" not in layout.positions:
-        log.info("%s: No column is named as the user, so its items apply to everyone.", path)
+        log.info("%s: %s", source.label, note)
     return table if len(table) else None
 
 
 @contextmanager
-def _without_keys() -> Iterator[None]:
+def without_keys() -> Iterator[None]:
     """These files take no reading keys, so a message must not offer one."""
     try:
         with releasing_memory():

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from kpn_cli._kernels.csr import CSR, blank_csr, csr_of, starts_of
 from kpn_cli.config.splits import SplitSpec
+from kpn_cli.data.ids import Ids
 from kpn_cli.data.interactions import Interactions
 from kpn_cli.data.outliers import outsized_users
 from kpn_cli.data.preparation import condensed, core_of, prepared
@@ -67,6 +68,8 @@ def train_and_test(
     """Both prepared. `fold` counts from the one seed that all the folds of a split share."""
     assert spec.kind != "auto", "resolved_split comes first"
     if dataset.test is not None:
+        Ids(dataset.rows.user_ids).refuse_misspelt(dataset.test.user_ids, "users of the test part")
+        Ids(dataset.rows.item_ids).refuse_misspelt(dataset.test.item_ids, "items of the test part")
         return _prepared_apart(dataset.rows, dataset.test, dataset)
     if spec.cuts_by_time:
         return _prepared_apart(*_cut(dataset.rows, spec, spec.test_fraction), dataset)

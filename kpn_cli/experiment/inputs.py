@@ -2,16 +2,19 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from kpn_cli.config.datasets import DatasetSpec
 from kpn_cli.config.experiment import Config
-from kpn_cli.config.methods import Method
+from kpn_cli.config.methods import Method, seconds_of
 from kpn_cli.config.splits import SplitSpec
 from kpn_cli.data.known import KNOWN
 from kpn_cli.data.load import check_files, load_dataset
+from kpn_cli.data.outliers import stray_times
 from kpn_cli.data.ratings import Dataset
 from kpn_cli.data.reading.archives import check_file
 from kpn_cli.data.splits import resolved_split
@@ -65,6 +68,8 @@ def for_run(inputs: Inputs) -> Inputs:
             log.info(f"{dataset.name}: {explanation}")
         if not weighs_age(config.split, spec):
             unable.append(dataset.name)
+        else:
+            note_stray_times(dataset, config.methods.values())
     ageless = {name: method for name, method in config.methods.items() if not method.half_life}
     if not unable or len(ageless) == len(config.methods):
         return inputs
@@ -82,6 +87,21 @@ def for_run(inputs: Inputs) -> Inputs:
             "or `choose`, all datasets have one grid: run it apart, with --dataset and --out."
         )
     return inputs
+
+
+def note_stray_times(dataset: Dataset, methods: Iterable[Method]) -> None:
+    rows, half_lives = dataset.ratings, {method.half_life or "" for method in methods} - {""}
+    if rows.times is None or not half_lives:
+        return
+    shortest = min(half_lives, key=seconds_of)
+    if len(stray := np.flatnonzero(stray_times(rows.users, rows.times, seconds_of(shortest)))):
+        last = stray[rows.times[stray].argmax()]
+        log.warning(
+            f"{dataset.name}: {len(stray):,} row(s) are over {shortest} later than those of nearly "
+            f"all users, so `half_life` takes their age as unknown. The latest is "
+            f"{quoted(rows.user_ids[rows.users[last]])} with "
+            f"{quoted(rows.item_ids[rows.items[last]])} on {rows.times[last].astype('M8[D]')}."
+        )
 
 
 def _with_only(config: Config, ageless: dict[str, Method]) -> Config:

@@ -50,9 +50,10 @@ class Balanced:
             return solve(items, scores, method.balance, method.balance_top, size)
 
         shape = len(train), min(method.balance_top, size)
-        self.balance = Balance(
+        self.balance = Balance.of(
             learned.dense("balance.chosen", shape, lambda: solved().chosen, np.int32),
             learned.dense("balance.prices", (size,), lambda: solved().prices),
+            method.balance,
         )
 
     def top_n(self, histories: Interactions, n: int) -> Lists:

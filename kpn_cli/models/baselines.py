@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kpn_cli._kernels.csr import CSR, positions_in, starts_of
-from kpn_cli.config.methods import Method, Setting
+from kpn_cli.config.methods import Method, Setting, seconds_of
 from kpn_cli.data.interactions import Interactions
 from kpn_cli.data.randomness import streams
 from kpn_cli.models.interface import Fitted, Model, Queries
@@ -52,6 +52,10 @@ class Popular(Model):
         def role(self) -> str:
             return "popular"
 
+        @property
+        def trend(self) -> None:
+            """Its ratings decay one by one."""
+
     @classmethod
     def group_of(cls, setting: Setting) -> Any:
         return setting.parameters.unbalanced
@@ -63,7 +67,9 @@ class Popular(Model):
 class _MostLiked:
     def __init__(self, train: Interactions, settings: Sequence[Setting]) -> None:
         ratings, catalog = train.ratings, train.catalog
-        self._likes = np.bincount(ratings.columns, ratings.values > 0, len(catalog)).astype(float)
+        half_life = settings[0].parameters.half_life
+        likes = (ratings.values > 0) * (train.decay(seconds_of(half_life)) if half_life else 1.0)
+        self._likes = np.bincount(ratings.columns, likes, len(catalog)).astype(float)
         self._rankings = rankings_of([one.parameters for one in settings], train, {})
         self._scores = self._likes * self._rankings.factors[0]
         # The list of a user without ratings is the whole order.

@@ -34,6 +34,8 @@ _WORST_CONDITION = 1e11
 
 
 class Ease(ScoringModel):
+    only_positive = True
+
     class Parameters(Method):
         l2: Annotated[float, Field(gt=0)] = 250.0
         idf: Annotated[float, Field(ge=0, le=1)] = 0.0

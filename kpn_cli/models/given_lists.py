@@ -9,9 +9,9 @@ import numpy as np
 from kpn_cli._kernels.csr import CSR, starts_of
 from kpn_cli.config.base import ConfigPath
 from kpn_cli.config.methods import Setting
+from kpn_cli.data.ids import Ids
 from kpn_cli.data.interactions import Interactions
 from kpn_cli.data.list_files import read_lists
-from kpn_cli.data.splits import numbers_in
 from kpn_cli.models.baselines import Ordered, by_rank
 from kpn_cli.models.interface import Fitted, Model
 from kpn_cli.ranking.matrices import lists_of
@@ -45,8 +45,11 @@ class _Aligned:
         self._path = file_for(settings[0].parameters.lists, train.catalog.seed)
         self._rankings = rankings_of([one.parameters for one in settings], train, {})
         given = read_lists(self._path)
-        users = numbers_in(train.user_ids, given.user_ids)[given.users]
-        items = numbers_in(train.catalog.ids, given.item_ids)[given.items]
+        user_ids, item_ids = Ids(train.user_ids), Ids(train.catalog.ids, train.catalog.names)
+        user_ids.refuse_misspelt(given.user_ids, f"users in {self._path}")
+        item_ids.refuse_misspelt(given.item_ids, f"items in {self._path}")
+        users = user_ids.numbers_of(given.user_ids)[given.users]
+        items = item_ids.numbers_of(given.item_ids)[given.items]
         known = np.flatnonzero((users >= 0) & (items >= 0))
         order = known[np.lexsort((given.ranks[known], users[known]))]
         starts = starts_of(np.bincount(users[order], minlength=len(train)))

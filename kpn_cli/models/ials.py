@@ -34,6 +34,8 @@ def require_implicit(what: str, info: ValidationInfo) -> None:
 
 
 class Ials(ScoringModel):
+    only_positive = True
+
     class Parameters(Method):
         factors: Factors = 64
         l2: Annotated[float, Field(gt=0)] = 10.0

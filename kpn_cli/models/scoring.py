@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from kpn_cli.data.interactions import Interactions
 from kpn_cli.errors import KpnError
 from kpn_cli.models.interface import Explainer, Fitted, Model
 from kpn_cli.ranking.matrices import Product, lists_of
-from kpn_cli.ranking.top_n import Lists, rankings_of
+from kpn_cli.ranking.top_n import Lists, Rankings, rankings_of
 
 Scorer = Callable[[Interactions], Any]
 
@@ -23,11 +23,15 @@ _DENSE_CELLS = 2_000_000
 class ScoringModel(Model):
     """Settings that differ only after scoring share one scorer."""
 
+    # Whether a dense score of 0 or less means that there is no reason to list the item.
+    only_positive: ClassVar[bool] = False
+
     @abstractmethod
     def scorer(self, train: Interactions, parameters: Any, k: int) -> Scorer:
         """A function from histories to scores: users by items, dense or sparse.
 
-        An item with a score of 0 or less is not listed.
+        Dense scores are ranked whatever their sign, and NaN or -inf keeps an item out. Of sparse
+        ones, only those above 0 are listed.
         """
 
     @classmethod
@@ -36,14 +40,16 @@ class ScoringModel(Model):
 
     def fit(self, train: Interactions, settings: Sequence[Setting]) -> Fitted:
         _, k, parameters = settings[0]
-        return Scored(self.scorer(train, parameters, k), train, settings)
+        return Scored(self.scorer(train, parameters, k), train, settings, self.only_positive)
 
 
 class Scored:
-    def __init__(self, scorer: Scorer, train: Interactions, settings: Sequence[Setting]) -> None:
+    def __init__(
+        self, scorer: Scorer, train: Interactions, settings: Sequence[Setting], only_positive: bool
+    ) -> None:
         self.scorer, self._name = scorer, settings[0].method
         self.rankings = rankings_of([one.parameters for one in settings], train, {})
-        self._train = train
+        self._train, self._only_positive = train, only_positive
         if isinstance(scorer, Explainer):
             self.explain = scorer.explain
 
@@ -51,15 +57,27 @@ class Scored:
         """The plain list for a history of that one item."""
         one = CSR(np.arange(2), np.array([item], np.uint32), np.ones(1))
         history, plain = self._train.visitors([""], one), rankings_of([Method()], self._train, {})
-        return lists_of(self._scores(history), history, plain, n).as_csr(0)
+        return self._lists(history, plain, n).as_csr(0)
 
     def top_n(self, histories: Interactions, n: int) -> Lists:
         step = max(_DENSE_CELLS // len(histories.catalog), 32)
         if len(histories) <= step or getattr(self.scorer, "is_sparse", False):
-            return lists_of(self._scores(histories), histories, self.rankings, n)
+            return self._lists(histories, self.rankings, n)
         rows = np.arange(len(histories))
         parts = [self.top_n(histories.select(rows[at : at + step]), n) for at in rows[::step]]
         return Lists(*(np.concatenate(arrays, axis=1) for arrays in zip(*parts, strict=True)))
+
+    def _lists(self, histories: Interactions, rankings: Rankings, n: int) -> Lists:
+        scores = self._scores(histories)
+        if self._only_positive or not isinstance(scores, np.ndarray):
+            return lists_of(scores, histories, rankings, n)
+        lists = lists_of(scores, histories, rankings._replace(any_sign=True), n)
+        if (lists.scores[~rankings.plain] < 0).any():
+            raise KpnError(
+                f"{self._name} lists scores below 0, which `popularity_discount` and `half_life` "
+                "would raise instead of lowering. Make its scores 0 or more, as exp() does."
+            )
+        return lists
 
     def _scores(self, histories: Interactions) -> Any:
         scores, shape = self.scorer(histories), (len(histories), len(histories.catalog))

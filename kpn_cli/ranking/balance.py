@@ -4,6 +4,9 @@
 
 where the unit is the mean score in the plain lists. An item's price is what one more listing adds
 to the second sum. Users take turns to choose their best n at the prices that the others leave.
+
+Prices are sized for scores near the unit. A list that is made later, from a small basket or among
+few allowed items, has lower scores, so its prices shrink in proportion.
 """
 
 from typing import Any, NamedTuple
@@ -12,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kpn_cli._kernels.compiling import inlined, kernel
+from kpn_cli.errors import KpnError
 
 Items = NDArray[np.int32]
 Scores = NDArray[np.float64]
@@ -29,6 +33,13 @@ class Balance(NamedTuple):
 
     chosen: Items
     prices: Scores
+    unit: float
+
+    @classmethod
+    def of(cls, chosen: Items, prices: Scores, b: float) -> "Balance":
+        """With the unit that follows from the price of the least chosen item."""
+        fewest = np.bincount(chosen[chosen >= 0], minlength=len(prices)).min()
+        return cls(chosen, prices, float(prices.max() / (b * np.log1p(1 / (1 + fewest)))))
 
 
 def solve(items: Items, scores: Scores, b: float, top: int, catalog_size: int) -> Balance:
@@ -37,6 +48,11 @@ def solve(items: Items, scores: Scores, b: float, top: int, catalog_size: int) -
     items, scores = np.ascontiguousarray(items[:, :depth]), np.ascontiguousarray(scores[:, :depth])
     top, sizes = min(top, items.shape[1]), (items >= 0).sum(axis=1)
     plain = scores[:, :top][items[:, :top] >= 0]
+    if (plain < 0).any():
+        raise KpnError(
+            "`balance` weighs prices against the mean score, and some listed scores are below 0. "
+            "Make the model's scores 0 or more, as exp() does."
+        )
     scale = b * (plain.mean() if len(plain) else 0)
     worth = np.log1p(1 / np.arange(1.0, len(items) + 2))
     counts = np.bincount(items[:, :top][items[:, :top] >= 0], minlength=catalog_size)
@@ -47,7 +63,7 @@ def solve(items: Items, scores: Scores, b: float, top: int, catalog_size: int) -
         changes = _sweep(items, scores, sizes, weight, worth, counts, prices, places, work)
         if not changes and sweep >= _RISING_SWEEPS:
             break
-    return Balance(np.take_along_axis(items, places, axis=1), scale * prices)
+    return Balance.of(np.take_along_axis(items, places, axis=1), scale * prices, b)
 
 
 @inlined
@@ -133,6 +149,16 @@ def _offer(gain: float, place: int, gains: Scores, places: Items) -> None:
     gains[at], places[at] = gain, place
 
 
+@inlined
+def _price_share(top: Items, scores: Scores, unit: float) -> float:
+    """min(1, the mean score of the plain top / the unit)"""
+    total, count = 0.0, 0
+    for place in range(len(top)):
+        if top[place] >= 0:
+            total, count = total + scores[place], count + 1
+    return 1.0 if total >= count * unit else max(total, 0.0) / (count * unit)
+
+
 @kernel
 def _reorder(
     items: Items,
@@ -159,9 +185,11 @@ def _reorder(
             best, found = gains[marked:], 0
             for at in range(len(best)):
                 best[at] = -np.inf
+            share = _price_share(own[: len(gains)], scores[user], balance.unit)
             for place in range(size):
                 if own[place] >= 0 and not is_first[place]:
-                    gain, found = scores[user, place] + balance.prices[own[place]], found + 1
+                    gain = scores[user, place] + share * balance.prices[own[place]]
+                    found += 1
                     if gain > best[-1]:
                         _offer(gain, place, best, places)
             for at in range(min(found, len(best))):

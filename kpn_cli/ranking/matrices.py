@@ -46,9 +46,9 @@ def lists_of(scores: Any, histories: Interactions, rankings: Rankings, n: int) -
 
 
 @inlined
-def _estimate(scores: NDArray[np.float64], work: RankingWorkspace) -> None:
+def _estimate(scores: NDArray[np.float64], least: float, work: RankingWorkspace) -> None:
     for cell in range(len(scores)):
-        work.estimates[cell] = np.float32(scores[cell]) if scores[cell] > 0 else ABSENT
+        work.estimates[cell] = np.float32(scores[cell]) if scores[cell] > least else ABSENT
 
 
 @subkernel
@@ -79,7 +79,7 @@ def _rank_dense(
     lists: Lists,
 ) -> None:
     for user in range(len(scores)):
-        _estimate(scores[user], work)
+        _estimate(scores[user], -np.inf if rankings.any_sign else 0.0, work)
         for item in row(excluded, user)[0]:
             work.estimates[item] = ABSENT
         _rank_cells(scores[user], identity, user, rankings, work, lists)
@@ -99,5 +99,5 @@ def _rank_product(
         rows, weights = row(product.left, user)
         skipped = row(excluded, user)[0]
         items, scores = sum_rows(product.right, rows, weights, skipped, _SPARSITY, space, sums)
-        _estimate(scores, work)
+        _estimate(scores, 0.0, work)
         _rank_cells(scores, items, user, rankings, work, lists)

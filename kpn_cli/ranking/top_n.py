@@ -47,8 +47,8 @@ def blank_lists(settings: int, users: int, n: int) -> Lists:
 class Rankings(NamedTuple):
     """Ranking r lists by falling `signs[r]` x score x `factors[rows[r], item]`.
 
-    A factor of NaN excludes an item. `plain[r]` says that sign and factors are all 1. Scores that
-    are `predictions` of ratings may be listed at 0 or less.
+    A factor of NaN excludes an item. `plain[r]` says that sign and factors are all 1. Scores may be
+    `predictions` of ratings. Those of 0 or less are listed only under `any_sign`.
     """
 
     signs: NDArray[np.float64]
@@ -57,6 +57,7 @@ class Rankings(NamedTuple):
     factors: NDArray[np.float64]
     ties: NDArray[np.uint32]
     predictions: bool
+    any_sign: bool
 
     def within(self, allowed: NDArray[np.bool_] | None) -> "Rankings":
         if allowed is None:
@@ -75,16 +76,22 @@ def rankings_of(methods: Sequence[Method], train: Interactions, tables: dict[Any
         np.array([distinct.index(key) for key in keys]),
     )
     plain = (signs > 0) & [not any(key) for key in keys]
-    return Rankings(signs, rows, plain, tables[distinct], train.catalog.ties, methods[0].averages)
+    averages = methods[0].averages
+    return Rankings(signs, rows, plain, tables[distinct], train.catalog.ties, averages, averages)
 
 
 def _factors(train: Interactions, discount: float, half_life: str | None) -> NDArray[np.float64]:
-    """popularity^-discount, times the mean decay of the item's ratings above 0."""
+    """popularity^-discount, times the item's trend: the mean decay of its ratings above 0.
+
+    A few ratings make no trend, so each item also counts ratings of the overall mean decay, as
+    many as have decays that add up to 1.
+    """
     factors = train.catalog.popularity.astype(np.float64) ** -discount
     if half_life:
         items, liked = train.ratings.columns, train.ratings.values > 0
-        recent = np.bincount(items, liked * train.decay(seconds_of(half_life)), len(factors))
-        factors *= recent / np.bincount(items, liked, len(factors)).clip(1)
+        decay, counts = train.decay(seconds_of(half_life)), np.bincount(items, liked, len(factors))
+        recent = np.bincount(items, liked * decay, len(factors))
+        factors *= (recent + 1) / (counts + 1 / decay.mean())
     return factors
 
 
@@ -129,7 +136,7 @@ def shortlist_items(
             value = np.float32(sign * estimates[cell] * factors[items[cell]])
             adjusted[cell] = value if (estimates[cell] > ABSENT) & (value == value) else ABSENT
         estimates = adjusted
-    least = ABSENT if rankings.predictions or sign < 0 else np.float32(0)
+    least = ABSENT if rankings.any_sign or sign < 0 else np.float32(0)
     return shortlist(work.shortlist, estimates, n, 2 * PRECISION * rankings.predictions, least)
 
 
@@ -152,7 +159,7 @@ def write_list(
         cells[count], work.scores[count], order.ties[count] = item, score, rankings.ties[item]
         order.values[count] = merit(sign * score, rankings.predictions)
         # A score of 0 or less is no reason to recommend.
-        count += np.uint64((score > 0) | (sign < 0) | rankings.predictions)
+        count += np.uint64((score > 0) | (sign < 0) | rankings.any_sign)
     found: Any = np.int64(count)
     size = min(found, len(listed))
     sort_best(order, found, size)

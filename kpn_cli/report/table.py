@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kpn_cli.files import as_text_cell
 from kpn_cli.report import wording
 from kpn_cli.report.run import Values
 
@@ -131,10 +132,7 @@ def as_csv(header: Sequence[Any], rows: Iterable[Sequence[Any]], form: str = ".1
     def cell(value: Any) -> Any:
         if isinstance(value, float):
             return format(value, form) if value == value else ""
-        # A spreadsheet would run text that starts like a formula.
-        if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
-            return f"'{value}"
-        return value
+        return as_text_cell(value) if isinstance(value, str) else value
 
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(cell, row) for row in (header, *rows))

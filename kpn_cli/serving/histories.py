@@ -4,14 +4,17 @@ A rating that `min_rating` drops becomes NaN: it is not scored from, and its ite
 """
 
 import contextlib
+import logging
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from kpn_cli._kernels.csr import csr_of, pair_keys
 from kpn_cli.config.datasets import DatasetSpec, ReadOptions
+from kpn_cli.data.interactions import Interactions
 from kpn_cli.data.preparation import combined, transformed
 from kpn_cli.data.rating_files import Reading, ratings_of_source, read_ratings
 from kpn_cli.data.ratings import Ratings
@@ -21,20 +24,72 @@ from kpn_cli.errors import KpnError
 from kpn_cli.files import expanded
 from kpn_cli.serving.recommender import Recommender
 
+log = logging.getLogger(__name__)
 
-def read_histories(model: Recommender, source: Any) -> tuple[Ratings, frozenset[str]]:
-    """From a file or a DataFrame, with the roles whose ids were integers."""
+
+class Histories(NamedTuple):
+    """One row for each user and item. `integer_ids` are the roles whose ids were integers.
+
+    Unless they `are_rated`, the values mean nothing. A matrix numbers its rows from 0, so they
+    `are_anonymous`: never the model's users with those ids.
+    """
+
+    rows: Ratings
+    are_rated: bool
+    are_anonymous: bool
+    integer_ids: frozenset[str]
+
+
+def read_histories(model: Recommender, source: Any) -> Histories:
+    """From a file, a DataFrame or a sparse matrix."""
     spec = DatasetSpec.checked(model.dataset | {"path": "histories"})
     reading = _in_either_form(source, spec)
-    has_values = any(
+    are_rated = spec.repeats == "count" or any(
         reading.how.get(f"{role} column", "none") != "none" for role in ("rating", "event")
     )
     rows = combined(reading.ratings, spec.repeats)
-    if has_values or spec.repeats == "count":
-        values = _prepared(model, rows.values)
-    else:
-        values = np.full(len(rows), model.basket_rating)
-    return replace(rows, values=values), reading.integer_ids
+    if are_rated:
+        rows = replace(rows, values=_prepared(model, rows.values))
+    return Histories(rows, are_rated, hasattr(source, "tocoo"), reading.integer_ids)
+
+
+def interactions_of(model: Recommender, given: Histories, known: NDArray[np.int64]) -> Interactions:
+    """`known` has each user's training row, or -1. A known user's rows add to their stored ones.
+
+    Unknown items are counted, and passed over.
+    """
+    train, rows, height = model.train, given.rows, len(known)
+    items = model.items.numbers_of(rows.item_ids)[rows.items]
+    if (unknown := items < 0).any():
+        log.warning(
+            f"{unknown.sum():,} of the histories' {len(items):,} items have no ratings and are "
+            f"passed over.{model.items.hint(rows.item_ids)}"
+        )
+    # 12 and 12.0 may both stand for one item.
+    _, first = np.unique(pair_keys(rows.users, items.clip(0))[~unknown], return_index=True)
+    kept = np.flatnonzero(~unknown)[first]
+    new = csr_of(rows.users[kept], items[kept], rows.values[kept], height)
+    stored = train.select(known[known >= 0]).among(rows.user_ids, known >= 0).ratings
+    places = stored.find(new)
+    earlier, values = np.append(stored.values, np.nan)[places], new.values
+    if not given.are_rated:
+        # Beside stored ratings, a 1 could be a dislike.
+        usual = np.where(known[new.owners()] >= 0, model.liked_rating, model.basket_rating)
+        values = np.where(places >= 0, earlier, usual)
+    elif model.dataset.get("repeats", "last") != "last":
+        # The rows may be the latest alone or all of them, and buying more lowers no total.
+        values = np.where(values > 0, np.fmax(values, earlier), values)
+    differs = (values != earlier) & ~(np.isnan(values) & (places < 0))
+    has_changed = np.bincount(new.owners(), differs, height) > 0
+    rest = stored.only(~np.isin(np.arange(len(stored.values)), places))
+    merged = csr_of(
+        np.append(rest.owners(), new.owners()),
+        np.append(rest.columns, new.columns),
+        np.append(rest.values, values),
+        height,
+    )
+    visitors = model.visitors(rows.user_ids, merged)
+    return replace(visitors, numbers=np.where(has_changed, -1, known), former_numbers=known)
 
 
 def _in_either_form(source: Any, spec: DatasetSpec) -> Reading:

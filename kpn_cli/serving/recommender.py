@@ -13,19 +13,19 @@ from kpn_cli._kernels.csr import CSR, blank_csr, csr_of, pair_keys, stacked
 from kpn_cli.config.experiment import Config
 from kpn_cli.config.load import setting_named
 from kpn_cli.config.methods import Setting
+from kpn_cli.data.ids import Ids
 from kpn_cli.data.interactions import Interactions
 from kpn_cli.data.ratings import Dataset, Ratings
 from kpn_cli.data.splits import all_ratings, numbered, numbers_in
 from kpn_cli.errors import KpnError, quoted
 from kpn_cli.experiment.capacity import check_fit
-from kpn_cli.experiment.inputs import Inputs
+from kpn_cli.experiment.inputs import Inputs, note_stray_times
 from kpn_cli.experiment.listing import no_lists, obstacle
 from kpn_cli.models.balanced import fit_setting
 from kpn_cli.models.baselines import Popular
 from kpn_cli.models.interface import Fitted, ItemRelater
 from kpn_cli.models.learned import Learned
 from kpn_cli.models.neighborhood.model import Neighborhood
-from kpn_cli.serving.matching import as_spelt_in, near_miss
 from kpn_cli.workers import Threads, block_size, blocks_of, in_order
 
 log = logging.getLogger(__name__)
@@ -53,12 +53,12 @@ class Recommender:
         self.fitted, self.plain = fit_setting(self.setting, self.train, self.threads, self.learned)
 
     @cached_property
-    def user_numbers(self) -> dict[str, int]:
-        return {user: at for at, user in enumerate([*self.train.user_ids, *self.others])}
+    def users(self) -> Ids:
+        return Ids([*self.train.user_ids, *self.others])
 
     @cached_property
-    def item_numbers(self) -> dict[str, int]:
-        return {item: at for at, item in enumerate(self.train.catalog.ids)}
+    def items(self) -> Ids:
+        return Ids(self.train.catalog.ids, self.train.catalog.names)
 
     @cached_property
     def popular(self) -> Fitted:
@@ -69,10 +69,14 @@ class Recommender:
     @cached_property
     def basket_rating(self) -> float:
         """1 serves where only the ratings' proportions matter. Elsewhere it must be a like."""
-        method, ratings = self.setting.parameters, self.train.ratings.values
-        if not (method.averages or method.balance) or ratings.max() <= 0:
-            return 1.0
-        return float(np.quantile(ratings[ratings > 0], 0.75, method="higher"))
+        method = self.setting.parameters
+        return self.liked_rating if method.averages or method.balance else 1.0
+
+    @cached_property
+    def liked_rating(self) -> float:
+        """The upper quartile of the ratings above 0."""
+        liked = self.train.ratings.values[self.train.ratings.values > 0]
+        return float(np.quantile(liked, 0.75, method="higher")) if len(liked) else 1.0
 
     def lists(self, histories: Interactions, n: int, fitted: Fitted | None = None) -> CSR:
         def of_block(model: Fitted, rows: NDArray[np.int64]) -> CSR:
@@ -92,17 +96,13 @@ class Recommender:
 
     def basket(self, ratings: Mapping[str, float], name: str = "") -> Interactions:
         """A visitor's history. Unknown items are counted, and passed over."""
-        numbers, known, unknown = self.item_numbers, {}, []
-        for given, rating in ratings.items():
-            item = given if given in numbers else as_spelt_in(numbers, [given])[0]
-            if item in numbers:
-                known[numbers[item]] = rating
-            else:
-                unknown.append(item)
-        if unknown:
+        known = {self.items.number(item): rating for item, rating in ratings.items()}
+        if known.pop(-1, None) is not None:
+            unknown = [item for item in ratings if item not in self.items]
             log.warning(
                 f"{len(unknown):,} of the basket's {len(ratings):,} items, such as "
                 f"{quoted(unknown[0])}, have no ratings and are passed over."
+                f"{self.items.hint(unknown)}"
             )
         items = sorted(known)
         row = CSR(
@@ -119,11 +119,9 @@ class Recommender:
         return replace(self.train.visitors(user_ids, rows.only(~dropped)), excluded=rows)
 
     def similar(self, item: str, n: int) -> CSR:
-        ids = self.train.catalog.ids
-        (item,) = as_spelt_in(self.item_numbers, [item])
-        if item not in self.item_numbers:
-            raise KpnError(f"the model has no item {quoted(item)}.{near_miss(ids, [item])}")
-        return self._relater.similar(self.item_numbers[item], min(n, len(ids)))
+        if (number := self.items.number(item.strip())) < 0:
+            raise KpnError(f"the model has no item {quoted(item)}.{self.items.hint([item])}")
+        return self._relater.similar(number, min(n, len(self.train.catalog)))
 
     @cached_property
     def _relater(self) -> ItemRelater:
@@ -161,6 +159,7 @@ def fit_recommender(inputs: Inputs, setting: Setting, threads: Threads) -> Recom
     dataset, spec = inputs.datasets[0], inputs.config.datasets[0]
     train = numbered(all_ratings(dataset), None, inputs.config.seeds[0], dataset.item_names).train
     check_fit(train, setting)
+    note_stray_times(dataset, [setting.parameters])
     keys = spec.model_dump(
         mode="json", exclude_defaults=True, exclude={"path", "train", "test", "items"}
     )

@@ -2,23 +2,24 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
-from kpn_cli._kernels.csr import CSR, csr_of, pair_keys, positions_in, starts_of
+from kpn_cli._kernels.csr import CSR, pair_keys, positions_in, starts_of
+from kpn_cli.data.ids import Ids
 from kpn_cli.data.interactions import Interactions
-from kpn_cli.data.list_files import Exclusions
-from kpn_cli.data.ratings import Ratings
 from kpn_cli.data.reading.table import text_array
-from kpn_cli.data.splits import numbers_in
 from kpn_cli.data.units import significant
 from kpn_cli.errors import KpnError, quoted
 from kpn_cli.experiment.capacity import check_lists
-from kpn_cli.experiment.exports import Columns, named
+from kpn_cli.experiment.exports import Columns, named, write_csv
+from kpn_cli.files import as_text_cell
 from kpn_cli.models.interface import Explainer
-from kpn_cli.serving.matching import as_spelt_in, matched, near_miss
+from kpn_cli.serving.exclusions import Exclusions, item_numbers, user_numbers
+from kpn_cli.serving.histories import Histories, interactions_of
 from kpn_cli.serving.recommender import Recommender, checked_count
 from kpn_cli.workers import blocks_of
 
@@ -34,7 +35,7 @@ class Request(NamedTuple):
     length: int
     users: Sequence[str] | None = None
     basket: Mapping[str, float] | None = None
-    histories: Ratings | None = None
+    histories: Histories | None = None
     excluded: Sequence[Exclusions] = ()
     only: Exclusions | None = None
     fallback: str | None = None
@@ -108,91 +109,74 @@ def lists_for(model: Recommender, request: Request) -> tuple[CSR, CSR, Interacti
 
 def _histories(model: Recommender, request: Request) -> Interactions:
     """One for each user to serve, and an empty one for a user of whom the model knows nothing."""
-    train, numbers = model.train, model.user_numbers
+    train, users, given = model.train, model.users, request.histories
     if request.basket is not None:
+        if not request.fallback:
+            model.items.refuse_misspelt(list(request.basket), "items of the basket")
         histories = model.basket(request.basket, BASKET)
         if not len(histories.ratings.values) and not request.fallback:
             raise KpnError(_why_unusable(model, "the basket has", list(request.basket)))
         return histories
-    if request.histories:
-        ids = request.histories.user_ids
+    if given:
+        ids = given.rows.user_ids
+    elif request.users:
+        spelt = (users.ids[users.number(one)] if one in users else one for one in request.users)
+        ids = list(dict.fromkeys(spelt))
     else:
-        ids = list(dict.fromkeys(as_spelt_in(numbers, request.users or ()))) or sorted(numbers)
-    rows = np.array([numbers.get(user, -1) for user in ids], np.int64)
+        ids = sorted(users.ids)
+    rows = np.full(len(ids), -1) if given and given.are_anonymous else users.numbers_of(ids)
     is_known = (rows >= 0) & (rows < len(train))
-    if request.histories:
-        histories = _visitors(model, request.histories)
+    if not request.fallback and not (given and given.are_anonymous):
+        users.refuse_misspelt(ids, "users")
+    if given:
+        if not request.fallback:
+            model.items.refuse_misspelt(given.rows.item_ids, "items of the histories")
+        histories = interactions_of(model, given, np.where(is_known, rows, -1))
     else:
         histories = train.select(rows[is_known]).among(ids, is_known)
     if (empty := histories.ratings.sizes == 0).all() and not request.fallback:
-        if request.histories:
-            raise KpnError(_why_unusable(model, "the histories have", request.histories.item_ids))
-        why = " after condensing." if rows[0] >= 0 else f".{near_miss(list(numbers), ids[:1])}"
+        if given:
+            raise KpnError(_why_unusable(model, "the histories have", given.rows.item_ids))
         raise KpnError(
-            f"{model.dataset['name']} has no user {quoted(ids[0])}{why} "
+            f"{model.dataset['name']} has no user {quoted(ids[0])}"
+            f"{' after condensing' if rows[0] >= 0 else ''}. "
             "Check the id, or serve unknown users with --fallback popular."
         )
     if empty.any():
         log.warning(
             f"{empty.sum():,} user(s), such as {quoted(ids[empty.argmax()])}, have no ratings in "
-            "the data that the model is trained on."
+            f"the data that the model is trained on.{users.hint([ids[empty.argmax()]])}"
         )
-    # A user never gets an item that they have a row for, in the model's data either.
-    earlier = [(model.dropped, rows >= 0)] + [(train.ratings, is_known)] * bool(request.histories)
-    found = [
-        (matrix.select(rows[has]), np.flatnonzero(has))
-        for matrix, has in earlier
-        if len(matrix.values)
-    ]
-    return histories.excluding(
-        [pair_keys(places[own.owners()], own.columns) for own, places in found]
-    )
+    # A user never gets an item that they have a row for, even one that was not trained on.
+    dropped = model.dropped.select(rows[rows >= 0])
+    places = np.flatnonzero(rows >= 0)[dropped.owners()]
+    return histories.excluding([pair_keys(places, dropped.columns)])
 
 
 def _why_unusable(model: Recommender, subject: str, items: list[str]) -> str:
     if not items:
         problem = "no items."
-    elif model.item_numbers.keys() & as_spelt_in(model.item_numbers, items):
+    elif any(item in model.items for item in items):
         problem = (
             f"no rating that reaches the model's `min_rating: {model.dataset['min_rating']:g}`."
         )
     else:
-        problem = f"no item that the model knows.{near_miss(model.train.catalog.ids, items)}"
+        problem = "no item that the model knows."
     return f"{subject} {problem} --fallback popular gives a list all the same."
-
-
-def _visitors(model: Recommender, given: Ratings) -> Interactions:
-    ids = as_spelt_in(model.item_numbers, given.item_ids)
-    items = np.array([model.item_numbers.get(item, -1) for item in ids])[given.items]
-    if (unknown := items < 0).any():
-        log.warning(
-            f"{unknown.sum():,} of the histories' {len(items):,} items have no ratings and are "
-            "passed over."
-        )
-    _, first = np.unique(pair_keys(given.users, items.clip(0))[~unknown], return_index=True)
-    kept = np.flatnonzero(~unknown)[first]
-    ratings = csr_of(given.users[kept], items[kept], given.values[kept], len(given.user_ids))
-    return model.visitors(given.user_ids, ratings)
 
 
 def _restricted(model: Recommender, histories: Interactions, request: Request) -> Interactions:
     if not request.excluded and not request.only:
         return histories
-    numbers, pairs = model.item_numbers, []
-    users = {*model.user_numbers, *histories.user_ids}
-
-    def items_of(source: Exclusions) -> NDArray[np.int64]:
-        return np.array([numbers.get(item, -1) for item in source.item_ids], np.int64)[source.items]
-
-    allowed = np.full(len(numbers) + 1, not request.only)
+    allowed, pairs = np.full(len(model.train.catalog) + 1, not request.only), []
     if request.only:
-        allowed[items_of(matched(request.only, users, numbers, "allowed item"))] = True
-    for source in (matched(one, users, numbers, "exclusion") for one in request.excluded):
-        items = items_of(source)
+        allowed[item_numbers(request.only, model.items, "allowed item")] = True
+    for source in request.excluded:
+        items = item_numbers(source, model.items, "exclusion")
         if source.users is None:
             allowed[items] = False
         else:
-            rows = numbers_in(histories.user_ids, source.user_ids)[source.users]
+            rows = user_numbers(source, Ids(histories.user_ids), model.users)
             pairs.append(pair_keys(rows, items)[(rows >= 0) & (items >= 0)])
     return histories.excluding(pairs, allowed[:-1])
 
@@ -250,3 +234,15 @@ def _log_shortfall(sizes: NDArray[np.int64], own: NDArray[np.int64], request: Re
             f"Of {len(sizes):,} users, {short:,} got a list shorter than {request.length} "
             f"and {empty:,} got none.{advice}"
         )
+
+
+def write_lists(columns: Columns, file: IO[bytes]) -> None:
+    """As CSV. Ids are unchanged, but names are for people, who may open them in a spreadsheet."""
+    names = {
+        key: pa.DictionaryArray.from_arrays(
+            column.indices, text_array(list(map(as_text_cell, column.dictionary.to_pylist())))
+        )
+        for key, column in columns.items()
+        if key in ("name", "because_names")
+    }
+    write_csv({**columns, **names}, file)

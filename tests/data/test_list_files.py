@@ -1,6 +1,6 @@
 import pytest
 
-from kpn_cli.data.list_files import read_exclusions, read_lists
+from kpn_cli.data.list_files import read_lists
 from kpn_cli.errors import KpnError
 
 
@@ -44,43 +44,6 @@ def test_bad_lists(file, content, message):
     with pytest.raises(KpnError, match=message) as caught:
         read_lists(file(content))
     assert "--read" not in str(caught.value)
-
-
-@pytest.mark.parametrize(
-    ("content", "expected"),
-    [
-        ("", []),
-        ("\n", []),
-        ("item\n", []),
-        ("user,item", []),
-        ("007\n7\n", ["007", "7"]),
-        ("A1\n7\n8\n", ["A1", "7", "8"]),
-        ("Item ID\nStar Wars\nBig, Fish\n", ["Star Wars", "Big, Fish"]),
-        ("Star Wars\nBig Fish\n", ["Star Wars", "Big Fish"]),
-        ('Up\nBook\n"Big, Fish"\n', ["Up", "Book", "Big, Fish"]),
-        ("Book Club\nStar Wars\n", ["Book Club", "Star Wars"]),
-        ("item\n12.0\n7.0\n", ["12", "7"]),
-        ("user item\na x\n", [("a", "x")]),
-        ("item,\n007,\n7,\n", ["007", "7"]),
-        ("sku,reason\n7,sold out\n", ["7"]),
-        ("item;user\nx;a\ny;b\n", [("a", "x"), ("b", "y")]),
-        ("a,x\nb,Book\n", [("a", "x"), ("b", "Book")]),
-        ("1 2\n3 4\n", [("1", "2"), ("3", "4")]),
-        ("Bought\nuser,item,rating\na,x,4\n", [("a", "x")]),
-    ],
-)
-def test_exclusions(file, content, expected):
-    excluded = read_exclusions(file(content))
-    rows = [excluded.item_ids[item] for item in excluded.items]
-    if excluded.users is not None:
-        rows = list(zip([excluded.user_ids[user] for user in excluded.users], rows, strict=True))
-    assert rows == expected
-
-
-@pytest.mark.parametrize("content", ["user\na\n", "a,x\nb,y\nz\n", "x\ny\na,z\n", "a,x,4\n"])
-def test_unclear_exclusions_name_the_line(file, content):
-    with pytest.raises(KpnError, match=r"f\.csv, line \d"):
-        read_exclusions(file(content))
 
 
 def test_lists_have_whole_ids_and_a_note_on_their_encoding(tmp_path, caplog):

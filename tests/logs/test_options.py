@@ -55,14 +55,15 @@ def test_every_file_of_exclusions_counts(kpn):
 def test_exclusions_that_match_nothing_are_counted(kpn):
     Path("no.csv").write_text("user,item\n12,c\n99,c\n98,c\n13,gone\n")
     messages = kpn(*FLOAT_IDS, "--exclude", "no.csv").stderr
-    assert "2 of 4 exclusions name a user and 1 of 4 exclusions name an item" in messages
+    assert "2 of 4 exclusions name a user" in messages
+    assert "1 of 4 exclusions name an item" in messages
 
 
 @pytest.mark.parametrize("rows", ["item\nC\n", "user,item\n012,c\n", "user,item\n1 2,c\n99,d\n"])
 def test_exclusions_that_only_nearly_match_are_refused(kpn, rows):
     Path("near.csv").write_text(rows)
     message = kpn(*FLOAT_IDS, "--exclude", "near.csv", fails=True).stderr
-    assert "no exclusion matches" in message and "is spelt" in message
+    assert "only nearly match" in message and "is spelt" in message
 
 
 def test_k_is_needed_only_where_there_are_neighbours(kpn):
@@ -164,3 +165,16 @@ def test_polars_frames_serve_as_ratings_and_as_exclusions():
     frame, exclude = pl.read_csv("float-ids.csv").cast({"user": int}), {"user": [12], "item": ["c"]}
     keys = {"method": "k-NN", "k": 5, "l": 3, "users": [12], "exclude": pl.DataFrame(exclude)}
     assert api.recommend("quick", frame, **keys)[["user", "item"]].values.tolist() == [[12, "d"]]
+
+
+def test_ids_that_lost_their_zeros_get_no_figure(tmp_path):
+    rows = [(f"u{n % 4}", f"{n % 13:02}") for n in range(30)]
+    ratings = pd.DataFrame(rows, columns=["user", "item"])
+    train, test = ratings[:24], ratings[24:]
+    stripped = test.assign(item=test["item"].astype(int))
+    config = {"list_lengths": 2, "methods": {"m": {"select": "popular"}}}
+    with pytest.raises(api.KpnError, match=r"items of the test part .* '0' is spelt '00'"):
+        api.run(config, train, test=stripped)
+    stripped.assign(rank=range(6)).to_csv(tmp_path / "lists.csv", index=False)
+    with pytest.raises(api.KpnError, match=r"items in .*lists\.csv only nearly match"):
+        api.run(config | {"methods": {"m": {"lists": tmp_path / "lists.csv"}}}, train, test=test)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from reference.bridge import as_table
 
+from kpn_cli import api
 from kpn_cli.config.splits import SplitSpec
 from kpn_cli.data.frames import dataset_from_frame
 from kpn_cli.data.splits import resolved_split, train_and_test, train_and_validation
@@ -63,3 +64,33 @@ def test_condensing_counts_no_row_after_a_cut(key):
         assert {(u, i) for u in table for i in table[u]} == {
             *zip(kept.user, kept.item, strict=True)
         }
+
+
+RECENT = {
+    "EASE": {"algorithm": "ease"},
+    "k-NN": {"select": "nearest"},
+    "item-k-NN": {"select": "nearest", "orientation": "item"},
+    "popular": {"select": "popular"},
+}
+
+
+def firsts(log, method):
+    config = {"k": 50, "model": {"half_life": "7d"}, "methods": RECENT}
+    return api.recommend(config, log, method=method, l=1, jobs=1).set_index("user")["item"]
+
+
+@pytest.mark.parametrize("method", RECENT)
+@pytest.mark.parametrize("date", ["2024-02-01", "2025-01-01", "2032-01-01", "2261-01-01"])
+def test_a_few_mistyped_dates_count_like_ordinary_ones(method, date, caplog):
+    users = ["u1", "u2", "u3"]
+    ordinary = firsts(with_rows(year(), users, "i7", "2023-07-01"), method)
+    assert "unknown" not in caplog.text
+    assert (firsts(with_rows(year(), users, "i7", date), method) == ordinary).mean() >= 0.95
+    assert "3 row(s) are over 7d later" in caplog.text
+    assert f"'u1' with 'i7' on {date}" in caplog.text
+
+
+@pytest.mark.parametrize("method", RECENT)
+def test_one_recent_row_makes_no_trend(method):
+    log = with_rows(year(), ["u1"], "new", year().date.max())
+    assert (firsts(log, method) == "new").mean() < 0.05

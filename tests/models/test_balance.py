@@ -4,6 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from reference import dense, examples
 from reference.bridge import as_frame, engine_of
@@ -93,12 +94,19 @@ def models():
         1.5 * plain.recommend(l=TOP).score.mean(),
         Counter(balanced.recommend(l=TOP)["item"]),
     )
-    return plain, balanced, lambda item: scale * np.log((2 + counts[item]) / (1 + counts[item]))
+
+    def price(item, scored):
+        share = min(1, np.mean([score for _, score in scored[:TOP]]) / (scale / 1.5))
+        return share * scale * np.log((2 + counts[item]) / (1 + counts[item]))
+
+    return plain, balanced, price
 
 
 def best_at_prices(scored, price, kept=()):
     """The first TOP by score and price, in the order of their scores, and then the others."""
-    first = sorted(scored, key=lambda pair: (pair[0] not in kept, -pair[1] - price(pair[0])))[:TOP]
+    first = sorted(
+        scored, key=lambda pair: (pair[0] not in kept, -pair[1] - price(pair[0], scored))
+    )[:TOP]
     return sorted(scored, key=lambda pair: pair not in first)
 
 
@@ -140,3 +148,31 @@ def test_recommend_gives_the_lists_of_a_run(kpn, shop):
             assert sorted(tuple(row.values())[:3] for row in lists) == [
                 row for row in stored if not users or row[0] == "u7"
             ]
+
+
+@pytest.mark.parametrize("b", [0.3, 1, 5])
+def test_a_small_baskets_list_does_not_depend_on_the_size_of_its_scores(b):
+    model = api.fit(
+        CONFIG | {"methods": {"m": NEAREST | {"orientation": "item"}}},
+        as_frame(TABLE),
+        method=f"m:balance={b}",
+    )
+    for item in ("i1", "i8", "i30"):
+        small, smaller = (model.recommend_for({item: rating}) for rating in (0.5, 0.001))
+        assert [item for item, _ in small] == [item for item, _ in smaller] != []
+
+
+def test_a_real_shops_one_item_baskets_keep_their_precision(shared):
+    log = pd.read_csv(shared / "data/online-retail.csv.gz", dtype={"StockCode": str})
+    log = log[log.Quantity > 0].assign(time=pd.to_datetime(log.InvoiceDate))
+    early = log[log.time < "2011-11-07"].dropna(subset="CustomerID")
+    later = log[log.time.between("2011-11-07", "2011-11-21") & log.StockCode.isin(early.StockCode)]
+    baskets = later.sample(frac=1, random_state=0).groupby("InvoiceNo").StockCode.unique()
+    config = {"methods": {"m": {"algorithm": "ease", "standardize": True, "half_life": "7d"}}}
+
+    def hits(name):
+        model = api.fit(config, early[["CustomerID", "StockCode", "time"]], method=name)
+        lists = (({i for i, _ in model.recommend_for([one])}, rest) for one, *rest in baskets)
+        return sum(len(listed.intersection(rest)) for listed, rest in lists)
+
+    assert hits("m:balance=1") >= 0.92 * hits("m")

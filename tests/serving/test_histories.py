@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from running import records, synthetic_rows, write_config, write_rows
+from scipy import sparse
 
 from kpn_cli import api
 
@@ -74,10 +75,48 @@ def test_a_visitor_who_returned_everything(kpn):
         model.recommend_for({best: 0})
 
 
-def test_a_known_id_gets_no_item_that_the_model_has_for_it(kpn):
+def test_a_known_users_rows_add_to_their_stored_ones(kpn):
     model = fitted()
-    rated = [item for user, item, *_ in ROWS if user == "u1"]
-    assert scores(model, "user,item\nu1,i1\n") == weighted(model, {"i1": 1}, without=rated)
+    stored = {item: math.log1p(rating) for user, item, rating, _ in ROWS if user == "u1"}
+    again, returned, *_ = stored
+    new = next(item for _, item, *_ in ROWS if item not in stored)
+    text = f"user,item,rating\nu1,{new},7\nu1,{again},1\nu1,{returned},-1\n"
+    del stored[returned]
+    assert scores(model, text) == weighted(model, stored | {new: math.log(8)}, [returned])
+
+
+PERSONAL = [
+    {"select": "nearest"},
+    {"select": "empirical", "balance": 1},
+    {"select": "nearest", "decorrelate": 0.5},
+    {"algorithm": "ease", "balance": 1},
+    {"algorithm": "ials", "factors": 4},
+]
+FRAME = pd.DataFrame([row[:3] for row in ROWS], columns=["user", "item", "rating"])
+
+
+@pytest.mark.parametrize("keys", PERSONAL, ids=str)
+def test_giving_whole_histories_again_changes_nothing(keys):
+    model = api.fit({"k": 5, "methods": {"m": keys}}, FRAME, method="m", jobs=1)
+    for histories in (FRAME, FRAME[["user", "item"]], FRAME.groupby("user").head(1)):
+        pd.testing.assert_frame_equal(model.recommend(histories=histories), model.recommend())
+
+
+def test_a_known_user_with_new_rows_is_not_their_own_neighbour():
+    rows = [(u, i) for u, items in {"a": "vwx", "b": "wxyz"}.items() for i in items]
+    ratings = pd.DataFrame(rows, columns=["user", "item"])
+    model = api.fit({"k": 1, "methods": {"m": {"select": "nearest"}}}, ratings, method="m")
+    lists = model.recommend(histories=pd.DataFrame({"user": ["a"], "item": ["y"]}))
+    assert lists[["item", "score"]].to_numpy().tolist() == [["z", pytest.approx(3 / 4)]]
+
+
+def test_a_matrixs_rows_are_new_visitors():
+    matrix = sparse.random_array((60, 30), density=0.3, random_state=0).tocsr()
+    model = api.fit({"k": 9, "methods": BY_ITEM}, matrix[:40], method="m", jobs=1)
+    lists = model.recommend(histories=matrix[40:], l=5).groupby("user")["item"].apply(list)
+    assert len(lists) == 20
+    for row, items in lists.items():
+        assert items == [item for item, _ in model.recommend_for(matrix[[40 + row]], l=5)]
 
 
 def test_events_are_weighed_and_an_unknown_one_is_refused(kpn):

@@ -145,8 +145,10 @@ def test_only_limits_the_lists_before_they_are_cut(kpn, name, model):
 @EVERY_MODEL
 def test_unknown_items_and_empty_baskets(kpn, name, model):
     command = ["recommend", "model", "-l", 3, "--basket", "I1"]
-    assert "1 of the basket's 2 items, such as 'I1'" in kpn(*command, "--basket", "i2").stderr
-    assert "'I1' is spelt 'i1'" in kpn(*command, fails=True).stderr
+    assert "'I1' is spelt 'i1'" in kpn(*command, "--basket", "i2", fails=True).stderr
+    assert "'I1' is spelt 'i1'" in kpn(*command, "--fallback", "popular").stderr
+    passed_over = kpn(*command[:-1], "new", "--basket", "i2").stderr
+    assert "1 of the basket's 2 items, such as 'new'" in passed_over
     with pytest.raises(api.KpnError, match=r"the basket has no items\. --fallback popular"):
         model.recommend_for([])
     keys = {key: value for key, value in METHODS[name].items() if key == "half_life"}

@@ -253,7 +253,14 @@ class FittedNeighborhood:
                 rows,
                 users,
                 self._users
-                and Batch(self._users, users.scaled, users.numbers, users.user_ids, self._depths),
+                and Batch(
+                    self._users,
+                    users.scaled,
+                    users.numbers,
+                    users.user_ids,
+                    self._depths,
+                    users.former_numbers,
+                ),
             )
 
     def _contributions(

@@ -81,7 +81,8 @@ def depths_of(choices: Iterable[tuple[Parameters, int]]) -> Depths:
 class Batch:
     """Some who choose neighbours, with the work that their methods share done once.
 
-    `numbers` are their places in the population, or -1.
+    `numbers` are their places in the population, or -1. `selves` are the places that they must
+    not choose, where those are not their `numbers`.
     """
 
     def __init__(
@@ -91,8 +92,9 @@ class Batch:
         numbers: NDArray[np.int64],
         ids: list[str],
         depths: Depths,
+        selves: NDArray[np.int64] | None = None,
     ) -> None:
-        self._depths = depths
+        self._depths, self._selves = depths, numbers if selves is None else selves
         self.population, self._ratings, self._numbers, self._ids = population, ratings, numbers, ids
         self._workspace = own_workspace(similarity_workspace, population.ratings.height)
         self._own_profiles: dict[Any, Profiles] = {}
@@ -114,7 +116,7 @@ class Batch:
             space, own = self._profiles(method)
             limits = Limits(key[-1], method.shrinkage / unit / unit, self._depths.get(key, 0))
             self._correlations[key] = correlate(
-                own, self._numbers, space.turned, space.reach(own.rows), limits, self._workspace
+                own, self._selves, space.turned, space.reach(own.rows), limits, self._workspace
             )
         return self._correlations[key]
 
