@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, model_serializer
+from pydantic import AfterValidator, ConfigDict, Field, SerializationInfo, model_serializer
 
 from kpn_cli.config.base import Ascending, Count, Name, Section
 
@@ -67,10 +67,11 @@ class Method(Section):
         """The keys that it takes from a config's `model`."""
         return {"popularity_discount", "half_life", "balance", "balance_top"}
 
-    @model_serializer(mode="wrap", when_used="json")
-    def _only_used_keys(self, usual: Any) -> dict[str, Any]:
+    # Not `when_used="json"`, with which pydantic before 2.14 ignores `include` in other modes.
+    @model_serializer(mode="wrap")
+    def _only_used_keys(self, usual: Any, info: SerializationInfo) -> dict[str, Any]:
         keys = usual(self)
-        unused = self.unused_keys(keys)
+        unused = self.unused_keys(keys) if info.mode_is_json() else ()
         return {key: value for key, value in keys.items() if key not in unused}
 
     @property

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_serializer, model_validator
+from pydantic import Field, SerializationInfo, model_serializer, model_validator
 
 from kpn_cli.config.base import Section
 
@@ -45,10 +45,8 @@ class SplitSpec(Section):
             raise ValueError(f"`{key}` has no meaning with `kind: {self.kind}`: remove it")
         return self
 
-    @model_serializer(mode="wrap", when_used="json")
-    def _only_used_keys(self, usual: Any) -> dict[str, Any]:
-        return {
-            key: value
-            for key, value in usual(self).items()
-            if key not in UNUSED_SPLIT_KEYS[self.kind]
-        }
+    # Not `when_used="json"`, with which pydantic before 2.14 ignores `include` in other modes.
+    @model_serializer(mode="wrap")
+    def _only_used_keys(self, usual: Any, info: SerializationInfo) -> dict[str, Any]:
+        unused = UNUSED_SPLIT_KEYS[self.kind] if info.mode_is_json() else ()
+        return {key: value for key, value in usual(self).items() if key not in unused}
