@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from kpn_cli.cli import options
+from kpn_cli.config.builtin import DOWNLOAD_NAMES
 from kpn_cli.errors import KpnError, quoted, suggestion
 
 if TYPE_CHECKING:
@@ -17,7 +18,12 @@ log = logging.getLogger(__name__)
 PAPER_DATASETS = ("ML", "MT", "AMZ")
 
 
-@click.command(cls=options.Command)
+@click.command(
+    cls=options.Command,
+    help="Download and verify known datasets.\n\n"
+    f"NAME is one of: {', '.join(DOWNLOAD_NAMES)}. "
+    f"The default is the paper's: {', '.join(PAPER_DATASETS)}.",
+)
 @click.argument("names", nargs=-1, metavar="[NAME]...")
 @options.data_dir
 @click.option(
@@ -28,11 +34,6 @@ PAPER_DATASETS = ("ML", "MT", "AMZ")
     "folder with its two files.",
 )
 def download(names: tuple[str, ...], data_dir: Path, origin: str | None) -> None:
-    """Download and verify known datasets.
-
-    NAME is ML, MT, AMZ, ml-100k, ml-1m, ml-10m, ml-latest-small, gowalla, lastfm or online-retail.
-    The default is the paper's three: ML, MT and AMZ.
-    """
     from kpn_cli.data.known import KNOWN
 
     for name in names:

@@ -1,14 +1,13 @@
 import click
 
+from kpn_cli.config.builtin import builtin_names, builtin_text
 
-@click.command()
+
+@click.command(
+    help="Print a built-in config to start from.\n\n"
+    f"BUILTIN is one of: {', '.join(builtin_names())}. The default is quick."
+)
 @click.argument("builtin", default="quick")
 def init(builtin: str) -> None:
-    """Print a built-in config to start from.
-
-    BUILTIN is quick (the default), demo, paper, like-for-like or literal.
-    """
-    from kpn_cli.config.builtin import builtin_text
-
     # A config is UTF-8, whatever the terminal's encoding is.
     click.echo(builtin_text(builtin).encode(), nl=False)

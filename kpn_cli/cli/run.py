@@ -5,6 +5,7 @@ import click
 from click.core import ParameterSource
 
 from kpn_cli.cli import options
+from kpn_cli.config.builtin import builtin_names
 from kpn_cli.errors import KpnError, pasteable
 from kpn_cli.files import file_name
 
@@ -13,7 +14,11 @@ if TYPE_CHECKING:
     from kpn_cli.experiment.commands import Typed
 
 
-@click.command(cls=options.Command)
+@click.command(
+    cls=options.Command,
+    help="Run an experiment, or continue one.\n\n"
+    f"CONFIG is a YAML file, or a built-in: {', '.join(builtin_names())}.",
+)
 @click.argument("config_name", metavar="CONFIG")
 @click.option("--out", type=options.FOLDER, help="The run's folder.  [default: results/NAME]")
 @click.option("--dataset", multiple=True, help="Run only this dataset. Can be repeated.")
@@ -46,10 +51,6 @@ def run(
     dry_run: bool,
     overwrite: bool,
 ) -> None:
-    """Run an experiment, or continue one.
-
-    CONFIG is a YAML file, or a built-in: demo, quick, paper, like-for-like or literal.
-    """
     if wait and scheduler is None:
         raise KpnError("--wait is the time to wait for a cluster. Give --scheduler too.")
     config = options.config_from(config_name, dataset, data, read, seed)

@@ -1,4 +1,4 @@
-"""The configs that come with kpn."""
+"""The configs and datasets that kpn knows by name. `--help` lists them, so this imports little."""
 
 from pathlib import Path
 
@@ -7,6 +7,20 @@ from kpn_cli.errors import KpnError, quoted, suggestion
 _PACKAGE = Path(__file__).parents[1]
 # A wheel has configs/ inside the package. A checkout has it beside the package.
 _BUILTINS = (_PACKAGE if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent) / "configs"
+
+DOWNLOAD_NAMES = (
+    "ML",
+    "MT",
+    "AMZ",
+    "ml-100k",
+    "ml-1m",
+    "ml-10m",
+    "ml-latest-small",
+    "gowalla",
+    "lastfm",
+    "online-retail",
+)
+KNOWN_NAMES = (*DOWNLOAD_NAMES, "synthetic")
 
 
 def builtin_names() -> list[str]:

@@ -9,21 +9,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, ValidationError, field_validator, model_validator
 
 from kpn_cli.config.base import ConfigPath, ConfigPaths, Count, Name, Section
+from kpn_cli.config.builtin import KNOWN_NAMES
 from kpn_cli.errors import KpnError, quoted, suggestion
-
-KNOWN_NAMES = (
-    "ML",
-    "MT",
-    "AMZ",
-    "ml-100k",
-    "ml-1m",
-    "ml-10m",
-    "ml-latest-small",
-    "gowalla",
-    "lastfm",
-    "online-retail",
-    "synthetic",
-)
 
 # In the order in which they are tried.
 SEPARATORS = {"tab": "\t", "::": "::", ";": ";", "|": "|", ",": ",", "space": " "}
