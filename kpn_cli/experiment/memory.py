@@ -7,12 +7,15 @@ from pathlib import Path, PurePosixPath
 import psutil
 
 _OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
-# By a control group's controller, which is empty in version 2: its limit, its use, and the
-# statistic of the file cache, which the system gives up on demand.
+# By a control group's controller, which is empty in version 2: its limit, its use, and the prefix
+# of the statistics that include its subgroups.
 _FILES = {
-    "": ("memory.max", "memory.current", "inactive_file"),
-    "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+    "": ("memory.max", "memory.current", ""),
+    "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
 }
+# The file cache counts as used, but is given up on demand. `file` and `cache` also hold shared
+# memory, which is not.
+_FILE_CACHE = ("active_file", "inactive_file")
 
 
 def available_memory() -> int:
@@ -30,9 +33,9 @@ def _left_in_control_groups() -> Iterator[int]:
         _, controller, path = line.split(":", 2)
         own = PurePosixPath(path.lstrip("/"))
         for group in (own, *own.parents) if controller in _FILES else ():
-            folder, (limit, used, cache) = _GROUPS / controller / group, _FILES[controller]
+            folder, (limit, used, prefix) = _GROUPS / controller / group, _FILES[controller]
             # A group without a limit lacks the file, or has "max" in it.
             with contextlib.suppress(OSError, ValueError):
                 left = int((folder / limit).read_text()) - int((folder / used).read_text())
                 words = (folder / "memory.stat").read_text().split()
-                yield left + int(words[words.index(cache) + 1])
+                yield left + sum(int(words[words.index(prefix + key) + 1]) for key in _FILE_CACHE)
