@@ -16,6 +16,8 @@ from kpn_cli.workers import Threads, blocks_of, in_order
 Matrix = NDArray[np.float64]
 
 _TILE = 384
+# Up to this A_ii x (A^-1)_ii, a pivot A is well enough conditioned to work with its inverse.
+_EASY_PIVOT = 30
 
 
 def transposed(matrix: CSR | Sequence[CSR], width: int, threads: Threads | None = None) -> CSR:
@@ -157,11 +159,14 @@ def invert(matrix: Matrix, threads: Threads) -> None:
     """
     tiles = [slice(start, start + _TILE) for start in range(0, len(matrix), _TILE)]
 
+    def times(left: Matrix, right: Matrix) -> Matrix:
+        return np.concatenate(in_order(threads, lambda _, rows: left[rows] @ right, None, tiles))
+
     def update(shared: Any, rows: slice) -> None:
-        panel, solved = shared
+        left, right = shared
         for start in range(0, min(rows.stop, len(matrix)), 8 * _TILE):
             columns = slice(start, min(start + 8 * _TILE, rows.stop))
-            matrix[rows, columns] -= solved[rows] @ panel[columns].T
+            matrix[rows, columns] -= left[rows] @ right[columns].T
 
     def finish(_: None, rows: slice) -> None:
         matrix[rows, : rows.stop] *= -1
@@ -171,11 +176,16 @@ def invert(matrix: Matrix, threads: Threads) -> None:
         for pivot in tiles:
             panel = np.concatenate([matrix[pivot, : pivot.start].T, matrix[pivot.start :, pivot]])
             inverse = np.linalg.inv(panel[pivot])
-            inverse = (inverse + inverse.T) / 2
-            solved = np.concatenate(
-                in_order(threads, lambda both, own: both[0][own] @ both[1], (panel, inverse), tiles)
-            )
-            in_order(threads, update, (panel, solved), [own for own in tiles[::-1] if own != pivot])
+            if np.abs(panel[pivot].diagonal() * inverse.diagonal()).max() <= _EASY_PIVOT:
+                inverse = (inverse + inverse.T) / 2
+                solved = times(panel, inverse)
+                factors = solved, panel
+            else:
+                # Slower, but the error grows with the condition number and not with its square.
+                root = np.linalg.inv(np.linalg.cholesky(panel[pivot]))
+                half = times(panel, root.T)
+                inverse, solved, factors = root.T @ root, times(half, root), (half, half)
+            in_order(threads, update, factors, [rows for rows in tiles[::-1] if rows != pivot])
             solved[pivot] = -inverse
             matrix[pivot, : pivot.start] = solved[: pivot.start].T
             matrix[pivot.start :, pivot] = solved[pivot.start :]

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from kpn_cli._kernels.csr import CSR
@@ -27,10 +28,14 @@ from kpn_cli.data.interactions import Interactions
 from kpn_cli.errors import KpnError
 from kpn_cli.models.interface import Reasons
 from kpn_cli.models.scoring import Scorer, ScoringModel
-from kpn_cli.workers import Threads
+from kpn_cli.workers import Threads, blocks_of, in_order
 
-# Past this ratio of a profile's squared length to l2, doubles no longer give the inverse.
-_WORST_CONDITION = 1e11
+# Limits on G_ii / l2 before the solve, and on G_ii x (G + l2 I)^-1_ii after it, for the Gram matrix
+# G. The second is never larger, and a few large ratings alone do not raise it. On real data, lists
+# equal those from a singular value decomposition up to its limit, and part from them near 4e6.
+_WORST_RATIO, _WORST_CONDITION = 1e11, 3e5
+# A difference that is so many times smaller than its terms has lost half its digits.
+_WORST_CANCELLATION = 1e8
 
 
 class Ease(ScoringModel):
@@ -69,24 +74,27 @@ class Ease(ScoringModel):
         inverse = self.learned.dense(
             "inverse", (len(train),) * 2, lambda: _inverse(by_user, by_item, l2, threads)
         )
-        forms = self.learned.dense(
-            "forms", of_items.shape, lambda: quadratic_forms(by_item, inverse, threads)
-        )
-        divisors = (1 - forms) * of_items
         refinements = 2 * bool(by_user.lengths().max() ** 2 > 1e4 * l2)
-        return _AmongUsers(inverse, by_item, -l2 / of_users, of_items, divisors, l2, refinements)
+        ridge = _Ridge(inverse, by_item, l2, refinements)
+        forms = self.learned.dense("forms", of_items.shape, lambda: ridge.forms(threads))
+        divisors = (1 - forms) * of_items
+        return _AmongUsers(ridge, -l2 / of_users, of_items, divisors, ridge.cancels(forms))
 
 
 def _inverse(rows: CSR, columns: CSR, l2: float, threads: Threads) -> Matrix:
     gram = times_sparse(rows, columns, rows.height, threads)
-    if (least := gram.diagonal().max() / _WORST_CONDITION) > l2:
-        raise KpnError(
-            f"EASE cannot be solved precisely with l2 = {l2:g} on ratings this large. "
-            f"Use `standardize: true`, or an l2 above {least:.1g}."
-        )
-    gram[np.diag_indices(len(gram))] += l2
-    invert(gram, threads)
-    return gram
+    squares = gram.diagonal().copy()
+    if squares.max() <= _WORST_RATIO * l2:
+        gram[np.diag_indices(len(gram))] += l2
+        invert(gram, threads)
+        if (squares * gram.diagonal()).max() <= _WORST_CONDITION:
+            return gram
+    # With room to spare, since a run fits on several parts of the data.
+    enough = 10 ** np.ceil(np.log10(3 * squares.max() / _WORST_CONDITION))
+    raise KpnError(
+        f"EASE cannot be solved precisely with l2 = {l2:g} on ratings this large. "
+        f"Use an l2 of {enough:g} or more, or smaller ratings: see `standardize` and `transform`."
+    )
 
 
 def _weights(inverse: Matrix, of_items: Matrix) -> Matrix:
@@ -108,53 +116,96 @@ class _AmongItems:
 
 
 @dataclass(frozen=True)
+class _Ridge:
+    """The ridge regression of a history on the training users' ratings. `inverse` is K."""
+
+    inverse: Matrix
+    by_item: CSR
+    l2: float
+    refinements: int
+
+    def solve(self, rows: CSR) -> Matrix:
+        """w = x X' K for each row x. Where l2 is small its terms cancel, so it is then refined."""
+        size = len(self.inverse)
+        weights = times_dense(CSR.of_dense(times_sparse(rows, self.by_item, size)), self.inverse)
+        for _ in range(self.refinements):
+            errors = CSR.of_dense(self._errors(rows, weights))
+            residual = times_sparse(errors, self.by_item, size) - self.l2 * weights
+            weights += times_dense(CSR.of_dense(residual), self.inverse)
+        return weights
+
+    def _errors(self, rows: CSR, weights: Matrix) -> Matrix:
+        """x - w X"""
+        errors = -times_dense(self.by_item, np.ascontiguousarray(weights.T)).T
+        errors[rows.owners(), rows.columns] += rows.values
+        return errors
+
+    def forms(self, threads: Threads) -> Matrix:
+        """diag(X' K X). Where 1 minus it cancels, that is found as a sum of squares instead.
+
+        It is the regression's loss, |x - w X|^2 + l2 |w|^2, for the history of that item alone.
+        """
+        forms = quadratic_forms(self.by_item, self.inverse, threads)
+        items = np.flatnonzero(self.cancels(forms))
+
+        def mend(_: None, block: NDArray[np.int64]) -> None:
+            rows = _alone(items[block])
+            weights = self.solve(rows)
+            errors = np.ascontiguousarray(self._errors(rows, weights))
+            forms[items[block]] = 1 - ((errors**2).sum(axis=1) + self.l2 * (weights**2).sum(axis=1))
+
+        if len(items):
+            in_order(threads, mend, None, blocks_of(len(items)))
+        return forms
+
+    def cancels(self, forms: Matrix) -> NDArray[np.bool_]:
+        """By item: whether 1 - its form is too small beside the terms of the form."""
+        _, users, ratings = self.by_item
+        terms = self.by_item.per_row(np.add, ratings**2 * self.inverse.diagonal()[users])
+        return terms > _WORST_CANCELLATION * (1 - forms)
+
+
+def _alone(items: NDArray[np.int64]) -> CSR:
+    """For each item, a history that has only it."""
+    return CSR(np.arange(len(items) + 1), items.astype(np.uint32), np.ones(len(items)))
+
+
+@dataclass(frozen=True)
 class _AmongUsers:
     """An unrated item scores (x X' K) X / d, where d = l2 diag(P) = 1 - diag(X' K X).
 
     For a training user, x X' K is their row of I - l2 K. The factors hold the scaling too.
     """
 
-    inverse: Matrix
-    by_item: CSR
+    ridge: _Ridge
     user_factors: Matrix
     item_factors: Matrix
     divisors: Matrix
-    l2: float
-    refinements: int
+    cancels: NDArray[np.bool_]
 
     def __call__(self, histories: Interactions) -> Matrix:
-        weights = self.user_factors[histories.numbers, None] * self.inverse[histories.numbers]
-        if len(visitors := np.flatnonzero(histories.numbers < 0)):
-            own = histories.ratings.select(visitors)
-            own = own.with_values(own.values * self.item_factors[own.columns])
-            weights[visitors] = self._solved(own)
-        scores = times_dense(self.by_item, np.ascontiguousarray(weights.T))
+        ridge, numbers = self.ridge, histories.numbers
+        weights = self.user_factors[numbers, None] * ridge.inverse[numbers]
+        if len(visitors := np.flatnonzero(numbers < 0)):
+            rows = histories.ratings.select(visitors)
+            rows = rows.with_values(rows.values * self.item_factors[rows.columns])
+            weights[visitors] = ridge.solve(rows)
+        scores = times_dense(ridge.by_item, np.ascontiguousarray(weights.T))
         return np.divide(scores.T, self.divisors, order="C")
 
     def explain(self, histories: Interactions, listed: CSR) -> Reasons:
         """B_ji = (column j of X)' K (column i of X) / d_i"""
-        pairs = histories.ratings.select(listed.owners().astype(np.int64))
+        ridge, pairs = self.ridge, histories.ratings.select(listed.owners().astype(np.int64))
         for user in range(listed.height):
             first, last = listed.starts[user : user + 2]
             targets = listed.columns[first:last].astype(np.int64)
-            own = histories.ratings.select(np.array([user])).columns.astype(np.int64)
-            solved = (
-                times_dense(self.by_item.select(targets), self.inverse)
-                / self.divisors[targets, None]
-            )
-            weights = times_dense(self.by_item.select(own), np.ascontiguousarray(solved.T))
+            rated = histories.ratings.select(np.array([user])).columns.astype(np.int64)
+            solved = times_dense(ridge.by_item.select(targets), ridge.inverse)
+            if (inexact := self.cancels[targets]).any():
+                solved[inexact] = ridge.solve(_alone(targets[inexact]))
+            solved /= self.divisors[targets, None]
+            weights = times_dense(ridge.by_item.select(rated), np.ascontiguousarray(solved.T))
             pairs.values[pairs.starts[first] : pairs.starts[last]] *= (
-                weights.T * self.item_factors[own]
+                weights.T * self.item_factors[rated]
             ).ravel()
         return Reasons(pairs)
-
-    def _solved(self, rows: CSR) -> Matrix:
-        """x X' K for each row x. Where l2 is small its terms cancel, so it is then refined."""
-        size = len(self.inverse)
-        weights = times_dense(CSR.of_dense(times_sparse(rows, self.by_item, size)), self.inverse)
-        for _ in range(self.refinements):
-            missed = -times_dense(self.by_item, np.ascontiguousarray(weights.T)).T
-            missed[rows.owners(), rows.columns] += rows.values
-            residual = times_sparse(CSR.of_dense(missed), self.by_item, size) - self.l2 * weights
-            weights += times_dense(CSR.of_dense(residual), self.inverse)
-        return weights

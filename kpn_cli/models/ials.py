@@ -25,6 +25,9 @@ from kpn_cli.workers import Threads
 
 Factors = Annotated[int, Field(ge=1, le=1024)]
 
+# Beside a system's largest eigenvalue, a smaller one than this is lost in rounding.
+_RESOLUTION = 1e-13
+
 
 def require_implicit(what: str, info: ValidationInfo) -> None:
     """A stored run's report needs no library."""
@@ -109,6 +112,12 @@ class Vectors:
             own = slice(starts[visitor], starts[visitor + 1])
             rated, weights = self.items[:, items[own]], self._confidences(ratings[own])
             system = self.gram + (rated * (weights - 1)) @ rated.T + self.l2 * np.eye(len(rated))
+            is_tiny = self.l2 < _RESOLUTION * system.trace()
+            if is_tiny and np.linalg.cond(system) * _RESOLUTION > 1:
+                raise KpnError(
+                    f"iALS cannot serve a visitor precisely with l2 = {self.l2:g}. "
+                    "Fit it with a larger l2, or fewer `factors`."
+                )
             vectors[visitor] = np.linalg.solve(system, rated @ (weights * (ratings[own] > 0)))
         return vectors
 

@@ -10,7 +10,6 @@ from reference.bridge import engine_of
 from running import write_config
 from scipy.sparse import csr_matrix
 
-from kpn_cli.errors import KpnError
 from kpn_cli.experiment import capacity
 
 STARS = examples.ratings(2, 60, 45, 15)
@@ -89,11 +88,6 @@ def test_ease_on_paper():
         {"u": {"a": 2, "b": 3}, "v": {"a": 1}}, {"algorithm": "ease", "l2": 3}
     )
     assert engine.top_n(train, 1).scores[0, train.user_ids.index("v"), 0] == pytest.approx(0.75)
-
-
-def test_ease_refuses_what_doubles_cannot_solve():
-    with pytest.raises(KpnError, match="cannot be solved precisely with l2 = 1 "):
-        fitted(examples.ratings(1, 20, 30, 9, "plays"), {"algorithm": "ease", "l2": 1})
 
 
 def test_ease_refuses_what_cannot_fit_with_its_estimate(kpn, shop, monkeypatch):

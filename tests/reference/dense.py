@@ -22,6 +22,14 @@ def ease(x, rows, l2):
     return rows @ (np.eye(len(p)) - p / np.diag(p))
 
 
+def precise_ease_weights(x, l2):
+    """l2 P = V diag(l2 / (s^2 + l2)) V', from the singular values s. No Gram matrix is formed."""
+    _, singular, vt = np.linalg.svd(x)
+    squares = np.pad(singular, (0, len(vt) - len(singular))) ** 2
+    p = (vt.T * (l2 / (squares + l2))) @ vt
+    return np.eye(len(p)) - p / np.diag(p)
+
+
 def normalized_ease(x, rows, l2, idf=0, activity_discount=0, standardize=False):
     """EASE on a rescaled matrix. A history is scaled by column as it was, and its scores back."""
     of_items = (x != 0).sum(axis=0) ** -float(idf)

@@ -24,7 +24,7 @@ from kpn_cli._kernels.compiling import kernel, subkernel
 from kpn_cli._kernels.csr import CSR
 from kpn_cli._kernels.workspace import own_workspace
 
-_RESIDUAL, _MOST_STEPS = 1e-3, 100
+_RESIDUAL, _MOST_STEPS = 1e-3, 1000
 _SPARSITY = 1
 
 
@@ -87,7 +87,8 @@ def _solve(
         for at in range(len(chosen)):
             residual[at] = direction[at] = weights[at]
             squares += weights[at] ** 2
-        enough = _RESIDUAL**2 * squares
+        # The error of w is up to the residual / (1 - d), so a large d needs a smaller one.
+        enough = (_RESIDUAL * min(2 * (1 - d), 1.0)) ** 2 * squares
         for _ in range(_MOST_STEPS):
             if squares <= enough:
                 break
