@@ -47,6 +47,16 @@ class Evaluation:
     def evaluated(self, k: int) -> NDArray[np.bool_]:
         return (self.candidates > k) | (self.config.evaluate_users == "all")
 
+    @property
+    def notes(self) -> list[str]:
+        """Why a metric is empty for every setting."""
+        if "ndcg_pooled" not in self.metrics or not self.truth.has_equal_gains:
+            return []
+        return [
+            "`ndcg_pooled` is empty: it asks whether hits with higher ratings come first, and all "
+            "the relevant ratings are equal. Use `ndcg`."
+        ]
+
     def counts(self) -> dict[str, Any]:
         """The sizes of the training part, and of what the metrics use."""
         split, relevant = self.split, self.truth.relevant

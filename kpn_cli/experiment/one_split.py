@@ -77,9 +77,14 @@ class SplitRunner:
         correlations = agreement(
             [s for own in shown.values() for s in own], listing.fits, evaluation, workers
         )
-        errors = (
-            decomposition(split, keys, listing.fits, workers) if config.error_decomposition else []
-        )
+        errors, notes = [], [*left_out, *listing.notes, *evaluation.notes]
+        if config.error_decomposition and np.ptp(split.train.ratings.values) == 0:
+            notes.append(
+                "There is no error decomposition: all the training ratings are equal, so every "
+                "method predicts that rating."
+            )
+        elif config.error_decomposition:
+            errors = decomposition(split, keys, listing.fits, workers)
         stored.lists.sync()
         stored.save_split(split, listing.candidates, inner)
         stored.save_samples(_samples(config, shown, listing))
@@ -88,7 +93,7 @@ class SplitRunner:
             "seed": seed,
             "split": {"kind": spec.kind, "by": spec.by},
             **evaluation.counts(),
-            "notes": [*left_out, *listing.notes],
+            "notes": notes,
             **({"picks": _tested(found.picks, evaluation)} if config.choose else {}),
             "seconds": round(time.perf_counter() - started, 2),
         }

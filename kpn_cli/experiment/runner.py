@@ -128,6 +128,7 @@ def run_experiment(
     # An old run is replaced only once every dataset has run, so that bad input costs nothing.
     on_trial = len(by_name) if overwrite else 1
     built: list[StoredSplit] = []
+    noted: dict[str, set[str]] = {name: set() for name in by_name}
     with (
         connected(scheduler, threads)
         if scheduler and to_do
@@ -150,7 +151,8 @@ def run_experiment(
                 folder.write_manifest(plan.manifest)
             while built and number >= on_trial:
                 folder.finish(built.pop())
-            _log_split(summary, config)
+            _log_split(summary, config, noted[name])
+            noted[name].update(summary["notes"])
     _publish(plan.manifest, folder)
 
 
@@ -161,7 +163,8 @@ def describe_splits(pairs: Sequence[tuple[str, int]]) -> str:
     )
 
 
-def _log_split(summary: dict[str, Any], config: Config) -> None:
+def _log_split(summary: dict[str, Any], config: Config, noted: set[str]) -> None:
+    """`noted` are the notes that another seed has given already."""
     log.info(
         "{dataset}, seed {seed}: {test_ratings:,} test ratings of {test_users:,} users can be "
         "evaluated, and {test_ratings_dropped:,} cannot ({seconds:.1f} s).".format(**summary)
@@ -172,7 +175,8 @@ def _log_split(summary: dict[str, Any], config: Config) -> None:
             why = 'are 0 or less, and so no hits. Where 0 means "seen", use `relevant: all`'
         log.warning(f"{irrelevant:,} further test ratings {why}.")
     for note in summary["notes"]:
-        log.warning(note)
+        if note not in noted:
+            log.warning(note)
     if unmet := [k for k, users in summary["evaluated_users"].items() if not users]:
         log.warning(
             f"No user has more than {unmet[0]} candidates, so the metrics from that k on are "

@@ -65,7 +65,8 @@ def tuned(
     members = {name: np.flatnonzero(np.array(names) == name) for name in dict.fromkeys(names)}
     for name, slots in members.items():
         if np.isnan(values[slots, 0]).all():
-            raise KpnError(f"cannot tune {name}: {metrics[0]} is empty on validation.")
+            reasons = evaluation.notes or [f"{metrics[0]} is empty on validation."]
+            raise KpnError(f"cannot tune {name}: {reasons[0]}")
     untried = [one for one in distinct if config.family(one.method) not in members]
     pick = _best_of_each if config.tune else _two_goals
     return pick(config, tried, values, members, untried)

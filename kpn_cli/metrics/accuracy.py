@@ -75,8 +75,11 @@ def f1_pooled(tally: Tally) -> Values:
 
 
 def ndcg_pooled(tally: Tally) -> Values:
-    """The nDCG of one list that holds, at each position, the mean gain of all the hits there."""
-    if not tally.relevant_counts.any():
+    """The nDCG of one list that holds, at each position, the mean gain of all the hits there.
+
+    With equal gains it would be 1 for any lists that have a hit at each position, so it is NaN.
+    """
+    if not tally.relevant_counts.any() or tally.truth.has_equal_gains:
         return np.full(len(tally.lengths), np.nan)
     _, positions, gains = tally.hits
     width = max(100, tally.lengths[-1])

@@ -52,6 +52,11 @@ class Truth:
         return self.within_lengths(users, positions, gains / np.log2(positions + 2.0))
 
     @cached_property
+    def has_equal_gains(self) -> bool:
+        gains = self.relevant.values
+        return bool((gains == gains[:1]).all())
+
+    @cached_property
     def ideal_dcg(self) -> NDArray[np.float64]:
         users, gains = self.relevant.owners(), self.relevant.values
         best_first = np.lexsort((-gains, users))

@@ -29,7 +29,9 @@ def errors_basis(a: Analysis) -> str:
     return f"Errors are taken on the test ratings that all of these methods predict{where}."
 
 
-def errors(a: Analysis) -> Table:
+def errors(a: Analysis) -> Table | None:
+    if not a.errors:
+        return None
     columns = method_columns(a.run, [one.method for one in a.errors])
     columns.append(k_column([one.k for one in a.errors]))
     titles = ("share predicted", "ratings compared", "RMSE", "own", "shared")

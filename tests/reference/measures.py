@@ -62,13 +62,14 @@ def _pooled_ndcg(lists, gains, l):
 
 
 def _accuracy(lists, gains, l):
+    graded = len({gain for own in gains.values() for gain in own.values()}) > 1
     users = [of_one_user(own, gains[user], l) for user, own in lists.items() if gains[user]]
     names = "precision", "recall", "f1", "hit_rate", "mrr", "map", "ndcg"
     hits = sum(item in gains[user] for user, own in lists.items() for item in own[:l])
     relevant = sum(len(gains[user]) for user in lists)
     return {name: average([one[name] for one in users if name in one]) for name in names} | {
         "f1_pooled": 2 * hits / (l * len(lists) + relevant) if relevant else math.nan,
-        "ndcg_pooled": _pooled_ndcg(lists, gains, l) if relevant else math.nan,
+        "ndcg_pooled": _pooled_ndcg(lists, gains, l) if relevant and graded else math.nan,
     }
 
 

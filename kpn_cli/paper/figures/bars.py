@@ -42,6 +42,8 @@ def bar_chart(
 
 
 def errors(a: Analysis) -> Chart | None:
+    if not a.errors:
+        return None
     names = {"own": "own part", "shared": "shared part", "rmse": "RMSE"}
     drawn = [one for one in a.errors if one.method in a.drawn]
     parts = {name: from_splits.errors_by_method(drawn, part) for part, name in names.items()}
