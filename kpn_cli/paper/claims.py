@@ -12,7 +12,7 @@ from kpn_cli.report.analysis import Analysis, analyses
 from kpn_cli.report.answer import Answer, answer
 from kpn_cli.report.comparison import Comparison
 from kpn_cli.report.gains import gain_of
-from kpn_cli.report.published import published_cells
+from kpn_cli.report.published import departures, paper_rows, published_cells
 from kpn_cli.report.run import Run, Values
 from kpn_cli.report.statistics import Estimate, estimate
 from kpn_cli.report.table import Column, Table
@@ -49,10 +49,12 @@ CLAIMS = (
 )
 
 
-def published_means(source: str, metric: str, rows: Sequence[str]) -> Values:
+def published_means(
+    source: str, metric: str, rows: Sequence[str], lengths: Sequence[int] = cells.LENGTHS
+) -> Values:
     """[1, l]: the mean of these rows. k-NN has none in the tables of overlap with itself."""
     table, known = cells.table_number(metric, source), published_cells()
-    values = [[known.get((table, row, l), np.nan) for l in cells.LENGTHS] for row in rows]
+    values = [[known.get((table, row, l), np.nan) for l in lengths] for row in rows]
     return np.mean(values, axis=0, keepdims=True)
 
 
@@ -67,9 +69,10 @@ def on_claims(a: Analysis) -> Answer | None:
     if run.config.picks or a.baseline_name != "k-NN" or not set(cells.ROWS) <= set(run.names):
         return None
     kpn = [at for at in a.kpn if run.names[at] in cells.ROWS]
-    found = {}
+    lengths, found = _published_lengths(a, kpn), {}
+    places = [dataset.lengths.index(l) for l in lengths or dataset.lengths]
     for claim in (claim for claim in CLAIMS if kpn and claim.metric in run.metrics):
-        values = dataset.by_seed(claim.metric)
+        values = dataset.by_seed(claim.metric)[..., places]
         found[claim] = claim.measure(values[:, kpn].mean(axis=1), values[:, base])
     if not (found := {claim: one for claim, one in found.items() if one.mean == one.mean}):
         return None
@@ -87,25 +90,41 @@ def on_claims(a: Analysis) -> Answer | None:
         "scope alone can make such gains: `kpn run like-for-like` removes it."
         * (mixed and run.methods[base].scope == "per_prediction"),
     ]
-    return Answer(headline, _table(a, found, held, kpn), notes=list(filter(None, notes)))
+    return Answer(headline, _table(a, found, held, kpn, lengths), notes=list(filter(None, notes)))
 
 
-def _table(a: Analysis, found: dict[Claim, Estimate], held: list[Claim], kpn: list[int]) -> Table:
+def _published_lengths(a: Analysis, kpn: list[int]) -> list[int]:
+    """The run's list lengths that the paper tabulates; none unless it is the paper's experiment."""
+    run, rows = a.run, paper_rows(a.run)
+    if a.dataset.info["source"] not in cells.DATASETS or departures(run):
+        return []
+    if any(rows.get(at) != run.names[at] for at in kpn):
+        return []
+    return [l for l in a.dataset.lengths if l in cells.LENGTHS]
+
+
+def _table(
+    a: Analysis, found: dict[Claim, Estimate], held: list[Claim], kpn: list[int], lengths: list[int]
+) -> Table:
     ours, source = Estimate(*np.array(list(found.values())).T), a.dataset.info["source"]
     columns = [
         Column("claim", "claim", [claim.name for claim in found]),
         Column("holds", "holds", ["yes" if claim in held else "no" for claim in found]),
         Column("ours", "ours", ours.mean, ".1f", ours.interval),
     ]
-    if source in cells.DATASETS:
+    if lengths:
         groups = [a.run.names[at] for at in kpn], ["k-NN"]
-        theirs = [c.measure(*(published_means(source, c.metric, g) for g in groups)) for c in found]
+        theirs = [
+            c.measure(*(published_means(source, c.metric, g, lengths) for g in groups))
+            for c in found
+        ]
         columns.append(Column("published", "published", [float(e.mean) for e in theirs], ".1f"))
     columns.append(Column("metric", "metric", [METRICS[claim.metric].title for claim in found]))
     judged = "95% interval over seeds" if a.intervals else "gain"
+    over = f"l = {', '.join(map(str, lengths))}" if lengths else "list lengths"
     note = (
         "The gain in percent of sampled neighbours (k-PN) over the nearest (k-NN), in the mean "
-        f"over k and list lengths. A claim holds if its {judged} is above 0; "
+        f"over k and {over}. A claim holds if its {judged} is above 0; "
         f"orthogonality, if the lists' overlap is below {LARGEST_OVERLAP}%."
     )
     return Table(f"{a.dataset.tables}/claims", f"The paper's claims on {a.label}", note, columns)

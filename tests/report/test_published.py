@@ -123,3 +123,27 @@ def test_the_answer_of_the_papers_grid_is_its_claims(made_up, config, seeds, hea
     assert columns["published"] == pytest.approx([60.2, 4.1, 32.1], abs=0.05)
     assert ("like-for-like" in " ".join(found.notes)) == (config == "paper")
     assert len(" ".join([found.headline, found.table.note, *found.notes]).split()) <= 120
+
+
+def claims_columns(a):
+    return {column.key: list(column.values) for column in on_claims(a).table.columns}
+
+
+@pytest.mark.parametrize(("lengths", "common"), [([1, 3, 20, 100], [3, 100]), ([10, 20], [10])])
+def test_claims_have_the_same_list_lengths_on_both_sides(made_up, lengths, common):
+    """A run with the published cells, and anything at other lengths, shows no difference."""
+    a = made_up({"f1_pooled": np.full((1, 13, 7), 0.5)}, "paper", "MT", list_lengths=lengths)
+    for row, name in enumerate(a.run.names):
+        for l in common:
+            cell = published.published_cells()[15, name, l]
+            a.dataset.values["f1_pooled"][0, row, :, lengths.index(l)] = cell
+    columns = claims_columns(a)
+    assert columns["ours"] == pytest.approx(columns["published"]) and columns["ours"][0] > 10
+    assert f"l = {', '.join(map(str, common))}." in on_claims(a).table.note
+
+
+@pytest.mark.parametrize(
+    "keys", [{"list_lengths": [20]}, {"evaluate_users": "all"}, {"k": [1, 2, 3, 4, 5, 6, 7]}]
+)
+def test_another_experiments_claims_stand_beside_no_published_ones(made_up, keys):
+    assert "published" not in claims_columns(made_up(HALVES, "paper", "MT", **keys))
