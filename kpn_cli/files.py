@@ -9,9 +9,14 @@ import secrets
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
+
+from kpn_cli.errors import KpnError
+
+if sys.platform != "win32":
+    import fcntl
 
 PARTIAL_SUFFIX = ".kpn-partial"
 
@@ -24,18 +29,26 @@ _RESERVED_NAME = re.compile(r"appendix|(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is completely on disk."""
+    """A file that takes the place of `path` once it is completely on disk.
+
+    Until then it is hidden, and locked. One that nobody has locked was left by a killed process.
+    """
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
+    for earlier in _partials(path):
+        with suppress(OSError):
+            _remove_unless_locked(earlier)
     partial = path.with_name(f".{path.name[:50]}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
     try:
-        with partial.open("xb") as file:
+        with _created_and_locked(partial) as file:
             if path.exists():
                 shutil.copymode(path, partial)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+            if sys.platform == "win32":
+                file.close()
+            partial.replace(path)
     except OSError as error:
         if error.filename in (None, str(partial)):
             error.filename = str(path)
@@ -44,10 +57,38 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         partial.unlink(missing_ok=True)
 
 
+def _created_and_locked(partial: Path) -> BinaryIO:
+    while True:
+        file = partial.open("xb")
+        if sys.platform != "win32":
+            # On a file system without locks, other writers get none either, and remove nothing.
+            with suppress(OSError):
+                fcntl.flock(file, fcntl.LOCK_EX)
+        # Another writer may have removed it in the moment before it was locked.
+        if partial.exists():
+            return file
+        file.close()
+
+
+def _remove_unless_locked(partial: Path) -> None:
+    """Raises an OSError if it is locked. On Windows, being open is lock enough."""
+    if sys.platform == "win32":
+        partial.unlink()
+    else:
+        with partial.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            partial.unlink()
+
+
+def _partials(path: Path) -> list[Path]:
+    pattern = f".{glob.escape(path.name[:50])}.*{PARTIAL_SUFFIX}"
+    return [file for file in path.parent.glob(pattern) if file.is_file()]
+
+
 def remove_partials(paths: Iterable[Path]) -> None:
-    """Removes what a killed process left of `replacing` these files."""
+    """Removes what a killed process left of `replacing` these files, which nobody is writing."""
     for path in paths:
-        for partial in path.parent.glob(f".{glob.escape(path.name[:50])}.*{PARTIAL_SUFFIX}"):
+        for partial in _partials(path):
             partial.unlink()
 
 
@@ -78,7 +119,10 @@ def write_file(path: Path, content: str | bytes) -> None:
 
 def expanded(path: str | Path) -> Path:
     """With `~` as the home folder. `Path.expanduser` would raise for a file such as `~old.csv`."""
-    return Path(os.path.expanduser(path))  # noqa: PTH111
+    text = os.path.expanduser(path)  # noqa: PTH111
+    if text == "~" or text.startswith("~/"):
+        raise KpnError(f"{path}: there is no home folder for ~. Set HOME, or give the whole path.")
+    return Path(text)
 
 
 def file_name(name: str, hashed: bool = False) -> str:

@@ -46,17 +46,21 @@ class _KernelCache(caching.NullCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         self._name = f"{function.__module__}.{function.__qualname__}"
 
-    def _path(self, signature: Any, codegen: Any) -> Path:
+    def _path(self, signature: Any, codegen: Any) -> Path | None:
+        if not (base := _cache_folder()):
+            return None
         config: Any = numba.config
         # Debug information also switches bounds checks on.
         checks = bool(config.BOUNDSCHECK), config.DEBUGINFO_DEFAULT
         key = signature, checks, codegen.magic_tuple(), numba.__version__, sys.version
-        base = Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("kpn"))
         digest = hashlib.sha256(repr(key).encode()).hexdigest()[:16]
         return base / f"kernels-{_VERSION}" / f"{self._name}-{digest}"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        path = self._path(signature, context.codegen())
+        if not (path := self._path(signature, context.codegen())):
+            problem = "There is no home folder, so kernels are compiled each time."
+            _say_once(logging.WARNING, f"{problem} Set NUMBA_CACHE_DIR to keep them.")
+            return None
         # Whatever is wrong with the file, compiling mends it.
         with contextlib.suppress(Exception):
             stored = path.read_bytes()
@@ -68,15 +72,27 @@ class _KernelCache(caching.NullCache):
         return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        # Such code holds addresses that are valid in this process only.
-        if result.library.has_dynamic_globals:
+        path = self._path(signature, result.codegen)
+        # Dynamic globals are addresses that are valid in this process only.
+        if not path or result.library.has_dynamic_globals:
             return
-        path, code = self._path(signature, result.codegen), serialize.dumps(result._reduce())
+        code = serialize.dumps(result._reduce())
         try:
             write_file(path, _checksum(path, code) + code)
         except OSError as error:
             problem = f"Cannot keep compiled kernels in {path.parents[1]}: {error.strerror}."
             _say_once(logging.WARNING, f"{problem} Set NUMBA_CACHE_DIR to keep them.")
+
+
+def _cache_folder() -> Path | None:
+    """None without a home folder, for which platformdirs raises or, in older versions, gives ~."""
+    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+        return Path(chosen)
+    try:
+        usual = platformdirs.user_cache_path("kpn")
+    except RuntimeError:
+        return None
+    return usual if usual.is_absolute() else None
 
 
 def _checksum(path: Path, code: bytes) -> bytes:

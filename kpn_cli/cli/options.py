@@ -9,12 +9,21 @@ import click
 
 from kpn_cli.cli import reading
 from kpn_cli.errors import KpnError
+from kpn_cli.files import expanded
 
 if TYPE_CHECKING:
     from kpn_cli.config.experiment import Config
 
-FILE = click.Path(dir_okay=False, path_type=Path)
-FOLDER = click.Path(file_okay=False, path_type=Path)
+
+class _Path(click.Path):
+    """A shell leaves the ~ of --out=~/x as it is."""
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+        return super().convert(expanded(value), param, ctx)
+
+
+FILE = _Path(dir_okay=False, path_type=Path)
+FOLDER = _Path(file_okay=False, path_type=Path)
 
 read = reading.read
 data_dir = click.option(
