@@ -1,4 +1,8 @@
-"""The one exception for a user's mistake, and the words that such messages share."""
+"""Errors and notes for users, and the words that they share.
+
+A message is a sequence of parts. Most are text. A part that names an argument is data, which a
+command words as its option, and which everywhere else reads as Python has it.
+"""
 
 import difflib
 import os
@@ -6,11 +10,43 @@ import re
 import shlex
 import sys
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import PurePath
+
+# Where the Python API has another name for a command's option.
+_IN_PYTHON = {"data": "ratings", "seed": "seeds", "plugin": "api.register"}
+
+
+@dataclass(frozen=True)
+class Argument:
+    """An argument that would settle a problem, by the name of the commands' option."""
+
+    name: str
+    value: object = None
+
+    def __str__(self) -> str:
+        name = _IN_PYTHON.get(self.name, self.name)
+        return f"`{name}`" if self.value is None else f"`{name}={self.value!r}`"
+
+
+class Note:
+    """A message to log."""
+
+    def __init__(self, *parts: object) -> None:
+        self.args = parts
+
+    def __str__(self) -> str:
+        return "".join(map(str, self.args))
 
 
 class KpnError(Exception):
-    """A problem that the user can mend. Commands print the message, without a traceback."""
+    """A problem that the user can mend. Commands print it without a traceback.
+
+    Its `args` are the parts of the message, and may be other errors or notes.
+    """
+
+    def __str__(self) -> str:
+        return "".join(map(str, self.args))
 
 
 def quoted(value: object, limit: int = 60) -> str:

@@ -23,6 +23,7 @@ from kpn_cli.cli.recommend import recommend
 from kpn_cli.cli.report import report
 from kpn_cli.cli.run import run
 from kpn_cli.cli.similar import similar
+from kpn_cli.cli.wording import worded
 from kpn_cli.errors import KpnError
 
 
@@ -32,7 +33,7 @@ class _StandardError(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         from tqdm import tqdm
 
-        tqdm.write(record.getMessage(), file=sys.stderr)
+        tqdm.write(record.getMessage() if record.args else worded(record.msg), file=sys.stderr)
 
 
 def _unprintable(error: Any) -> tuple[str | bytes, int]:
@@ -55,7 +56,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except KpnError as error:
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(worded(error)) from error
         except MemoryError as error:
             raise click.ClickException(f"Out of memory. {error}") from error
         except UnicodeEncodeError as error:

@@ -166,6 +166,9 @@ class Config(Section):
     def settings(self) -> list[Setting]:
         return [Setting(n, k, method) for n, method in self.methods.items() for k in self.ks_of(n)]
 
+    def setting(self, name: str, k: int) -> Setting:
+        return Setting(name, k, self.methods[name])
+
     def family(self, name: str) -> str:
         """The name under which a variant was declared."""
         return self.methods[name].variant_of or name

@@ -151,3 +151,11 @@ class Setting(NamedTuple):
     @property
     def key(self) -> tuple[str, int]:
         return self.method, self.k
+
+    @property
+    def family(self) -> str:
+        """The name under which its method was declared."""
+        return self.parameters.variant_of or self.method
+
+    def __hash__(self) -> int:
+        return hash(self.key)
