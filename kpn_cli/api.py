@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, Literal
 import pyarrow
 import pyarrow.csv
 
-from kpn_cli.config.datasets import DatasetSpec
+from kpn_cli.config.datasets import DATAFRAME, DatasetSpec
 from kpn_cli.config.distributions import Distribution
-from kpn_cli.config.load import DATAFRAME, ConfigSource, load_config
+from kpn_cli.config.load import ConfigSource, load_config
 from kpn_cli.config.methods import Method as Parameters
 from kpn_cli.errors import KpnError, quoted
 from kpn_cli.experiment.cluster import Scheduler

@@ -1,15 +1,12 @@
 """`kpn inspect`: show how a file is read, and what is in it."""
 
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from kpn_cli.cli import options, reading
 from kpn_cli.errors import KpnError, suggestion
-
-if TYPE_CHECKING:
-    from kpn_cli.config.datasets import DatasetSpec
 
 USUAL_K = (5, 10, 20, 40, 80, 160)
 
@@ -21,27 +18,35 @@ USUAL_K = (5, 10, 20, 40, 80, 160)
 def inspect(file_or_name: str, read: tuple[str, ...], data_dir: Path) -> None:
     """Show how a file is read, what is in it, and which keys it needs.
 
-    FILE_OR_NAME is a file of ratings, or a known dataset such as MT.
+    FILE_OR_NAME is a file or folder of ratings, or a known dataset such as MT.
     """
     from kpn_cli.config.datasets import KNOWN_NAMES, DatasetSpec
-    from kpn_cli.data.advice import advised
-    from kpn_cli.data.load import dataset_of
+    from kpn_cli.data.advice import advised, first_reading
+    from kpn_cli.data.entries import config_entry
+    from kpn_cli.data.load import dataset_of, read_parts
     from kpn_cli.data.summary import summary
 
     path = Path(file_or_name)
     if file_or_name in KNOWN_NAMES and not path.is_file():
         spec = DatasetSpec.checked({"name": file_or_name} | reading.read_keys(read))
     elif not path.suffix and len(path.parts) == 1 and not path.exists() and "*" not in path.name:
-        advice = suggestion(file_or_name, KNOWN_NAMES)
-        raise KpnError(f"{file_or_name} is neither a file nor a known dataset. {advice}")
+        hint = suggestion(file_or_name, KNOWN_NAMES)
+        raise KpnError(f"{file_or_name} is neither a file nor a known dataset. {hint}")
     else:
         spec = reading.file_spec(path, read)
-    advised_as, as_read = advised(spec, data_dir)
-    if as_read is None:
-        click.echo(f"As it is, {file_or_name} is refused:\n  {advised_as.refusal}")
+    reader = partial(read_parts, data_dir=data_dir)
+    first = first_reading(spec, reader)
+    advice = advised(first, reader)
+    if not all(problem.routine for problem in advice.problems):
+        raise advice.refusal()
+    if advice.problems:
+        click.echo(f"As it is, {file_or_name} is refused:")
+        for problem in advice.problems:
+            click.echo(f"  {problem}")
         click.echo("What follows is with the dataset entry at the end.\n")
-        spec, as_read = advised_as.spec, advised_as.reading
-    dataset = dataset_of(spec, as_read)
+    shown = advice if advice.problems else first
+    as_read = shown.parts[0]
+    dataset = dataset_of(shown.spec, as_read)
     _section(f"{file_or_name} is read as", as_read.how)
     click.echo("Notes")
     for note in dataset.notes or ["Nothing was dropped."]:
@@ -57,22 +62,13 @@ def inspect(file_or_name: str, read: tuple[str, ...], data_dir: Path) -> None:
     shares = {f"k = {k}": f"{(counts > k).sum():,} ({(counts > k).mean():.0%})" for k in USUAL_K}
     _section("Users with more than k candidate neighbours, under the default model", shares)
     click.echo("With k or fewer candidates, every way of choosing k of them chooses the same.")
-    if advised_as.findings:
+    if advice.findings:
         click.echo("\nWorth changing")
-        for finding in advised_as.findings:
+        for finding in advice.findings:
             click.echo(f"  {finding}")
-        click.echo("\nTo do so, paste this into a config in the current folder:\n")
-        click.echo(_entry(advised_as.spec), nl=False)
-
-
-def _entry(spec: "DatasetSpec") -> str:
-    import yaml
-
-    keys = spec.model_dump(mode="json", exclude_defaults=True)
-    first = {key: keys[key] for key in ("name", "path")}
-    return yaml.safe_dump(
-        {"datasets": [first | keys]}, sort_keys=False, default_flow_style=None, allow_unicode=True
-    )
+    if advice.findings or advice.problems:
+        click.echo("\nPaste this into a config in the current folder:\n")
+        click.echo(config_entry(advice.spec), nl=False)
 
 
 def _section(title: str, entries: dict[str, str]) -> None:

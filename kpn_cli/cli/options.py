@@ -24,6 +24,7 @@ class _Path(click.Path):
 
 FILE = _Path(dir_okay=False, path_type=Path)
 FOLDER = _Path(file_okay=False, path_type=Path)
+DATA = _Path(path_type=Path)
 
 read = reading.read
 data_dir = click.option(

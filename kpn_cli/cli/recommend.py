@@ -20,7 +20,7 @@ from kpn_cli.files import output
     help="List for a new visitor with this item. Can be repeated.",
 )
 @click.option(
-    "--histories", type=options.FILE, help="List for the visitors in this file of ratings."
+    "--histories", type=options.DATA, help="List for the visitors in this file of ratings."
 )
 @click.option(
     "--exclude",

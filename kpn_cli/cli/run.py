@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 @click.argument("config_name", metavar="CONFIG")
 @click.option("--out", type=options.FOLDER, help="The run's folder.  [default: results/NAME]")
 @click.option("--dataset", multiple=True, help="Run only this dataset. Can be repeated.")
-@click.option("--data", type=options.FILE, multiple=True, help="Run on this file. Can be repeated.")
+@click.option("--data", type=options.DATA, multiple=True, help="Run on this file. Can be repeated.")
 @options.read
 @click.option("--seed", type=int, multiple=True, help="Replace the seeds. Can be repeated.")
 @options.data_dir

@@ -17,9 +17,9 @@ _OPTIONS = (
     click.option("--k", type=int, help="The number of neighbours, for a method that has them."),
     click.option(
         "--data",
-        type=options.FILE,
+        type=options.DATA,
         multiple=True,
-        help="Train on this file, not the config's dataset. Several count as one.",
+        help="Train on this file or folder, not the config's dataset. Several count as one.",
     ),
     options.read,
     click.option("--dataset", help="The dataset to train on, if the config has several."),

@@ -2,7 +2,9 @@
 
 import codecs
 import re
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
+from numbers import Integral
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -16,6 +18,10 @@ from kpn_cli.errors import KpnError, quoted, suggestion
 SEPARATORS = {"tab": "\t", "::": "::", ";": ";", "|": "|", ",": ",", "space": " "}
 
 DETECTED = "(detected)"
+# No column, as kpn guesses it. Unlike a typed null, it does not say that every row is a like.
+NO_COLUMN = "(none)"
+# The path of a dataset that is handed over in memory.
+DATAFRAME = Path("DataFrame")
 _FILE_ENDING = re.compile(r"(\.[^.]*(?=\.(gz|bz2|xz|zip)$))?\.[^.]*$", re.IGNORECASE)
 
 
@@ -31,7 +37,8 @@ class Columns(Section):
     time: Name | None = DETECTED
 
     def given(self) -> dict[str, str | None]:
-        return {role: column for role, column in self if column != DETECTED}
+        given = {role: column for role, column in self if column != DETECTED}
+        return {role: None if column == NO_COLUMN else column for role, column in given.items()}
 
 
 class FileOptions(Section):
@@ -148,6 +155,18 @@ class DatasetSpec(Preparation, ReadOptions):
     test: ConfigPaths | None = None
     min_item_ratings: Count | None = None
     min_user_ratings: Count | None = None
+    drop_users: tuple[str, ...] = ()
+
+    @field_validator("drop_users", mode="before")
+    @classmethod
+    def _as_ids(cls, ids: Any) -> Any:
+        """One id needs no brackets, and null drops nobody."""
+        if ids is None:
+            return ()
+        ids = [ids] if isinstance(ids, str | Integral) else ids
+        if not isinstance(ids, Iterable) or isinstance(ids, Mapping):
+            return ids
+        return [str(one).strip() if isinstance(one, str | Integral) else one for one in ids]
 
     @model_validator(mode="before")
     @classmethod
@@ -202,6 +221,10 @@ class DatasetSpec(Preparation, ReadOptions):
     @property
     def is_known(self) -> bool:
         return self.path is None and self.train is None
+
+    @property
+    def is_frame(self) -> bool:
+        return (self.path or self.train) == DATAFRAME
 
     @property
     def is_split(self) -> bool:

@@ -22,8 +22,6 @@ ConfigSource = str | Path | Mapping[str, Any]
 
 log = logging.getLogger(__name__)
 
-# The path of a dataset that is handed over in memory.
-DATAFRAME = Path("DataFrame")
 _FILE_KEYS = ("header", "separator", "quotes", "decimal", "encoding", "sheet", "member", "layout")
 _LARGEST_FILE = 1_000_000
 
@@ -160,11 +158,10 @@ def _own_dataset(keys: dict[str, Any], wanted: str | DatasetSpec, folder: Path) 
 
 
 def _with_keys_of(entries: list[Any], spec: DatasetSpec, folder: Path) -> DatasetSpec:
-    is_frame = (spec.path or spec.train) == DATAFRAME
     own = spec.model_dump(exclude_unset=True)
     kept: dict[str, Any] = {}
     for entry in filter(lambda entry: isinstance(entry, dict), entries):
-        left_out = {"name", "path", "train", "test", *(_FILE_KEYS if is_frame else ())}
+        left_out = {"name", "path", "train", "test", *(_FILE_KEYS if spec.is_frame else ())}
         kept |= {key: value for key, value in entry.items() if key not in left_out}
     if isinstance(items := kept.get("items"), dict) and isinstance(items.get("path"), str):
         kept["items"] = items | {"path": folder / expanded(items["path"])}

@@ -1,171 +1,233 @@
-"""What a raw log needs before it serves as ratings, as the keys of a dataset."""
+"""What a file needs before it serves as ratings, as one whole dataset entry.
 
-import re
+Nothing here is applied unasked. Data that needs keys is refused, with the entry.
+"""
+
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from kpn_cli.config.datasets import DatasetSpec, Items
-from kpn_cli.data.events import MOST_LISTED, UnweightedError
+from kpn_cli.config.datasets import NO_COLUMN, Columns, DatasetSpec, Items
+from kpn_cli.data.doubts import doubts_about, mixed_events, placeholder_user
+from kpn_cli.data.entries import refusal_with_entry
 from kpn_cli.data.item_names import names_for, read_names
-from kpn_cli.data.load import read_main_part
 from kpn_cli.data.paths import files_of
 from kpn_cli.data.preparation import combined, has_long_tail
-from kpn_cli.data.rating_files import Reading
-from kpn_cli.data.reading.names import plain
-from kpn_cli.data.reading.opening import IncompleteError
+from kpn_cli.data.rating_files import Reading, joined_spare
+from kpn_cli.data.reading.names import event_weight, plain
 from kpn_cli.data.reading.table import UnsettledError
 from kpn_cli.errors import KpnError, quoted
 
-# The first pattern that fits an event gives its weight. Any other event gets 1.
-_WEIGHTS = {
-    "remove|cancel|return|refund|dislike|unlike|skip": 0,
-    "purchase|buy|bought|order|transaction|checkout": 5,
-    "cart|basket|wish|like|fav|save": 3,
-}
+# Reads a dataset with these keys: all its rows, or the two parts of a given split.
+Reader = Callable[[DatasetSpec], list[Reading]]
+
 _MANY_REPEATS = 0.05
 
 
 class Advice(NamedTuple):
-    """`spec` has the suggested keys too. `refusal` is why the data cannot be read without them."""
+    """`spec` has the suggested keys too, and `parts` are read with them.
+
+    `problems` are why the data is refused without them, and `findings` say why they are suggested.
+    """
 
     spec: DatasetSpec
-    reading: Reading
-    findings: list[str]
-    refusal: str | None = None
+    parts: list[Reading]
+    problems: tuple[UnsettledError, ...] = ()
+    findings: tuple[str, ...] = ()
+
+    @property
+    def reading(self) -> Reading:
+        return self.parts[0]._replace(spare=joined_spare(self.parts))
+
+    def suggesting(self, finding: str, **keys: Any) -> "Advice":
+        """For steps, which change no reading. A key that is set stays as it is."""
+        if not keys.keys().isdisjoint(self.spec.model_fields_set):
+            return self
+        return self._replace(spec=_with(self.spec, **keys), findings=(*self.findings, finding))
+
+    def refusal(self) -> KpnError:
+        return refusal_with_entry(self.spec, self.problems, self.findings)
 
 
-def advised(spec: DatasetSpec, data_dir: Path) -> tuple[Advice, Reading | None]:
-    """The advice, and the data as `spec` alone reads it. It changes no key that `spec` sets."""
-    # A pipe can be read only once.
-    if spec.is_known or not all(file.is_file() for file in files_of(spec.path)):
-        reading = read_main_part(spec, data_dir)
-        return Advice(spec, reading, []), reading
-    first = _readable(spec, data_dir)
-    advice = _with_spare_columns(first, data_dir)
-    return _with_file_of_names(_with_steps(advice)), None if first.refusal else first.reading
+def read_or_refuse(spec: DatasetSpec, read: Reader) -> list[Reading]:
+    """The data as `spec` reads it, or one error with every problem and an entry that works."""
+    first = first_reading(spec, read)
+    if first.problems:
+        raise advised(first, read).refusal()
+    return first.parts
 
 
-def _adding(spec: DatasetSpec, **keys: Any) -> DatasetSpec:
-    return DatasetSpec.checked(keys | spec.model_dump(exclude_unset=True))
+def first_reading(spec: DatasetSpec, read: Reader) -> Advice:
+    """With the fewest guessed keys by which the data can be read at all."""
+    if spec.is_known:
+        return Advice(spec, read(spec))
+    advice = _readable(spec, read)
+    doubts = doubts_about(advice.spec, advice.reading)
+    if doubts and _is_piped(spec):
+        raise KpnError(" ".join(map(str, doubts)))
+    return advice._replace(problems=(*advice.problems, *doubts))
 
 
-def _readable(spec: DatasetSpec, data_dir: Path) -> Advice:
-    try:
-        return Advice(spec, read_main_part(spec, data_dir), [])
-    except UnsettledError as error:
-        if isinstance(error, IncompleteError) and error.guests:
-            keys = {"incomplete": "drop"}
-            finding = f"{error.guests:,} rows have no user, as a guest's do. They teach no taste."
-        elif "layout" in error.keys:
-            keys, finding = error.keys, "Each line looks like a user, and then all their items."
-        else:
-            raise
-        if not keys.keys().isdisjoint(spec.model_fields_set):
-            raise
-        spec = _adding(spec, **keys)
-        return Advice(spec, read_main_part(spec, data_dir), [finding], error.problem)
+def advised(first: Advice, read: Reader) -> Advice:
+    """With all the keys that are worth adding."""
+    if first.spec.is_known or _is_piped(first.spec):
+        return first
+    advice = _with_names(_with_steps(_with_ratings(_without_guests(first, read), read)), read)
+    spec = advice.spec
+    if spec.columns.rating == NO_COLUMN:
+        spec = _without(spec, "rating") if spec.events else _with(spec, rating=None)
+    return advice._replace(spec=spec)
 
 
-def _with_spare_columns(advice: Advice, data_dir: Path) -> Advice:
-    """A column is suggested only if the data can be read with it, and loses no row by that."""
-    spare, given = advice.reading.spare, advice.spec.columns.given()
-
-    def tried(finding: str, spec: DatasetSpec) -> Advice:
-        reading = read_main_part(spec, data_dir)
-        if len(reading.ratings) < len(advice.reading.ratings):
-            return advice
-        return Advice(spec, reading, [*advice.findings, finding], advice.refusal)
-
-    may_rate = "rating" not in given and not advice.spec.makes_ratings
-    may_rate &= advice.reading.how["rating column"] == "none"
-    if may_rate and (column := spare.get("event")):
-        with suppress(KpnError):
-            if weights := _guessed_weights(advice.spec, column, data_dir):
-                advice = tried(
-                    f"{quoted(column)} holds events. The weights below are a guess: adjust them.",
-                    _adding(advice.spec, events={"column": column, "weights": weights}),
-                )
-    if may_rate and not advice.spec.events and (column := spare.get("count")):
-        keys = advice.spec.model_dump(exclude_unset=True) | {"columns": given | {"rating": column}}
-        with suppress(KpnError):
-            finding = f"{quoted(column)} holds counts, which can be the ratings."
-            advice = tried(finding, DatasetSpec.checked(keys))
-    if column := spare.get("name"):
-        with suppress(KpnError):
-            finding = f"{quoted(column)} holds the items' names."
-            named = tried(finding, _adding(advice.spec, items={"name": column}))
-            # A reviewer's name or a review's title differs from row to row of one item.
-            if 0 < len(named.reading.names) < 1.5 * len(named.reading.ratings.item_ids):
-                advice = named
-    return advice
+def _is_piped(spec: DatasetSpec) -> bool:
+    """A pipe can be read only once."""
+    files = [*files_of(spec.path or spec.train), *files_of(spec.test)]
+    return not spec.is_frame and not all(file.is_file() for file in files)
 
 
-def _guessed_weights(spec: DatasetSpec, column: str, data_dir: Path) -> dict[str, int]:
-    """The refusal of events without a weight lists those of one file at a time."""
-    weights: dict[str, int] = {}
-    while len(weights) <= MOST_LISTED:
+def _with(spec: DatasetSpec, **keys: Any) -> DatasetSpec:
+    """A role among the keys goes into `columns`."""
+    typed = spec.model_dump(exclude_unset=True)
+    if roles := {role: keys.pop(role) for role in Columns.model_fields if role in keys}:
+        keys["columns"] = typed.get("columns", {}) | roles
+    return DatasetSpec.checked(typed | keys)
+
+
+def _without(spec: DatasetSpec, *keys: str) -> DatasetSpec:
+    left_out: dict[str, Any] = {"columns": set(keys)} | dict.fromkeys(keys, True)
+    return DatasetSpec.checked(spec.model_dump(exclude_unset=True, exclude=left_out))
+
+
+def _readable(spec: DatasetSpec, read: Reader) -> Advice:
+    problems: list[UnsettledError] = []
+    while True:
         try:
-            events = {"column": column, "weights": weights or {"(none)": 0}}
-            read_main_part(_adding(spec, events=events), data_dir)
-            return weights
-        except UnweightedError as error:
-            for event in error.events[: MOST_LISTED + 1]:
-                fitting = (w for words, w in _WEIGHTS.items() if re.search(words, plain(event)))
-                weights[event] = next(fitting, 1)
-    return {}
+            return Advice(spec, read(spec), tuple(problems))
+        except KpnError as error:
+            # No key is guessed twice, or in place of one that is set.
+            is_set = {*spec.model_fields_set, *spec.columns.given()}
+            if (
+                isinstance(error, UnsettledError)
+                and error.guess
+                and is_set.isdisjoint(error.guess)
+                and not _is_piped(spec)
+            ):
+                problems.append(error)
+                spec = _with(spec, **error.guess)
+            elif problems:
+                raise refusal_with_entry(spec, problems, (), remaining=error) from None
+            else:
+                raise
+
+
+def _without_guests(advice: Advice, read: Reader) -> Advice:
+    guest = placeholder_user(advice.reading.ratings)
+    if not guest or "drop_users" in advice.spec.model_fields_set:
+        return advice
+    advice = advice.suggesting(
+        f"The user {quoted(guest.id)} has {guest.rows:,} rows, and may stand for all guests. "
+        "If it is one customer, give `drop_users: []`.",
+        drop_users=[guest.id],
+    )
+    return advice._replace(parts=read(advice.spec))
+
+
+def _with_ratings(advice: Advice, read: Reader) -> Advice:
+    """Takes the ratings from events or counts, where no column of ratings says more."""
+    spec, reading = advice.spec, advice.reading
+    are_zeros = reading.is_rated and not reading.ratings.values.any()
+    if are_zeros:
+        spec = _with(spec, rating=NO_COLUMN)
+        advice = advice._replace(spec=spec, parts=read(spec))
+        reading = advice.reading
+    if reading.is_rated or spec.columns.rating is None or spec.events:
+        return advice
+    counts, events = reading.spare.get("count"), mixed_events(reading)
+    has_returns = counts is not None and not counts.is_positive
+    is_needed = bool(events) or has_returns
+    if spec.repeats == "count" and not is_needed:
+        return advice
+    spec = _without(spec, "repeats") if spec.repeats == "count" else spec
+    choices: list[tuple[str, DatasetSpec]] = []
+    if counts:
+        finding = f"{quoted(counts.title)} holds counts, which can be the ratings."
+        choices.append((finding, _with(spec, rating=counts.key)))
+    if events:
+        finding = f"{quoted(events.title)} holds events. The weights are a guess: adjust them."
+        weights = {event: event_weight(event) for event in sorted(events.values)}
+        with suppress(KpnError):
+            weighed = _with(spec, events={"column": events.key, "weights": weights})
+            choices.insert(has_returns, (finding, weighed))
+    for finding, keys in choices:
+        with suppress(KpnError):
+            # A column that the data can do without must cost no row.
+            found = _readable(keys, read) if is_needed else Advice(keys, read(keys))
+            if is_needed or len(found.parts[0].ratings) == len(reading.ratings):
+                problems = (*advice.problems, *found.problems)
+                return Advice(found.spec, found.parts, problems, (*advice.findings, finding))
+    if not is_needed:
+        return advice
+    finding = "That column cannot be read as ratings. Remove the rows that are no likes."
+    return advice._replace(
+        spec=_with(advice.spec, rating=None), findings=(*advice.findings, finding)
+    )
 
 
 def _with_steps(advice: Advice) -> Advice:
-    spec, reading, findings = advice.spec, advice.reading, list(advice.findings)
-    rows, column = reading.ratings, reading.how["rating column"]
-
-    def suggest(finding: str, **keys: Any) -> DatasetSpec:
-        if not keys.keys().isdisjoint(spec.model_fields_set):
-            return spec
-        findings.append(finding)
-        return _adding(spec, **keys)
-
+    reading = advice.reading
+    rows = reading.ratings
     # Stars given twice do not add up, and a negative one is a dislike.
-    are_amounts = bool(spec.events) or reading.holds_counts or has_long_tail(rows.values)
+    are_amounts = bool(advice.spec.events) or reading.holds_counts or has_long_tail(rows.values)
     repeats = len(rows) - rows.counts()["ratings"]
     share = f"{repeats:,} rows ({repeats / len(rows):.0%}) repeat a user and item"
     if are_amounts and repeats:
-        spec = suggest(f"{share}. Their sum says more than the last.", repeats="sum")
-    elif column == "none" and repeats > _MANY_REPEATS * len(rows):
-        spec = suggest(f"{share}. Their number says how much it is liked.", repeats="count")
-    values, negative = combined(rows, spec.repeats).values, np.count_nonzero(rows.values < 0)
-    if are_amounts and negative and values.max() > 0:
-        spec = suggest(
-            f"{negative:,} rows are negative, as returns are. What was not kept is no rating.",
+        advice = advice.suggesting(f"{share}. Their sum says more than the last.", repeats="sum")
+    elif not (reading.is_rated or advice.spec.events) and repeats > _MANY_REPEATS * len(rows):
+        finding = f"{share}. Their number says how much it is liked."
+        advice = advice.suggesting(finding, repeats="count")
+    values = combined(rows, advice.spec.repeats).values
+    if are_amounts and (unliked := np.count_nonzero(rows.values <= 0)) and values.max() > 0:
+        advice = advice.suggesting(
+            f"{unliked:,} rows are 0 or negative, as returns and dislikes are. They are no likes.",
             min_rating=min(1, float(values[values > 0].min())),
         )
-    takes_logs = not negative or (spec.min_rating is not None and spec.min_rating >= 0)
+    lowest = rows.values.min() if advice.spec.min_rating is None else advice.spec.min_rating
     if reading.holds_quantities and values.max() > 1:
-        spec = suggest(
+        return advice.suggesting(
             f"Quantities go up to {values.max():,.10g}. That an item was bought says more about "
             "taste than how many.",
             transform="binary",
         )
-    elif takes_logs and has_long_tail(values):
-        spec = suggest(
+    if has_long_tail(values):
+        return advice.suggesting(
             f"The ratings have a long tail: median {np.median(values):,.10g}, largest "
             f"{values.max():,.10g}. As they are, a few would decide the lists.",
-            transform="log",
+            transform="log" if max(lowest, rows.values.min()) >= 0 else "binary",
         )
-    return advice._replace(spec=spec, findings=findings)
+    return advice
 
 
-def _with_file_of_names(advice: Advice) -> Advice:
-    """Beside ratings with a column `movieId`, a file such as movies.csv may have the names."""
+def _with_names(advice: Advice, read: Reader) -> Advice:
+    """From a column or, beside ratings with a column `movieId`, from a file such as movies.csv."""
     spec, reading = advice.spec, advice.reading
-    thing = plain(reading.how["item column"]).removesuffix("id")
-    for path in [] if spec.items else sorted(files_of(spec.path)[0].parent.glob(f"{thing}s.*")):
+    item_ids = reading.ratings.item_ids
+    if spec.items:
+        return advice
+    if column := reading.spare.get("name"):
         with suppress(KpnError):
-            item_ids = reading.ratings.item_ids
+            finding = f"{quoted(column.title)} holds the items' names."
+            named = advice.suggesting(finding, items={"name": column.key})
+            parts = read(named.spec)
+            # A reviewer's name or a review's title differs from row to row of one item.
+            if 0 < len(parts[0].names) < 1.5 * len(item_ids):
+                return named._replace(parts=parts)
+    thing = plain(reading.how["item column"]).removesuffix("id")
+    folder = Path() if spec.is_frame else files_of(spec.path or spec.train)[0].parent
+    for path in [] if spec.is_frame else sorted(folder.glob(f"{thing}s.*")):
+        with suppress(KpnError):
             if 2 * len(names_for(item_ids, read_names(Items(path=path))[0])[0]) > len(item_ids):
-                findings = [*advice.findings, f"{path.name} has the items' names."]
-                return advice._replace(spec=_adding(spec, items={"path": path}), findings=findings)
+                return advice.suggesting(f"{path.name} has the items' names.", items={"path": path})
     return advice

@@ -11,23 +11,14 @@ from kpn_cli.errors import KpnError, quoted
 MOST_LISTED = 20
 
 
-class UnweightedError(KpnError):
-    """`events` are all that the file has, with a weight or not."""
-
-    def __init__(self, message: str, events: list[str] | None = None) -> None:
-        super().__init__(message)
-        self.events = events or []
-
-
 def event_weights(table: Table, keys: Events) -> NDArray[np.float64]:
     events, codes = read_ids(table, "event")
     weights = np.array([keys.weights.get(event, np.nan) for event in events]) + 0.0
     if missing := [event for event in events if event not in keys.weights]:
         listed = ", ".join(map(quoted, missing[:MOST_LISTED]))
         more = f" and {len(missing) - MOST_LISTED:,} more" if missing[MOST_LISTED:] else ""
-        raise UnweightedError(
+        raise KpnError(
             f"{table.describe('event', int(np.isnan(weights)[codes].argmax()))} has no weight. "
-            f"Add {listed}{more} to `events.weights`.",
-            events,
+            f"Add {listed}{more} to `events.weights`."
         )
     return weights[codes]

@@ -5,7 +5,14 @@ from collections import Counter
 from pathlib import Path
 
 from kpn_cli.config.datasets import ReadOptions
-from kpn_cli.data.rating_files import NoRatingsError, Reading, read_ratings, refuse_unused
+from kpn_cli.data.paths import partitions
+from kpn_cli.data.rating_files import (
+    NoRatingsError,
+    Reading,
+    joined_spare,
+    read_ratings,
+    refuse_unused,
+)
 from kpn_cli.data.ratings import Ratings
 from kpn_cli.errors import KpnError
 
@@ -17,9 +24,9 @@ def read_files(files: list[Path], options: ReadOptions, alone: bool) -> Reading:
     if len(files) == 1:
         return read_ratings(files[0], options, alone=alone)
     readings, empty = {}, []
-    for file in files:
+    for file, partition in zip(files, partitions(files), strict=True):
         try:
-            readings[file] = read_ratings(file, options, alone=False)
+            readings[file] = read_ratings(file, options, alone=False, partition=partition)
         except NoRatingsError:
             empty.append(file)
     if not readings:
@@ -45,7 +52,7 @@ def read_files(files: list[Path], options: ReadOptions, alone: bool) -> Reading:
         tuple(notes),
         frozenset.intersection(*(part.integer_ids for part in parts)),
         names,
-        parts[0].spare,
+        joined_spare(parts),
         {k: why for k, why in parts[0].unused.items() if all(k in part.unused for part in parts)},
     )
 

@@ -15,11 +15,13 @@ from numpy.typing import NDArray
 from kpn_cli._kernels.csr import csr_of, pair_keys
 from kpn_cli.config.datasets import DatasetSpec, ReadOptions
 from kpn_cli.data.interactions import Interactions
+from kpn_cli.data.paths import files_of
 from kpn_cli.data.preparation import combined, transformed
-from kpn_cli.data.rating_files import Reading, ratings_of_source, read_ratings
+from kpn_cli.data.rating_files import Reading, ratings_of_source
 from kpn_cli.data.ratings import Ratings
 from kpn_cli.data.reading.archives import check_file
 from kpn_cli.data.reading.table import UnsettledError
+from kpn_cli.data.several_files import read_files
 from kpn_cli.errors import KpnError
 from kpn_cli.files import expanded
 from kpn_cli.serving.recommender import Recommender
@@ -97,8 +99,10 @@ def _in_either_form(source: Any, spec: DatasetSpec) -> Reading:
 
     def read(options: ReadOptions) -> Reading:
         if isinstance(source, str | Path):
-            check_file(expanded(source))
-            return read_ratings(expanded(source), options, alone=False)
+            files = files_of(expanded(source))
+            for file in files:
+                check_file(file, may_be_empty=len(files) > 1)
+            return read_files(files, options, alone=False)
         from kpn_cli.data.reading.typed import open_frame
 
         return ratings_of_source(open_frame(source, "The histories"), options, alone=False)
@@ -117,11 +121,16 @@ def _in_either_form(source: Any, spec: DatasetSpec) -> Reading:
     try:
         return read(spec)
     except KpnError as error:
-        # One day's dates may be ambiguous where the log's were not. Only `last` needs them.
-        if spec.repeats != "last":
-            columns = spec.columns.model_copy(update={"time": None})
-            with contextlib.suppress(KpnError):
-                return read(spec.model_copy(update={"columns": columns, "time_format": None}))
+        # One day's dates may be ambiguous where the log's were not. Only `last` needs them, and
+        # only if the model's data had a time: it had none where several columns could be it.
+        columns = spec.columns.model_copy(update={"time": None})
+        with contextlib.suppress(KpnError):
+            timeless = read(spec.model_copy(update={"columns": columns, "time_format": None}))
+            rows = timeless.ratings
+            changes = (~rows.last_of_pair()[:-1] & (np.diff(rows.values) != 0)).any()
+            is_choice = isinstance(error, UnsettledError) and "time" in error.guess
+            if spec.repeats != "last" or not changes or is_choice:
+                return timeless
         if found := plain():
             return _without_unread_ratings(found, spec)
         # Its advice is --read, which describes no histories.

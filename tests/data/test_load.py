@@ -87,7 +87,8 @@ def test_a_users_file_or_frame_is_never_a_known_dataset(load):
 def test_check_files(tmp_path):
     (tmp_path / "full").write_text("x")
     (tmp_path / "empty").touch()
-    for name, message in (("absent", "does not exist"), ("empty", "is empty"), ("", "is a folder")):
+    (tmp_path / "bare").mkdir()
+    for name, message in (("absent", "not exist"), ("empty", "is empty"), ("bare", "no data file")):
         with pytest.raises(KpnError, match=message):
             check_files(DatasetSpec(name="a", train=tmp_path / "full", test=tmp_path / name))
 

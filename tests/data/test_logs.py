@@ -213,7 +213,7 @@ def test_inspect_prints_an_entry_that_prepares_an_order_log(kpn):
     assert as_table(dataset.prepared) == {"a": {"x": 1}, "b": {"x": 1}, "c": {"y": 1}}
     assert dataset.item_names == {"x": "Tea", "y": "Mug"}
     entry, _ = pasted(kpn, "no: 1.csv", "--read", "transform=none", "--read", "core=1")
-    assert (entry.get("transform"), entry["core"]) == (None, 1)
+    assert (entry.get("transform"), entry["core"]) == ("none", 1)
     _, dataset = pasted(kpn, "no: 1.csv", "--read", "transform=log")
     assert np.expm1(dataset.prepared.values) == pytest.approx([3, 1, 900])
 
@@ -256,10 +256,12 @@ def test_inspect_leaves_stars_and_a_reviews_title_alone(kpn):
 def test_counts_are_neither_ignored_nor_used_raw_in_silence(load):
     plays = "user,item,plays\na,x,1\nb,x,2\nc,x,5000\n"
     assert "'plays' is not used" in load(plays).notes[-1]
-    assert "transform: log" in load(plays, columns={"rating": "plays"}).notes[-1]
+    with pytest.raises(KpnError, match="transform: log"):
+        load(plays, columns={"rating": "plays"})
     assert not load(plays, columns={"rating": "plays"}, transform="log").notes
     bought = plays.replace("plays", "qty")
-    assert "transform: binary" in load(bought, columns={"rating": "qty"}).notes[-1]
+    with pytest.raises(KpnError, match="transform: binary"):
+        load(bought, columns={"rating": "qty"})
 
 
 def test_inspect_on_real_play_counts(kpn, shared):

@@ -83,3 +83,30 @@ def test_the_advice_on_day_and_month_can_be_pasted():
         read(["01/02/2024 10:30"])
     for day in ("%d/%m/%Y", "%m/%d/%Y"):
         assert f"--read {pasteable(f'time_format={day} %H:%M')}" in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "2024-01-25 11:30:00+01",
+        "2024-01-25T05:30-05",
+        "20240125T103000Z",
+        "20240125T113000+0100",
+        "2024-01-25T10:30:00,000Z",
+        "2024-W04-4T10:30",
+        "2024-025T10:30:00",
+        "20240125103000",
+        "20240125103000.0",
+        "20240125103000000",
+        "202401251030",
+        20240125103000,
+    ],
+)
+def test_iso_8601_and_times_without_punctuation(written):
+    assert read([written]).times == np.datetime64("2024-01-25T10:30")
+
+
+@pytest.mark.parametrize("bad", ["20240231103000", "2024012510300", "1701011200123"])
+def test_one_bad_time_does_not_turn_the_others_into_numbers(bad):
+    with pytest.raises(KpnError, match="row 3: the time"):
+        read(["20240125103000", "20240125103001", bad])

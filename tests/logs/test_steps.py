@@ -128,7 +128,9 @@ def test_rows_after_the_cut_change_no_training_value(split, seed, keys):
 
     def training(later, extra):
         spec = SplitSpec(**split | extra)
-        train, _ = train_and_test(dataset_from_frame(pd.concat([early, later]), keys), spec, 0)
+        train, _ = train_and_test(
+            dataset_from_frame(pd.concat([early, later]), {"transform": "none"} | keys), spec, 0
+        )
         return [listed(part) for part in (train, *train_and_validation(train, spec, 0))]
 
     assert training(changed, {}) == training(late, {})
@@ -244,7 +246,8 @@ def test_auto_shapes_only_the_validation_part_of_a_given_split():
     ],
 )
 def test_auto_on_real_data(shared, file, by, users):
-    dataset = load_dataset(DatasetSpec.of_file(shared / "data" / file, incomplete="drop"), shared)
+    keys = {"incomplete": "drop", "columns": {"rating": None}}
+    dataset = load_dataset(DatasetSpec.of_file(shared / "data" / file, **keys), shared)
     spec, why = resolved_split(dataset, AUTO)
     assert (spec.kind, spec.by) == ("temporal", by)
     assert users in why

@@ -117,7 +117,8 @@ def test_changing_the_tested_rows_changes_no_list(split, tuned, seed):
 
     def outcome(rows):
         with tempfile.TemporaryDirectory() as folder:
-            api.run(config, pd.DataFrame(rows, columns=COLUMNS), out=folder, jobs=1)
+            frame = pd.DataFrame(rows, columns=COLUMNS)
+            api.run(config, frame, dataset={"transform": "none"}, out=folder, jobs=1)
             first = RunFolder(Path(folder)).finished_splits()[0]
             return stored_lists(first), first.results["tuning"], first.metric_rows()
 
@@ -128,7 +129,7 @@ def test_changing_the_tested_rows_changes_no_list(split, tuned, seed):
 
 def test_no_test_pair_of_a_real_shop_was_bought_before(kpn, shared):
     path = shared / "data/online-retail.csv.gz"
-    columns = {"user": "CustomerID", "item": "StockCode", "time": "InvoiceDate"}
+    columns = {"user": "CustomerID", "item": "StockCode", "rating": None, "time": "InvoiceDate"}
     write_config(
         "shop.yaml",
         datasets=[{"name": "d", "path": str(path), "columns": columns, "incomplete": "drop"}],

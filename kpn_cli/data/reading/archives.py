@@ -27,7 +27,7 @@ _STREAMS: dict[str, tuple[bytes | tuple[bytes, ...], Callable[[io.BytesIO], Any]
     "xz": (b"\xfd7zXZ\x00", lzma.open),
 }
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
-_SIDE_FILES = ("readme", "license", "licence", ".")
+SIDE_FILES = ("readme", "license", "licence", ".")
 
 
 def check_file(path: Path, may_be_empty: bool = False) -> None:
@@ -77,7 +77,7 @@ def unpack(path: Path, label: str, member: str | None) -> tuple[bytes, list[str]
                 parts = [e for e in archive.infolist() if "worksheets/" not in e.filename]
                 check_size(sum(entry.file_size for entry in parts), label, packed)
             else:
-                member = _choose_member(archive.namelist(), label, member)
+                member = _choose_member(archive, label, member)
                 check_size(archive.getinfo(member).file_size, label, packed)
                 data = archive.read(member)
                 wrappings.append(f"zip, member {quoted(member)}")
@@ -100,11 +100,11 @@ def _read_within_limit(stream: io.BufferedIOBase, label: str, packed: int | None
     return content.getvalue()
 
 
-def _choose_member(names: list[str], label: str, wanted: str | None) -> str:
+def _choose_member(archive: zipfile.ZipFile, label: str, wanted: str | None) -> str:
     files = [
         name
-        for name in names
-        if not name.endswith("/") and not PurePosixPath(name).name.lower().startswith(_SIDE_FILES)
+        for name in archive.namelist()
+        if not name.endswith("/") and not PurePosixPath(name).name.lower().startswith(SIDE_FILES)
     ]
     if not files:
         raise KpnError(f"{label} is a zip file with no table in it.")
@@ -118,5 +118,7 @@ def _choose_member(names: list[str], label: str, wanted: str | None) -> str:
             )
     if len(matches) > 1:
         listed = ", ".join(map(quoted, matches[:10]))
-        raise UnsettledError(f"{label} holds several files: {listed}.", "To choose", member="NAME")
+        raise UnsettledError(
+            f"{label} holds several files: {listed}.", "To choose", member="NAME"
+        ).guessing(member=max(matches, key=lambda name: archive.getinfo(name).file_size))
     return matches[0]

@@ -1,8 +1,9 @@
 """Finding a table's header, and which column is which, from its first records."""
 
 from collections import Counter
+from typing import Any
 
-from kpn_cli.config.datasets import ReadOptions
+from kpn_cli.config.datasets import NO_COLUMN, ReadOptions
 from kpn_cli.data.reading import names
 from kpn_cli.data.reading.columns import (
     ITEMS,
@@ -18,6 +19,15 @@ from kpn_cli.data.reading.columns import (
     shown,
 )
 from kpn_cli.data.reading.other_layouts import refuse_matrix, refuse_nested_rows
+from kpn_cli.data.reading.roles import (
+    Column,
+    beside,
+    best_for,
+    check_rating,
+    columns_of,
+    guessed_ids,
+    only_hinted,
+)
 from kpn_cli.data.reading.table import (
     NAMES_LINE,
     Layout,
@@ -79,33 +89,58 @@ def _layout(source: Source, schema: Schema, options: ReadOptions) -> Layout:
             return _under_header(source, index, schema, options)
     refuse_nested_rows(source, schema)
     given = options.columns.given()
-    if options.header or (
-        options.header is None
-        and (
-            any(column and not column.isdecimal() for column in given.values())
-            or _has_partial_header(source, schema, given)
-        )
-    ):
-        return _under_header(source, _first_full_record(head), schema, options)
+    index = _first_full_record(head)
+    if options.header or any(column and not column.isdecimal() for column in given.values()):
+        if options.header is not False:
+            return _under_header(source, index, schema, options)
+    elif options.header is None and _has_partial_header(source, index, schema, given):
+        return _under_header(source, index, schema, options)
     return _without_header(source, schema, options)
 
 
-def _has_partial_header(source: Source, schema: Schema, given: dict[str, str | None]) -> bool:
-    """Whether the first row names some roles. It is refused unless `given` has the others."""
-    record = source.head[_first_full_record(source.head)]
+def _has_partial_header(
+    source: Source, index: int, schema: Schema, given: dict[str, str | None]
+) -> bool:
+    """Whether a row is a header, by its names or by being unlike the rows below it.
+
+    It is refused unless `given` has the roles that it does not name.
+    """
+    record, body = source.head[index], source.head[index + 1 :]
     cells = [cell.strip() for cell in record.cells]
     if any(names.is_number(cell) or names.is_time(cell) for cell in cells):
         return False
     plain = [names.plain(cell) for cell in cells]
     named = {role for role in schema.roles if any(names.strength(n, role) > 1 for n in plain)}
-    if named and (missing := [role for role in schema.required if role not in {*named, *given}]):
+    missing = [role for role in schema.required if role not in {*named, *given}]
+    if missing and (named or (schema is RATINGS and _is_unlike_its_body(cells, body))):
+        columns = columns_of(record, body, source.nested)
+        taken = [c for c in columns if any(names.strength(c.name, r) > 1 for r in schema.roles)]
+        free = [c for c in columns if c not in taken and str(c.position + 1) not in given.values()]
+        if schema is RATINGS and all(only_hinted(role, free) for role in missing):
+            return True
         raise UnsettledError(
             f"{source.where(record.line)}: the header {shown(record)} does not "
             f"name the {' or the '.join(missing)}. Add or rename that column.",
             "If this is no header, use --read header=false. To say which column it is",
             **dict.fromkeys(missing, "NAME"),
-        )
+        ).guessing(**_with_header(guessed_ids(missing, free) if schema is RATINGS else {}))
     return bool(named and given)
+
+
+def _is_unlike_its_body(words: list[str], body: list[Record]) -> bool:
+    """For a first row without numbers: whether it is more likely names than data."""
+    if all(any(names.hints_at(word, role) for word in words) for role in RATINGS.required):
+        return not any(character.isdigit() for word in words for character in word)
+    below = [cells_of(body, position) for position, word in enumerate(words) if word]
+    if any(cells and all(names.is_number(c) or names.is_date(c) for c in cells) for cells in below):
+        return True
+    has_digits = [[any(map(str.isdigit, cell)) for cell in cells] for cells in (words, *below[:2])]
+    return len(body) > 2 and not any(has_digits[0]) and all(map(all, has_digits[1:]))
+
+
+def _with_header(columns: dict[str, str]) -> dict[str, Any]:
+    """A column's number, unlike its name, does not say that there is a header."""
+    return {**columns, "header": True} if any(map(str.isdecimal, columns.values())) else {**columns}
 
 
 def _under_header(source: Source, index: int, schema: Schema, options: ReadOptions) -> Layout:
@@ -113,13 +148,16 @@ def _under_header(source: Source, index: int, schema: Schema, options: ReadOptio
     where = source.where(header.line)
     given = options.columns.given()
     positions = given_positions(where, header, len(header.cells), given)
-    for role in schema.roles:
-        if role not in given:
-            position = _position_by_name(where, header, role, set(positions.values()))
-            if position is not None:
-                positions[role] = position
+    columns = columns_of(header, body, source.nested)
+    _assign(where, columns, [role for role in schema.required if role not in given], positions)
+    for role in schema.required if schema is RATINGS else ():
+        if role not in positions and (column := only_hinted(role, beside(columns, positions))):
+            positions[role] = column.position
     if missing := [role for role in schema.required if role not in positions]:
-        raise _unknown_columns(where, header, missing)
+        free = [column for column in columns if column.position not in positions.values()]
+        guess = guessed_ids(missing, free) if schema is RATINGS else {}
+        raise _unknown_columns(where, header, missing).guessing(**guess)
+    _assign(where, columns, [r for r in schema.roles if r not in {*given, *positions}], positions)
     for record in above:
         cells = [cell.strip() for cell in record.cells]
         is_full = len(cells) == len(header.cells) and all(
@@ -135,47 +173,18 @@ def _under_header(source: Source, index: int, schema: Schema, options: ReadOptio
     breaks = sum(cell.count("\n") for cell in header.cells) if source.unit == "line" else 0
     layout = Layout(header, header.line + breaks + 1, len(header.cells), positions, tuple(notes))
     if "rating" in schema.roles and "rating" not in given:
-        _check_rating_column(where, layout, header, body)
+        rating = columns[positions["rating"]] if "rating" in positions else None
+        if rating and "time" not in positions and holds_times(body, rating.position):
+            name, doubt = f"the column {quoted(rating.title)}", "look like times, not ratings"
+            raise _ratings_or_times(where, name, rating.cells[0], rating.position, doubt)
+        check_rating(where, rating, beside(columns, positions))
     return layout
 
 
-def _position_by_name(where: str, header: Record, role: str, taken: set[int]) -> int | None:
-    free = {p: names.plain(cell) for p, cell in enumerate(header.cells) if p not in taken}
-    strongest = max((names.strength(name, role) for name in free.values()), default=0)
-    if not strongest:
-        return None
-    best = [p for p, name in free.items() if names.strength(name, role) == strongest]
-    if len(best) == 1:
-        return best[0]
-    if with_ending := names.id_name([free[p] for p in best]):
-        return next(p for p in best if free[p] == with_ending)
-    rivals = " and ".join(quoted(header.cells[p].strip()) for p in best[:4])
-    raise UnsettledError(
-        f"{where}: {rivals} could each be the {role}.", "To choose", **{role: "NAME"}
-    )
-
-
-def _check_rating_column(where: str, layout: Layout, header: Record, body: list[Record]) -> None:
-    """Refuses to take times for ratings, or to pass over ratings under an unknown name."""
-    if "rating" in layout.positions:
-        position = layout.positions["rating"]
-        if "time" not in layout.positions and holds_times(body, position):
-            name, cell = f"the column {layout.column_name(position)}", cells_of(body, position)[0]
-            raise _ratings_or_times(where, name, cell, position, "look like times, not ratings")
-        return
-    for position, name in enumerate(header.cells):
-        if (
-            position not in layout.positions.values()
-            and not names.is_never_a_rating(names.plain(name))
-            and mostly(names.is_number, body, position)
-            and not holds_times(body, position)
-            and not counts_rows(body, position)
-        ):
-            raise UnsettledError(
-                f"{where}: no column is named as a rating, but {quoted(name)} holds numbers.",
-                "To count every row as 1, use --read rating=null. If they are the ratings",
-                rating=name if name.isidentifier() else str(position + 1),
-            )
+def _assign(where: str, columns: list[Column], roles: list[str], positions: dict[str, int]) -> None:
+    for role in roles:
+        if column := best_for(where, role, beside(columns, positions)):
+            positions[role] = column.position
 
 
 def _first_full_record(head: list[Record]) -> int:
@@ -199,7 +208,10 @@ def _without_header(source: Source, schema: Schema, options: ReadOptions) -> Lay
         roles = schema.required if len(free) == len(schema.required) else schema.roles
         found = dict(zip(roles, free, strict=True)) if len(roles) == len(free) else None
     if found is None:
-        raise _unknown_columns(where, head[0], [r for r in open_roles if r != "time"], "NUMBER")
+        error = _unknown_columns(where, head[0], [r for r in open_roles if r != "time"], "NUMBER")
+        raise error.guessing(
+            **_guessed_numbers(head, free, open_roles) if schema is RATINGS else {}
+        )
     positions |= found
     if options.header is None and _looks_like_names(head, schema, positions):
         raise UnsettledError(
@@ -257,6 +269,18 @@ def _rating_columns(
     return None if unsure else found
 
 
+def _guessed_numbers(head: list[Record], free: list[int], roles: list[str]) -> dict[str, str]:
+    """For columns without names that are not in the usual order."""
+    columns = columns_of(Record(0, [""] * (max(free, default=0) + 1)), head, frozenset())
+    times = [p for p in free if holds_times(head, p)] if "time" in roles else []
+    rest = [columns[p] for p in free if p not in times and not counts_rows(head, p)]
+    if not (guess := guessed_ids([role for role in roles if role in RATINGS.required], rest)):
+        return {}
+    stars = [c.key for c in rest if c.is_scale and c.key not in guess.values()]
+    others = {"rating": stars, "time": [columns[p].key for p in times]}
+    return guess | {r: (keys or [NO_COLUMN])[0] for r, keys in others.items() if r in roles}
+
+
 def _looks_like_names(head: list[Record], schema: Schema, positions: dict[str, int]) -> bool:
     first, below = [cell.strip() for cell in head[0].cells], head[1:]
     words = {
@@ -290,4 +314,4 @@ def _ratings_or_times(
         f"If they are ratings, use --read rating={position + 1}. If they are times",
         rating="null",
         time=str(position + 1),
-    )
+    ).guessing(rating=NO_COLUMN, time=str(position + 1))

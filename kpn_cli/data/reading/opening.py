@@ -17,6 +17,7 @@ from kpn_cli.data.reading.columns import Schema
 from kpn_cli.data.reading.other_layouts import refuse_other_formats
 from kpn_cli.data.reading.table import (
     CODED_TEXT,
+    SPARE_ROLES,
     Layout,
     Source,
     Table,
@@ -35,10 +36,8 @@ _NO_VALUE = {"na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "-", "?"}
 _JSON_LINE = re.compile(rb'((#|//|```).*\n)*+\s*\{[ \t]*"[^\r\n]*\}[ \t]*([\r\n]|$)')
 
 
-class IncompleteError(UnsettledError):
-    """`guests` counts the rows that lack a user."""
-
-    guests = 0
+class NoUserError(UnsettledError):
+    """Some rows lack a user, as a guest's do."""
 
 
 def open_file(path: Path, label: str, schema: Schema, options: ReadOptions) -> Source:
@@ -95,9 +94,9 @@ def complete_rows(table: Table, layout: Layout, incomplete: str) -> tuple[Table,
     """The table without empty rows and repeats of its header, and a note on each kind dropped."""
     if not len(table):
         return table, []
-    empty = {role: _empty_cells(column) for role, column in table.columns.items()}
     # An item needs no name.
-    empty.pop("name", None)
+    needed = [role for role in table.columns if role not in ("name", *SPARE_ROLES.values())]
+    empty = {role: _empty_cells(table.columns[role]) for role in needed}
     if "time" in empty and empty["time"].all():
         del empty["time"]
         table = replace(table, columns={r: c for r, c in table.columns.items() if r != "time"})
@@ -110,16 +109,18 @@ def complete_rows(table: Table, layout: Layout, incomplete: str) -> tuple[Table,
         row = int(partial_rows.argmax())
         role = next(role for role in empty if empty[role][row])
         others = "To ignore the times, use --read time=null. " if role == "time" else ""
-        roles = sorted(table.columns, key=layout.positions.__getitem__)
+        roles = sorted(table.columns.keys() & layout.positions, key=layout.positions.__getitem__)
         cells = ", ".join(table.text(name)[row].as_py() for name in roles)
-        error = IncompleteError(
+        has_guests = "user" in empty and bool((empty["user"] & ~blank).any())
+        error = (NoUserError if has_guests else UnsettledError)(
             f"{table.where(row)}: the {role} is missing from {quoted(cells)}. Fill it in or "
             f"remove the row (rows that lack a value: {partial_rows.sum():,}).",
             f"{others}To drop such rows",
             incomplete="drop",
         )
-        error.guests = int((empty["user"] & ~blank).sum()) if "user" in empty else 0
-        raise error
+        if role == "time" and 2 * empty[role].sum() > len(table):
+            raise error.guessing(time=None)
+        raise error.guessing(incomplete="drop").as_routine(has_guests)
     kinds = {
         "empty": blank,
         "missing a value": partial_rows,
@@ -165,7 +166,7 @@ def _empty_entries(texts: pa.Array) -> NDArray[np.bool_]:
 def _header_repeats(table: Table, layout: Layout) -> NDArray[np.bool_]:
     """Rows left by joining several files, each with its header."""
     repeats = np.full(len(table), layout.header is not None)
-    for role in table.columns:
+    for role in (role for role in table.columns if role in layout.positions):
         if layout.header is None or not repeats.any():
             break
         name, column = layout.header.cells[layout.positions[role]].strip(), table.text(role)

@@ -52,7 +52,8 @@ def refuse_nested_rows(source: Source, schema: Schema) -> None:
             f"on each {source.unit}."
         )
         if schema is RATINGS and "separator" in source.keys:
-            raise UnsettledError(problem, "To read it so", layout="adjacency")
+            error = UnsettledError(problem, "To read it so", layout="adjacency")
+            raise error.guessing(layout="adjacency").as_routine()
         raise KpnError(f"{problem} Give it {_rows(schema)}.")
 
 

@@ -60,7 +60,7 @@ class SheetSource(Source):
             listed = ", ".join(map(quoted, choices[:10]))
             raise UnsettledError(
                 f"{label} has several sheets: {listed}.", "To choose", sheet="NAME"
-            )
+            ).guessing(sheet=choices[0])
         if choices and choices[0] in too_large:
             raise too_large[choices[0]]
         self.notes = tuple(f"Sheet {quoted(n)} is too large to look at." for n in too_large)

@@ -1,5 +1,7 @@
 """What every form of file is turned into: columns that know their line numbers."""
 
+import json
+import re
 from abc import ABC, abstractmethod
 from array import array
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,24 +19,52 @@ from kpn_cli.errors import KpnError, pasteable, quoted
 HEAD_RECORDS = 200
 # The line given to column names that are stored apart from the rows, as in Parquet.
 NAMES_LINE = 0
+# How `head` shows a list or an object.
+SEVERAL_VALUES = "..."
+# The most objects around a nested column.
+MAX_DEPTH = 4
+TWO_LISTS = "the columns that are read lie in different lists. Take them from one."
+# The roles under which unused counts and events are read. They may hold anything, or be empty.
+SPARE_ROLES = {"count": "spare count", "event": "spare event"}
 CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
+_PLAIN_NAME = re.compile(r"[\w. ]+")
 
 
 class UnsettledError(KpnError):
-    """A problem that reading keys can settle. `problem` is the message without the keys."""
+    """A problem that reading keys can settle. `problem` is the message without the keys.
+
+    `guess` holds the likeliest keys, if there are any, which are offered and never applied unasked.
+    They are `routine` if hardly anyone would want others.
+    """
 
     def __init__(self, problem: str, purpose: str = "", **keys: str) -> None:
         self.problem, self.keys = problem, keys
         super().__init__(f"{problem} {key_advice(purpose, **keys)}" if keys else problem)
+        self.guess: dict[str, Any] = {}
+        self.routine = False
+
+    def guessing(self, **keys: Any) -> Self:
+        self.guess = keys
+        return self
+
+    def as_routine(self, routine: bool = True) -> Self:
+        self.routine = routine
+        return self
 
 
 def key_advice(purpose: str, **keys: str) -> str:
     """A sentence that gives reading keys both as options and as a config has them."""
-    roles = [f"{key}: {value}" for key, value in keys.items() if key in Columns.model_fields]
+    roles = [
+        f"{key}: {value if _PLAIN_NAME.fullmatch(value) else json.dumps(value)}"
+        for key, value in keys.items()
+        if key in Columns.model_fields
+    ]
     entries = [f"columns: {{{', '.join(roles)}}}"] if roles else []
     for key, value in keys.items():
         if key not in Columns.model_fields:
-            entries.append(f"{key}: {value}" if value.isalnum() else f"{key}: '{value}'")
+            entries.append(
+                f"{key}: {value}" if value.isalnum() or value == "[]" else f"{key}: '{value}'"
+            )
     return f"{purpose}, use {read_options(**keys)} (in a config: `{', '.join(entries)}`)."
 
 
@@ -99,7 +129,8 @@ class Source(ABC):
     """An opened file. `head` holds its first records that are not empty.
 
     `european` says that the file's form makes 1.234 as likely a thousand as a decimal. `keys` are
-    the reading keys that only some forms have, and this one does.
+    the reading keys that only some forms have, and this one does. `nested` are the positions of
+    the columns that lie inside another, such as `items.item_id`.
     """
 
     label: str
@@ -110,6 +141,7 @@ class Source(ABC):
     encoding = "utf-8"
     keys: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    nested: frozenset[int] = frozenset()
 
     @abstractmethod
     def read(self, layout: Layout) -> Table: ...
@@ -148,6 +180,11 @@ def coded(chunks: Iterable[pa.Array]) -> pa.ChunkedArray:
         texts.validate(full=True)
         parts.append(pa.DictionaryArray.from_arrays(codes.indices, texts, safe=False))
     return pa.chunked_array(parts, CODED_TEXT)
+
+
+def constant(text: str, rows: int) -> pa.ChunkedArray:
+    zeros = pa.Array.from_buffers(pa.int32(), rows, [None, pa.py_buffer(np.zeros(rows, np.int32))])
+    return pa.chunked_array([pa.DictionaryArray.from_arrays(zeros, text_array([text]))])
 
 
 def _filtered(column: pa.ChunkedArray, keep: NDArray[np.bool_]) -> pa.ChunkedArray:

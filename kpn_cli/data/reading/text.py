@@ -193,7 +193,7 @@ class TextSource(Source):
             f"{line + len(raw) - 1} and would hide the rows between. Close or remove it.",
             "If quotes are ordinary characters in this file",
             quotes="false",
-        )
+        ).guessing(quotes=False)
 
 
 def past_separator_line(data: bytes, options: ReadOptions) -> tuple[bytes, ReadOptions]:

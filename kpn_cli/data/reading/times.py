@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from kpn_cli.data.reading.names import is_compact_time
 from kpn_cli.data.reading.table import (
     CODED_TEXT,
     Table,
@@ -43,6 +44,19 @@ _DATES = [
     "%A, %B %d, %Y",
     "%m %d, %Y",
 ]
+# Stands among the formats for all that `datetime.fromisoformat` reads.
+_ISO = "ISO 8601"
+# The two forms of ISO 8601 that it lacks: a month, and a day of the year.
+_OTHER_ISO = {r"\d{4}-\d\d": "%Y-%m", r"\d{4}-\d{3}": "%Y-%j"}
+# By its number of digits, how a time such as 20240125103000 is punctuated.
+_COMPACT = {
+    8: r"\1-\2-\3",
+    10: r"\1-\2-\3T\4",
+    12: r"\1-\2-\3T\4:\5",
+    14: r"\1-\2-\3T\4:\5:\6",
+    17: r"\1-\2-\3T\4:\5:\6.\7",
+}
+_SPREADSHEET_START = np.datetime64("1899-12-30", "us")
 _CLOCKS = [""] + [
     f"{joint}{clock}{zone}"
     for joint in (" ", "T", ", ")
@@ -75,20 +89,33 @@ def read_times(table: Table, time_format: str | None) -> Times:
             needs_ns = column.type.unit == "ns" and (counts % 1000).any() and _within_reach(times)
             return times if needs_ns else times.astype("M8[us]", copy=False)
     first = (column if column.type == CODED_TEXT else coded(column[:1].chunks))[0].as_py().strip()
+    digits = 0 if time_format else _compact_digits(table, first)
     readings = {time_format: [time_format]} if time_format else _readings(first)
-    if readings or not pa.types.is_integer(column.type):
+    if digits or readings or not pa.types.is_integer(column.type):
         column = table.text("time")
-    results = {
-        name: per_row(column, _by_formats(_entries(column), formats))
-        for name, formats in readings.items()
-    }
-    if not time_format and (not results or (first.isdigit() and _all_fail(results))):
+    if not (digits or readings):
         return _only_reading(table, {"": _of_numbers(column)})
+    entries = [_punctuated(texts, digits) if digits else texts for texts in _entries(column)]
+    results = {
+        name: per_row(column, _by_formats(entries, formats))
+        for name, formats in (readings or {_ISO: [_ISO]}).items()
+    }
     times = _only_reading(table, results)
     if not contains(column, "."):
         return times
-    rest = per_row(column, map(_below_microseconds, _entries(column)))
+    rest = per_row(column, map(_below_microseconds, entries))
     return times + rest.astype("m8[ns]") if rest.any() and _within_reach(times) else times
+
+
+def of_day_numbers(times: Times, are_days: bool) -> Times | None:
+    """The dates of a spreadsheet's day numbers, which `read_times` took for seconds.
+
+    Whole numbers may as well be positions, so they count only where they are known to be days.
+    """
+    days = (times - _START) / np.timedelta64(1, "s")
+    if not (days.min() >= 30_000 and days.max() < 60_000 and (are_days or (days % 1).any())):
+        return None
+    return _SPREADSHEET_START + np.rint(days * 86_400).astype("m8[s]")
 
 
 def gives_only_an_order(times: Times) -> bool:
@@ -111,19 +138,33 @@ def _entries(column: pa.ChunkedArray) -> Iterator[pa.Array]:
     return (pc.utf8_trim_whitespace(chunk.dictionary) for chunk in column.chunks)
 
 
+def _compact_digits(table: Table, first: str) -> int:
+    """The length of times such as 20240125, or 0 unless most of the column is like them."""
+    digits = len(first.removesuffix(".0"))
+    if digits not in _COMPACT or not re.fullmatch(r"(19|20)\d+(\.0)?", first):
+        return 0
+    sample = table.text("time").chunk(0).dictionary[:1000].to_pylist()
+    return digits if 2 * sum(is_compact_time(text.strip()) for text in sample) >= len(sample) else 0
+
+
+def _punctuated(texts: pa.Array, digits: int) -> pa.Array:
+    widths = (4, 2, 2, 2, 2, 2, 3)[: _COMPACT[digits].count("\\")]
+    groups = "".join(rf"(\d{{{width}}})" for width in widths)
+    return pc.replace_substring_regex(texts, rf"^{groups}(?:\.0)?$", _COMPACT[digits])
+
+
 def _readings(first: str) -> dict[str, list[str]]:
     """Each format that fits the first time, and that date format with every form of clock."""
-    if first.isdigit():
-        is_date = re.fullmatch(r"(19|20)\d{6}", first) and not np.isnat(_strictly(first, "%Y%m%d"))
-        return {"%Y%m%d": ["%Y%m%d"]} if is_date else {}
+    if _PLAIN.fullmatch(first):
+        return {}
     day = _CLOCK_START.split(first, maxsplit=1)[0]
     readings = {}
-    for date in _DATES:
+    for date in [date for form, date in _OTHER_ISO.items() if re.fullmatch(form, day)] or _DATES:
         if not np.isnat(_strictly(day, date)):
-            formats = [date + clock for clock in _CLOCKS]
+            formats = [date + clock for clock in _CLOCKS] + [_ISO] * (date == "%Y-%m-%d")
             if fitting := next((f for f in formats if not np.isnat(_strictly(first, f))), None):
                 readings[fitting] = [fitting, *formats]
-    return readings
+    return readings or ({} if np.isnat(_strictly(first, _ISO)) else {_ISO: [_ISO]})
 
 
 def _all_fail(results: dict[str, Times]) -> bool:
@@ -138,7 +179,7 @@ def _only_reading(table: Table, results: dict[str, Times]) -> Times:
             f"{'the format of the rows above it' if row else 'a format that kpn expects'}.",
             "Correct it, or use --read time=null to ignore the times. To give their format",
             time_format="%d/%m/%Y %H:%M",
-        )
+        ).guessing(**{} if row else {"time": None})
     (name, times), *others = [pair for pair in results.items() if not np.isnat(pair[1]).any()]
     for other, other_times in others:
         if (differs := times != other_times).any():
@@ -147,7 +188,7 @@ def _only_reading(table: Table, results: dict[str, Times]) -> Times:
                 "or the month first, and no other row settles it.",
                 f"For the month first, use {read_options(time_format=other)}. For the day first",
                 time_format=name,
-            )
+            ).guessing(time_format=name)
     return times
 
 
@@ -206,7 +247,7 @@ def _scaled(power: int, numbers: pa.Array) -> NDArray[np.int64]:
     return to_numpy(exact.view(pa.decimal128(38)).cast(pa.int64()))
 
 
-def _by_formats(entries: Iterator[pa.Array], formats: list[str]) -> Iterator[Times]:
+def _by_formats(entries: list[pa.Array], formats: list[str]) -> Iterator[Times]:
     """Times for each chunk's entries. All are NaT from the first entry that no format fits."""
     failed = False
     for texts in entries:
@@ -217,10 +258,13 @@ def _by_formats(entries: Iterator[pa.Array], formats: list[str]) -> Iterator[Tim
 
 def _fill(texts: pa.Array, formats: list[str], times: Times) -> bool:
     """Python finds an entry's format, and Arrow then reads all the entries in that format."""
-    if len(formats) > 1 and formats[0].startswith("%Y-%m-%d"):
+    if _ISO in formats:
+        # Not in nanoseconds, in which Arrow before version 23 wraps the year 9999 round to 1816.
+        has_more = pc.any(pc.match_substring_regex(texts, r"\.\d{7}")).as_py()
+        short = pc.replace_substring_regex(texts, r"(\.\d{6})\d+", r"\1") if has_more else texts
         for zone in (None, "UTC"):
             with suppress(pa.ArrowInvalid):
-                times[:] = to_numpy(texts.cast(pa.timestamp("ns", zone)).cast(pa.int64())) // 1000
+                times[:] = to_numpy(short.cast(pa.timestamp("us", zone)).cast(pa.int64()))
                 return True
     found: list[str] = []
     for index in np.flatnonzero(np.isnat(times)).tolist():
@@ -233,7 +277,8 @@ def _fill(texts: pa.Array, formats: list[str], times: Times) -> bool:
             return False
         if pattern not in found:
             found.append(pattern)
-            _fill_by_format(texts, pattern, times)
+            if pattern != _ISO:
+                _fill_by_format(texts, pattern, times)
         times[index] = value
     return True
 
@@ -255,8 +300,14 @@ def _fill_by_format(texts: pa.Array, pattern: str, times: Times) -> None:
 
 def _strictly(text: str, pattern: str) -> np.datetime64:
     try:
-        # Python takes six decimals of a second at most.
-        moment = datetime.strptime(re.sub(r"(:\d\d\.\d{6})\d+", r"\1", text), pattern)
+        if pattern != _ISO:
+            # Python takes six decimals of a second at most.
+            moment = datetime.strptime(re.sub(r"(:\d\d\.\d{6})\d+", r"\1", text), pattern)
+        elif _PLAIN.fullmatch(text):
+            # Python would take a digit for the T between the date and the clock.
+            return _NO_TIME
+        else:
+            moment = datetime.fromisoformat(text.upper())
         if moment.tzinfo:
             moment = moment.astimezone(UTC).replace(tzinfo=None)
         return np.datetime64(moment, "us")

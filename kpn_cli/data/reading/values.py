@@ -123,7 +123,7 @@ def read_numbers(
     else:
         values = _parse(column, "point")
         if european or np.isnan(values).any() or contains(column, ","):
-            values = _likelier(table, role, values, _parse(column, "comma"))
+            values = _likelier(table, role, values, _parse(column, "comma"), european)
     if not -MAX_MAGNITUDE <= values.min() <= values.max() <= MAX_MAGNITUDE:
         row = int((np.abs(values) <= MAX_MAGNITUDE).argmin())
         if np.isnan(values[row]):
@@ -147,7 +147,7 @@ def marked(column: pa.ChunkedArray, test: Callable[[str], bool]) -> NDArray[np.b
 
 
 def _likelier(
-    table: Table, role: str, point: NDArray[np.float64], comma: NDArray[np.float64]
+    table: Table, role: str, point: NDArray[np.float64], comma: NDArray[np.float64], european: bool
 ) -> NDArray[np.float64]:
     misses = int(np.isnan(point).sum()), int(np.isnan(comma).sum())
     if misses == (0, 0) and (point != comma).any():
@@ -156,7 +156,7 @@ def _likelier(
             f"{table.describe(role, row)} could be {point[row]:g} or {comma[row]:g}.",
             "For the first, use --read decimal=point. For the second",
             decimal="comma",
-        )
+        ).guessing(decimal="comma" if european else "point")
     return comma if misses[1] < misses[0] else point
 
 
