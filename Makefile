@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Copies of the public datasets, named as in reproduction/copies.py. Any other is downloaded.
 DATA ?= $(firstword $(wildcard ../shared/data) data)
 
-.PHONY: demo paper test bounds lint bench reference diversity gowalla lock
+.PHONY: demo paper test lowest bounds lint bench reference diversity gowalla lock
 .NOTPARALLEL:
 
 # The paper's grid on synthetic ratings. It starts afresh, so it also works after an upgrade.
@@ -21,6 +21,10 @@ paper: .venv/.kpn
 # make test TESTS="tests/config -x"
 test: .venv/.tools
 	$(BIN)/pytest -n 2 $(TESTS)
+
+# The tests on the lowest versions that pyproject.toml allows. It takes TESTS too.
+lowest: .venv-lowest/.kpn
+	.venv-lowest/bin/pytest -n 2 $(TESTS)
 
 # The kernels' tests, with array indices checked.
 bounds: .venv/.tools
@@ -59,6 +63,17 @@ lock: | .venv/bin/uv
 
 .venv/.tools: .venv/.kpn
 	$(BIN)/python -m pip install --quiet --no-deps --requirement requirements-dev.lock
+	touch $@
+
+# What only the tests need comes second, at its locked version, and may change none of the first.
+.venv-lowest/.kpn: pyproject.toml requirements-dev.lock | .venv/bin/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D) --resolution lowest-direct --only-binary :all: \
+		--all-extras --requirement pyproject.toml
+	$(BIN)/uv pip freeze --quiet --python $(@D) > $(@D)/lowest.txt
+	awk -F == '!seen[$$1]++' $(@D)/lowest.txt requirements-dev.lock > $(@D)/versions.txt
+	$(BIN)/uv pip install --quiet --python $(@D) --constraint $(@D)/versions.txt \
+		--group dev --editable . pip
 	touch $@
 
 .venv-peers/.peers: benchmarks/peers.lock | .venv-peers/pyvenv.cfg
