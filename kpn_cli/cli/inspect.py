@@ -58,7 +58,7 @@ def inspect(file_or_name: str, read: tuple[str, ...], data_dir: Path) -> None:
     from kpn_cli.data.splits import numbered
     from kpn_cli.models.neighborhood.model import candidate_counts
 
-    counts = candidate_counts(numbered(ratings, None, 0).train)
+    counts = candidate_counts(numbered(ratings, None, 0).train, max(USUAL_K) + 1)
     shares = {f"k = {k}": f"{(counts > k).sum():,} ({(counts > k).mean():.0%})" for k in USUAL_K}
     _section("Users with more than k candidate neighbours, under the default model", shares)
     click.echo("With k or fewer candidates, every way of choosing k of them chooses the same.")

@@ -1,4 +1,4 @@
-"""Refusing, before it starts, a run that cannot fit in memory or on disk."""
+"""Refusing, before it starts, a run that cannot fit in memory or on disk, or would drag on."""
 
 import functools
 import shutil
@@ -11,6 +11,7 @@ from kpn_cli.config.methods import Setting, model_class
 from kpn_cli.data.interactions import Interactions
 from kpn_cli.data.ratings import Dataset
 from kpn_cli.errors import KpnError
+from kpn_cli.experiment import heavy_users
 from kpn_cli.experiment.agreement import TOP, USERS
 from kpn_cli.experiment.listing import groups_of, stored_length
 from kpn_cli.experiment.memory import available_memory
@@ -97,6 +98,8 @@ def memory_needed(config: Config, dataset: Dataset, jobs: int) -> int:
 def check_capacity(config: Config, splits: Sequence[Dataset], folder: Path, jobs: int) -> None:
     """`splits` has the dataset of each split that is still to be computed."""
     counts = Counter(splits)
+    for dataset in counts:
+        heavy_users.check_dataset(dataset, config.settings)
     memory = max((memory_needed(config, dataset, jobs) for dataset in counts), default=0)
     # The tables are made from the rows of all the splits at once.
     memory += 300 * _row_count(config) * len(splits)
@@ -111,6 +114,7 @@ def check_capacity(config: Config, splits: Sequence[Dataset], folder: Path, jobs
 
 
 def check_fit(train: Interactions, setting: Setting) -> None:
+    heavy_users.check_training(train, setting)
     counts = {
         "ratings": len(train.ratings.values),
         "users": len(train),

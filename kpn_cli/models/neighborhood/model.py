@@ -301,10 +301,20 @@ class FittedNeighborhood:
         return own_workspace(sums_workspace, len(self._train.catalog), self._most_sizes)
 
 
-def candidate_counts(train: Interactions) -> NDArray[np.int64]:
-    """Each user's number of candidates under the default model."""
-    method = parameters.Parameters(select="nearest")
-    population = Population(train, "user", [method], Threads(1), Learned())
-    return np.concatenate(
-        [b.candidates(method).sizes for b in batches_of(population, train.numbers)]
-    )
+def candidate_counts(train: Interactions, most: int) -> NDArray[np.int64]:
+    """Each user's number of candidates under the default model, counted up to `most`.
+
+    Counting them all would take the square of a bestseller's buyers. But users without a negative
+    rating who like the same item have a cosine above 0, so its buyers need no counting.
+    """
+    ratings, counts = train.ratings, np.full(len(train), most)
+    users = ratings.owners()
+    likes = (ratings.values > 0) & (np.bincount(users, ratings.values < 0) == 0)[users]
+    is_crowded = np.bincount(ratings.columns, likes) > most
+    unsure = np.flatnonzero(np.bincount(users, likes & is_crowded[ratings.columns]) == 0)
+    if len(unsure):
+        method = parameters.Parameters(select="nearest")
+        population = Population(train, "user", [method], Threads(1), Learned())
+        sizes = [batch.candidates(method).sizes for batch in batches_of(population, unsure)]
+        counts[unsure] = np.concatenate(sizes).clip(max=most)
+    return counts
