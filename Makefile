@@ -22,9 +22,12 @@ paper: .venv/.kpn
 test: .venv/.tools
 	$(BIN)/pytest -n 2 $(TESTS)
 
-# The tests on the lowest versions that pyproject.toml allows. It takes TESTS too.
+# The tests on the lowest versions that pyproject.toml allows. For all: make lowest TESTS=tests
+# By default, slow ones that are about processes or packaging, not libraries, are left out.
+LOWEST_TESTS := -k "not (test_install or test_interruptions or test_terminals or test_expected_mt \
+	or test_kernel_cache or test_cluster) or test_a_second_process or test_every_stage"
 lowest: .venv-lowest/.kpn
-	.venv-lowest/bin/pytest -n 2 $(TESTS)
+	.venv-lowest/bin/pytest -n 2 $(or $(TESTS),$(LOWEST_TESTS))
 
 # The kernels' tests, with array indices checked.
 bounds: .venv/.tools
