@@ -1,7 +1,7 @@
-"""Refusing a fit whose time a few users would decide, such as a crawler that saw every item."""
+"""Refusing work whose time a few users would decide, such as a crawler; or else a single item."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,24 +14,28 @@ from kpn_cli.errors import KpnError, quoted
 # A user is heavy with more items than this, and than so many times the median. The pairs of
 # 10,000 items take about a second.
 _MOST_ITEMS, _MOST_MEDIANS = 10_000, 100
-# Heavy users may add so many times the work of all the others.
+# An item is heavy with more users than this. Only the largest counts, so bestsellers pass.
+_MOST_USERS = 30_000
+# What is heavy may add so many times the work of all the others.
 _MOST_ADDED = 10
 
 
-def check_dataset(dataset: Dataset, settings: Iterable[Setting]) -> None:
-    if np.bincount(dataset.ratings.users).max() > _MOST_ITEMS:
+def check_dataset(dataset: Dataset, settings: Sequence[Setting]) -> None:
+    rows = dataset.ratings
+    if np.bincount(rows.users).max() > _MOST_ITEMS or np.bincount(rows.items).max() > _MOST_USERS:
         ratings = dataset.prepared
         pairs = ratings.last_of_pair()
-        _check(ratings.user_ids, ratings.users[pairs], ratings.items[pairs], settings)
+        _check_users(ratings.user_ids, ratings.users[pairs], ratings.items[pairs], settings)
+        _check_items(ratings.item_ids, ratings.items[pairs], settings)
 
 
 def check_training(train: Interactions, setting: Setting) -> None:
     if train.ratings.sizes.max() > _MOST_ITEMS:
-        _check(train.user_ids, train.ratings.owners(), train.ratings.columns, [setting])
+        _check_users(train.user_ids, train.ratings.owners(), train.ratings.columns, [setting])
 
 
-def _check(
-    user_ids: list[str], users: NDArray, items: NDArray, settings: Iterable[Setting]
+def _check_users(
+    user_ids: list[str], users: NDArray, items: NDArray, settings: Sequence[Setting]
 ) -> None:
     """`users` and `items` have an entry for each distinct pair."""
     sizes = np.bincount(users).astype(float)
@@ -56,4 +60,20 @@ def _check(
                 f"items, where the median is {np.median(sizes):,.0f}. {who} would make "
                 f"{method.variant_of or name} over {_MOST_ADDED} times as slow. Add this key to "
                 f"the dataset:\n  drop_users: {json.dumps(heavy, ensure_ascii=False)}"
+            )
+
+
+def _check_items(item_ids: list[str], items: NDArray, settings: Sequence[Setting]) -> None:
+    """Finding everyone's neighbours, as a run does, goes through every pair of an item's users."""
+    sizes = np.bincount(items).astype(float)
+    most = sizes.max()
+    if most <= _MOST_USERS or most**2 <= _MOST_ADDED * ((sizes**2).sum() - most**2):
+        return
+    for name, _, method in settings:
+        if method.counts_candidates:
+            raise KpnError(
+                f"the item {quoted(item_ids[sizes.argmax()])} has {most:,.0f} users, far more than "
+                "any other, as postage or a free bag would. It would make "
+                f"{method.variant_of or name} over {_MOST_ADDED} times as slow. Remove its rows, "
+                "or leave out the methods with `orientation: user`, which is the default."
             )

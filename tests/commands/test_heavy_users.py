@@ -1,10 +1,12 @@
 """No few users decide the time of a fit."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 import yaml
 from reference import examples
-from reference.bridge import as_ratings
+from reference.bridge import as_ratings, method_of
 from running import write_config, write_rows
 
 from kpn_cli.config.methods import Setting, model_class
@@ -75,11 +77,29 @@ def test_where_the_limit_lies(algorithm, users_by_size, is_refused):
     ids = ([f"{number:05}" for number in range(count)] for count in (len(sizes), sizes.max()))
     dataset = Dataset("d", Ratings(*ids, users, items, np.ones(len(users))))
     settings = [Setting("m", 5, model_class(algorithm).Parameters(algorithm=algorithm))]
-    if is_refused:
-        with pytest.raises(KpnError, match="drop_users"):
-            check_dataset(dataset, settings)
-    else:
+    with pytest.raises(KpnError, match="drop_users") if is_refused else nullcontext():
         check_dataset(dataset, settings)
+
+
+@pytest.mark.parametrize(
+    ("orientation", "sizes", "is_refused"),
+    [
+        ("user", [40_000, 900, 800], True),
+        ("item", [40_000, 900, 800], False),
+        ("user", [30_000, 900, 800], False),
+        ("user", [40_000, 13_000, 800], False),
+    ],
+)
+def test_an_item_that_everyone_has_stops_a_run_of_user_neighbours(orientation, sizes, is_refused):
+    users = np.concatenate([np.arange(size, dtype=np.int32) for size in sizes])
+    items, ids = (
+        np.repeat(np.arange(3, dtype=np.int32), sizes),
+        [f"{n:05}" for n in range(sizes[0])],
+    )
+    ratings = Ratings.of_rows(ids, ["bag", "x", "y"], users, items, np.ones(len(users)), None)
+    settings = [Setting("m", 5, method_of({"select": "nearest", "orientation": orientation}))]
+    with pytest.raises(KpnError, match="'bag' has 40,000 users") if is_refused else nullcontext():
+        check_dataset(Dataset("d", ratings), settings)
 
 
 @pytest.mark.parametrize("scale", ["stars", "signed"])
