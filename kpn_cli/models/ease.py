@@ -161,8 +161,12 @@ class _Ridge:
     def cancels(self, forms: Matrix) -> NDArray[np.bool_]:
         """By item: whether 1 - its form is too small beside the terms of the form."""
         _, users, ratings = self.by_item
-        terms = self.by_item.per_row(np.add, ratings**2 * self.inverse.diagonal()[users])
-        return terms > _WORST_CANCELLATION * (1 - forms)
+        limits = _WORST_CANCELLATION * (1 - forms)
+        # K is at most 1 / l2, which usually settles it at no cost.
+        largest = max(ratings.max(), -ratings.min())
+        if self.by_item.sizes.max() * largest**2 / self.l2 < limits.min():
+            return np.zeros(len(forms), np.bool_)
+        return self.by_item.per_row(np.add, ratings**2 * self.inverse.diagonal()[users]) > limits
 
 
 def _alone(items: NDArray[np.int64]) -> CSR:
