@@ -23,9 +23,10 @@ test: .venv/.tools
 	$(BIN)/pytest -n 2 $(TESTS)
 
 # The tests on the lowest versions that pyproject.toml allows. For all: make lowest TESTS=tests
-# By default, slow ones that are about processes or packaging, not libraries, are left out.
-LOWEST_TESTS := -k "not (test_install or test_interruptions or test_terminals or test_expected_mt \
-	or test_kernel_cache or test_cluster) or test_a_second_process or test_every_stage"
+# By default it leaves out slow ones: of processes, of packaging, and against other implementations.
+LOWEST_TESTS := -k "not (test_install or test_interruptions or test_terminals or test_kernel_cache \
+	or test_cluster or test_against_ or test_expected_mt or test_whole_runs or test_sampling \
+	or test_reproduction or test_docs or test_plugins) or test_a_second_process or test_shared_data"
 lowest: .venv-lowest/.kpn
 	.venv-lowest/bin/pytest -n 2 $(or $(TESTS),$(LOWEST_TESTS))
 

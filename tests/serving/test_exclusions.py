@@ -170,7 +170,7 @@ def test_ratings_flags_and_pairs_never_pass_for_ids(numbered, given):
 
 def test_a_sparse_row_is_a_basket_and_a_column_of_ids_a_list(numbered):
     matrix = sparse.csr_array([[0, 0, 0, 5, 4, 0]])
-    for row in (matrix, matrix[0], sparse.csr_matrix(matrix)):
+    for row in (matrix, sparse.coo_array(matrix.toarray()[0]), sparse.csr_matrix(matrix)):
         assert numbered.recommend_for(row) == numbered.recommend_for({3: 5, 4: 4}) != []
     for ids in (pd.Series([3, 4]), pd.Series([3, 4], [7, 9], name="movieId"), np.array([3, 4])):
         assert numbered.recommend_for(ids) == numbered.recommend_for([3, 4])
