@@ -161,6 +161,8 @@ def _with_ratings(advice: Advice, read: Reader) -> Advice:
         with suppress(KpnError):
             weighed = _with(spec, events={"column": events.key, "weights": weights})
             choices.insert(has_returns, (finding, weighed))
+    if is_needed and "incomplete" not in spec.model_fields_set:
+        choices += [(finding, _with(keys, incomplete="drop")) for finding, keys in choices]
     for finding, keys in choices:
         with suppress(KpnError):
             # A column that the data can do without must cost no row.

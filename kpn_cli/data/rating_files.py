@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from kpn_cli.config.datasets import ReadOptions
 from kpn_cli.data.events import event_weights
@@ -190,17 +191,8 @@ def ratings_of_source(
     names = name_counts(table, *read_ids(table, "item")) if "name" in used else {}
     ratings = ratings_of_table(table, options, european)
     if ratings.times is not None and "time" in used and mostly(is_day_number, body, used["time"]):
-        from kpn_cli.data.reading.times import of_day_numbers
-
-        are_days = is_of_days(plain(how["time column"]))
-        if (dates := of_day_numbers(ratings.times, are_days)) is not None:
-            ratings = replace(ratings, times=dates)
-            notes.append("The times are read as a spreadsheet's day numbers.")
-        else:
-            notes.append(
-                "The times give only an order. If they are a spreadsheet's day numbers, name "
-                "their column `date`."
-            )
+        ratings, note = _with_dates(ratings, ratings.times, how["time column"])
+        notes.append(note)
     advice = key_advice("If that is garbled", encoding="NAME")
     notes += encoding_notes(encoding, ratings.user_ids + ratings.item_ids, advice)
     return Reading(
@@ -260,6 +252,18 @@ def _read_with_spare(
                 positions[SPARE_ROLES[role]] = found[role].position
     spare = {role: Spare(column.title, column.key) for role, column in found.items()}
     return source.read(layout._replace(positions=positions)), spare
+
+
+def _with_dates(ratings: Ratings, times: NDArray[np.datetime64], title: str) -> tuple[Ratings, str]:
+    """For times that look like a spreadsheet's day numbers, with a note on how they are read."""
+    from kpn_cli.data.reading.times import of_day_numbers
+
+    if (dates := of_day_numbers(times, is_of_days(plain(title)))) is not None:
+        return replace(ratings, times=dates), "The times are read as a spreadsheet's day numbers."
+    return ratings, (
+        "The times give only an order. If they are a spreadsheet's day numbers, name their "
+        "column `date`."
+    )
 
 
 def _distinct(chunks: Iterable[pa.Array]) -> frozenset[str]:

@@ -145,6 +145,8 @@ def log_of(column, good, bad):
         log_of("event", "purchase", "dislike"),
         log_of("quantity", 1, -1),
         log_of("clicks", 2, 0),
+        log_of("amount", 9.5, -9.5),
+        log_of("liked", True, False),
         log_of("status", "completed", "refunded"),
     ],
     ids=lambda log: log.columns[2],
@@ -167,7 +169,13 @@ def test_rows_that_are_no_likes_stop_kpn(kpn, log, keys, form):
 
 
 @pytest.mark.parametrize(
-    "log", [log_of("event", "buy", "buy"), log_of("qty", 1, 7), log_of("status", "paid", "shipped")]
+    "log",
+    [
+        log_of("event", "buy", "buy"),
+        log_of("qty", 1, 7),
+        log_of("status", "paid", "shipped"),
+        log_of("title", "A View to a Kill", "Return of the Jedi"),
+    ],
 )
 def test_columns_that_change_no_meaning_do_not(log):
     assert dataset_from_frame(log).prepared.values.tolist() == [1] * 7

@@ -45,13 +45,20 @@ _ID_WORDS = re.compile(
     r"([en]?(ids?|no|nr|num(ber|mer|ero)?|code|key|ref|pseudo|unique|email|uuid|hash))*"
 )
 _NAME_WORDS = re.compile(r"n?(name|title|description|bezeichnung)")
+_EVENT = re.compile(
+    r"(wc|page|product|item|order|addto|removefrom)?"
+    r"(view|click|pv|read|play|watch|skip|cart|basket|wishlist|add|remove|fav|favou?rite|save|star"
+    r"|(dis|un)?like|thumbs?(up|down)|(up|down)vote|purchase|buy|bought|order|transaction|checkout"
+    r"|sale|kauf|paid|shipped|delivered|complete|return|refund|retoure|cancell?|fail)"
+    r"(e?d)?(item|product)?"
+)
 # The first pattern that fits an event gives its weight.
 _EVENT_WEIGHTS = {
     "return|refund|dislike|unlike|thumbs?down|downvote|hide|notinterested|retoure|storn": -5,
     "remove": -3,
-    "cancel|fail|skip|^false$": 0,
+    "cancel|fail|skip|^(false|no|0)$": 0,
     "purchase|buy|bought|order|transaction|checkout|^sale|kauf": 5,
-    "cart|basket|wish|like|fav|save|^star(red)?$|thumbs?up|upvote": 3,
+    "cart|basket|added|wish|like|fav|save|^star(red)?$|thumbs?up|upvote": 3,
     "view|click|^(pv|read|play(ed)?|watch(ed)?|paid|shipped|delivered|(wc)?completed?)$": 1,
 }
 _ID_ENDING = re.compile(r"(ids?|idx|index|no|nr|num|number|code|key)$|^id")
@@ -136,7 +143,7 @@ def hints_at(title: str, role: str) -> float:
 
 def is_event(cell: str) -> bool:
     """Whether a value is a usual word for what a user did, or for the state of an order."""
-    return len(cell) < 30 and bool(re.search("|".join(_EVENT_WEIGHTS), plain(cell)))
+    return bool(_EVENT.fullmatch(plain(cell)))
 
 
 def event_weight(event: str) -> int:

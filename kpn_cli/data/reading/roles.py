@@ -21,7 +21,6 @@ from kpn_cli.errors import quoted
 # Dates outweigh a weak name such as `day`, but not a strong one such as `timestamp`.
 _DATES_SCORE = 1.5
 _STARS = re.compile(r"-?(\d|10)([.,][05])?")
-_WHOLE = re.compile(r"-?\d+")
 _PRICE = re.compile(r"-?\d+[.,]\d{1,3}")
 
 
@@ -93,8 +92,9 @@ def score(column: Column, role: str) -> float:
         return named + _DATES_SCORE * _holds_dates(column, named) if column.cells else named / 10
     if role == "count":
         named = 4 if names.is_quantity(column.name) else named
-        # An `amount` with decimals is money.
-        return named and named * column.mostly(_WHOLE.fullmatch if named == 1 else names.is_number)
+        # An `amount` with decimals is money, which matters only where some of it is refunded.
+        is_money = named == 1 and not any(cell.startswith("-") for cell in column.cells)
+        return named and named * column.mostly(str.isdigit if is_money else names.is_number)
     if role == "event" and SEVERAL_VALUES in column.cells:
         return 0
     if role == "event" and not named:
