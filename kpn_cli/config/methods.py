@@ -51,11 +51,17 @@ class Method(Section):
 
     algorithm: str = ""
     variant_of: Name | None = None
-    k: Ascending[Count] | None = None
-    popularity_discount: Discount = 0.0
-    half_life: HalfLife | None = None
-    balance: Balance = 0.0
-    balance_top: BalanceTop = 10
+    k: Ascending[Count] | None = Field(default=None, description="how many neighbours count")
+    popularity_discount: Discount = Field(
+        default=0.0, description="divides a score by the item's popularity to this power"
+    )
+    half_life: HalfLife | None = Field(default=None, description="a rating of this age counts half")
+    balance: Balance = Field(
+        default=0.0, description="how strongly all lists together are spread over the items"
+    )
+    balance_top: BalanceTop = Field(
+        default=10, description="how many of a list's first places are balanced"
+    )
 
     @classmethod
     def unused_keys(cls, keys: Mapping[str, Any]) -> set[str]:

@@ -43,7 +43,7 @@ def _depths(histories: Interactions, n: int) -> NDArray[np.int64]:
 
 
 class Popular(Model):
-    """score = the item's number of ratings above 0"""
+    """The same order for everyone: by the item's number of ratings above 0."""
 
     class Parameters(Unpersonal):
         select: Literal["popular"] = "popular"

@@ -39,13 +39,23 @@ _WORST_CANCELLATION = 1e8
 
 
 class Ease(ScoringModel):
+    """A linear model that predicts each item from the other items that a user has."""
+
     only_positive = True
 
     class Parameters(Method):
-        l2: Annotated[float, Field(gt=0)] = 250.0
-        idf: Annotated[float, Field(ge=0, le=1)] = 0.0
-        activity_discount: Annotated[float, Field(ge=0, le=1)] = 0.0
-        standardize: bool = False
+        l2: Annotated[float, Field(gt=0)] = Field(
+            default=250.0, description="the penalty on large weights"
+        )
+        idf: Annotated[float, Field(ge=0, le=1)] = Field(
+            default=0.0, description="how much less popular items weigh in the fit"
+        )
+        activity_discount: Annotated[float, Field(ge=0, le=1)] = Field(
+            default=0.0, description="how much less active users weigh in the fit"
+        )
+        standardize: bool = Field(
+            default=False, description="scales the ratings, so that one l2 suits any unit"
+        )
 
     @classmethod
     def memory(cls, counts: Mapping[str, int], settings: Sequence[Setting]) -> int:

@@ -23,6 +23,8 @@ def file_for(path: Path, seed: int) -> Path:
 
 
 class GivenLists(Model):
+    """Another tool's lists, read from a file."""
+
     class Parameters(Ordered):
         lists: ConfigPath
 

@@ -37,13 +37,21 @@ def require_implicit(what: str, info: ValidationInfo) -> None:
 
 
 class Ials(ScoringModel):
+    """Matrix factorisation: a score is the product of a user's vector and an item's."""
+
     only_positive = True
 
     class Parameters(Method):
-        factors: Factors = 64
-        l2: Annotated[float, Field(gt=0)] = 10.0
-        confidence: Annotated[float, Field(ge=0)] = 2.0
-        iterations: Annotated[int, Field(ge=1, le=1000)] = 15
+        factors: Factors = Field(default=64, description="the length of the vectors")
+        l2: Annotated[float, Field(gt=0)] = Field(
+            default=10.0, description="the penalty on long vectors"
+        )
+        confidence: Annotated[float, Field(ge=0)] = Field(
+            default=2.0, description="how much more a rated pair counts than an unrated one"
+        )
+        iterations: Annotated[int, Field(ge=1, le=1000)] = Field(
+            default=15, description="the number of rounds of the fit"
+        )
 
         @model_validator(mode="after")
         def _has_its_library(self, info: ValidationInfo) -> Self:

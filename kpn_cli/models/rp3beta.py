@@ -27,9 +27,13 @@ Exponent = Annotated[float, Field(ge=0, le=3)]
 
 
 class RP3beta(ScoringModel):
+    """A random walk from a user's items, through their other users, to those users' items."""
+
     class Parameters(Method):
-        alpha: Exponent = 1.0
-        beta: Exponent = 0.0
+        alpha: Exponent = Field(default=1.0, description="the power of each step's probability")
+        beta: Exponent = Field(
+            default=0.0, description="the power of popularity that divides a weight"
+        )
 
         @property
         def uses_k(self) -> bool:

@@ -4,13 +4,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kpn_cli._kernels.csr import CSR
-from kpn_cli.models.neighborhood.scores import Formula
+from kpn_cli.models.neighborhood.scores import ScoreFormula
 
 # The sums of w^a x term^b that `error_parts` takes, as (a, b).
 POWERS = ((1, 1), (2, 1), (2, 2))
 
 
-def error_parts(moments: NDArray[np.float64], test: CSR, formula: Formula) -> NDArray[np.float64]:
+def error_parts(
+    moments: NDArray[np.float64], test: CSR, formula: ScoreFormula
+) -> NDArray[np.float64]:
     """The squared error; own = the sum of (a_m e_m)^2; shared = that of a_m a_j e_m e_j, m != j.
 
     Neighbour m has the share a_m = w_m / (sum of w), and errs by e_m = term_m - target.

@@ -44,6 +44,8 @@ _NO_QUERIES = Queries(blank_csr(np.empty(0)), np.empty(0, np.int64)), np.empty((
 
 
 class Neighborhood(Model):
+    """Scores an item by the ratings of k neighbours: similar users, or similar items."""
+
     Parameters, Shared = parameters.Parameters, parameters.Shared
 
     def fit(self, train: Interactions, settings: Sequence[Setting]) -> Fitted:

@@ -45,24 +45,54 @@ _BESIDE_SAMPLING = (
 class Shared(Section):
     """The keys that a config's `model` can give to all its methods."""
 
-    similarity: Literal["pearson", "cosine", "centered_cosine", "jaccard", "factors"] = "cosine"
-    factors: Annotated[int, Field(ge=1, le=1024)] = 64
-    idf: Annotated[float, Field(ge=0, le=2)] = 0.0
-    shrinkage: Annotated[float, Field(ge=0)] = 0.0
-    weights: Literal["shifted", "positive"] = "positive"
-    significance: Count = 1
-    min_overlap: Count = 1
-    neighborhood: Literal["fixed", "per_prediction"] = "fixed"
-    combiner: Literal["mean_centered", "z_score", "weighted_mean", "weighted_sum", "vote"] = (
-        "weighted_sum"
+    similarity: Literal["pearson", "cosine", "centered_cosine", "jaccard", "factors"] = Field(
+        default="cosine", description="how the likeness of two users or items is measured"
     )
-    orientation: Literal["user", "item"] = "user"
-    draw: Count | None = None
-    pool: Count | None = None
-    rank_from: Literal["nearest", "furthest"] = Field(default="nearest", alias="from")
-    discretize: Literal["density", "cdf"] = "density"
-    decorrelate: Annotated[float, Field(ge=0, lt=1)] = 0.0
-    rescale: bool = False
+    factors: Annotated[int, Field(ge=1, le=1024)] = Field(
+        default=64, description="the length of the vectors that are compared"
+    )
+    idf: Annotated[float, Field(ge=0, le=2)] = Field(
+        default=0.0, description="how much less popular items weigh in a similarity"
+    )
+    shrinkage: Annotated[float, Field(ge=0)] = Field(
+        default=0.0, description="damps similarities that rest on few ratings"
+    )
+    weights: Literal["shifted", "positive"] = Field(
+        default="positive", description="how a similarity becomes a neighbour's weight"
+    )
+    significance: Count = Field(
+        default=1, description="fewer shared ratings than this lower a weight"
+    )
+    min_overlap: Count = Field(
+        default=1, description="the fewest ratings that a neighbour must share"
+    )
+    neighborhood: Literal["fixed", "per_prediction"] = Field(
+        default="fixed", description="whether neighbours are chosen once, or for each prediction"
+    )
+    combiner: Literal["mean_centered", "z_score", "weighted_mean", "weighted_sum", "vote"] = Field(
+        default="weighted_sum", description="how the neighbours' ratings become a score"
+    )
+    orientation: Literal["user", "item"] = Field(
+        default="user", description="whether neighbours are users or items"
+    )
+    draw: Count | None = Field(
+        default=None, description="so many are chosen once, and an item's first k raters count"
+    )
+    pool: Count | None = Field(
+        default=None, description="only so many of the nearest can be chosen"
+    )
+    rank_from: Literal["nearest", "furthest"] = Field(
+        default="nearest", alias="from", description="the end at which the candidates' ranks start"
+    )
+    discretize: Literal["density", "cdf"] = Field(
+        default="density", description="how a distribution weighs a rank"
+    )
+    decorrelate: Annotated[float, Field(ge=0, lt=1)] = Field(
+        default=0.0, description="neighbours who resemble each other share their vote"
+    )
+    rescale: bool = Field(
+        default=False, description="corrects a weight for the size of the neighbour's profile"
+    )
     popularity_discount: Discount = 0.0
     half_life: HalfLife | None = None
     balance: Balance = 0.0
@@ -70,9 +100,15 @@ class Shared(Section):
 
 
 class Parameters(Shared, Method):
-    select: str
-    parameters: tuple[tuple[str, str], ...] = ()
-    recommend: Literal["most_liked", "least_liked"] = "most_liked"
+    select: str = Field(
+        description="takes the nearest or furthest, or samples by this distribution"
+    )
+    parameters: tuple[tuple[str, str], ...] = Field(
+        default=(), description="those of the distribution; n is the number of candidates"
+    )
+    recommend: Literal["most_liked", "least_liked"] = Field(
+        default="most_liked", description="whether lists hold the highest or the lowest scores"
+    )
 
     @classmethod
     def inherited_keys(cls) -> set[str]:

@@ -37,7 +37,7 @@ from kpn_cli.ranking.top_n import (
 _NO_MOMENTS = np.empty((0, 2))
 
 
-class Formula(NamedTuple):
+class ScoreFormula(NamedTuple):
     """A score is the item's `mean + deviation x` the combined terms, where `items` has rows.
 
     A prediction is the user's `mean + deviation x` that score, in the ratings' `unit`. A sum
@@ -100,9 +100,9 @@ class Combiner:
             return ratings
         return ratings.with_values((ratings.values - means) / deviations)
 
-    def formula(self, users: Interactions) -> Formula:
+    def formula(self, users: Interactions) -> ScoreFormula:
         own = self._moments(users.scaled) if self._centers_users else _NO_MOMENTS
-        return Formula(self._averages, self._items, own, self.unit, self._precision)
+        return ScoreFormula(self._averages, self._items, own, self.unit, self._precision)
 
 
 @inlined
@@ -113,7 +113,7 @@ def _total(sums: NDArray[np.float64], cell: Any, precision: float) -> Any:
 
 
 @inlined
-def _score(formula: Formula, sums: NDArray[np.float64], cell: Any, item: Any) -> Any:
+def _score(formula: ScoreFormula, sums: NDArray[np.float64], cell: Any, item: Any) -> Any:
     """`sums` has a pair per cell: the sum of w x term, and that of |w|. NaN for no score."""
     total, weight = _total(sums, cell, formula.precision), sums[2 * np.int64(cell) + 1]
     score = total / weight if formula.averages else total
@@ -139,7 +139,10 @@ class Output(NamedTuple):
 
 @subkernel
 def _estimate(
-    formula: Formula, sums: NDArray[np.float64], items: NDArray[np.uint32], estimates: NDArray[Any]
+    formula: ScoreFormula,
+    sums: NDArray[np.float64],
+    items: NDArray[np.uint32],
+    estimates: NDArray[Any],
 ) -> None:
     if len(formula.items):
         for cell in range(len(items)):
@@ -158,7 +161,7 @@ def _estimate(
 
 @inlined
 def _answer(
-    formula: Formula,
+    formula: ScoreFormula,
     sums: NDArray[np.float64],
     cells: Cells,
     user: int,
@@ -185,7 +188,7 @@ def _answer(
 
 @subkernel
 def finish(
-    formula: Formula,
+    formula: ScoreFormula,
     sums: NDArray[np.float64],
     cells: Cells,
     member: int,

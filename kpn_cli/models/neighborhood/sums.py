@@ -21,7 +21,7 @@ from kpn_cli._kernels.compiling import inlined, kernel, subkernel
 from kpn_cli._kernels.csr import CSR
 from kpn_cli._kernels.simd import add_to_cell, prefetch
 from kpn_cli.models.neighborhood.contributions import Contributions
-from kpn_cli.models.neighborhood.scores import Formula, Output, finish
+from kpn_cli.models.neighborhood.scores import ScoreFormula, Output, finish
 from kpn_cli.ranking.top_n import RankingWorkspace, ranking_workspace
 
 _SPARSITY = 2
@@ -195,7 +195,7 @@ def _rewind(index: int, sums: NDArray[np.float64], progress: Progress) -> None:
 def add_up(
     given: Contributions,
     sizes: Sizes,
-    formula: Formula,
+    formula: ScoreFormula,
     excluded: CSR,
     work: SumsWorkspace,
     output: Output,
