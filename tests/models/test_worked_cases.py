@@ -21,7 +21,16 @@ PEARSON = {"similarity": "pearson", "weights": "shifted", "combiner": "mean_cent
 def recommended(table, k, user="u", **keys):
     methods = {"m": {"select": "nearest"} | keys}
     config = {"k": [1], "list_lengths": [1], "methods": methods}
-    frame = api.recommend(config, as_frame(table), method="m", k=k, l=10, users=[user], jobs=1)
+    frame = api.recommend(
+        config,
+        as_frame(table),
+        method="m",
+        k=k,
+        l=10,
+        users=[user],
+        jobs=1,
+        dataset={"transform": "none"},
+    )
     assert frame["rank"].tolist() == list(range(1, len(frame) + 1))
     return dict(zip(frame["item"], frame["score"], strict=True))
 
