@@ -88,7 +88,8 @@ def run(config, folder, table, times=None, test=None):
     """All the metrics as {seed: {(method, k, l, metric): value}}, and the stored splits."""
     config = config | {"metrics": list(METRICS)}
     test = as_frame(test) if test else None
-    frame = api.run(config, as_frame(table, times), test=test, out=folder, jobs=1)
+    keys = {"transform": "none"}
+    frame = api.run(config, as_frame(table, times), test=test, dataset=keys, out=folder, jobs=1)
     values = {}
     for _, seed, *key, value in frame.itertuples(index=False):
         values.setdefault(seed, {})[tuple(key)] = value

@@ -154,7 +154,7 @@ def test_changing_test_ratings_changes_no_list_and_no_tuned_k(spec, tmp_path):
     config = TUNED | {"split": spec | {"validation_fraction": 0.25}}
     _, test = parts(spec)
     changed = {
-        user: own | {item: 20 / rating for item, rating in test.get(user, {}).items()}
+        user: own | {item: 60 / rating for item, rating in test.get(user, {}).items()}
         for user, own in TABLE.items()
     }
     assert_only_the_metrics_differ(
