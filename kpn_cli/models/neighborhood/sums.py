@@ -21,7 +21,7 @@ from kpn_cli._kernels.compiling import inlined, kernel, subkernel
 from kpn_cli._kernels.csr import CSR
 from kpn_cli._kernels.simd import add_to_cell, prefetch
 from kpn_cli.models.neighborhood.contributions import Contributions
-from kpn_cli.models.neighborhood.scores import ScoreFormula, Output, finish
+from kpn_cli.models.neighborhood.scores import Output, ScoreFormula, finish
 from kpn_cli.ranking.top_n import RankingWorkspace, ranking_workspace
 
 _SPARSITY = 2
