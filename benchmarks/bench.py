@@ -17,7 +17,7 @@ import yaml
 
 from kpn_cli.data.ratings import Ratings
 from kpn_cli.data.synthetic import synthetic_ratings
-from kpn_cli.experiment.exports import named, write_csv
+from kpn_cli.data.writing import named, write_csv
 
 ROOT = Path(__file__).resolve().parents[1]
 PEERS = ROOT / ".venv-peers/bin/python", ROOT / "benchmarks/peers.py"

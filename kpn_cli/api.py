@@ -14,23 +14,25 @@ from kpn_cli.config.datasets import DATAFRAME, DatasetSpec
 from kpn_cli.config.distributions import Distribution
 from kpn_cli.config.load import ConfigSource, load_config
 from kpn_cli.config.methods import Method as Parameters
-from kpn_cli.errors import KpnError, quoted
+from kpn_cli.errors import KpnError, all_of, quoted
 from kpn_cli.experiment.cluster import Scheduler
 from kpn_cli.experiment.commands import Typed, add_commands
 from kpn_cli.experiment.folder import RunFolder
 from kpn_cli.experiment.inputs import Inputs, check_config, for_run, read_inputs, with_notes_logged
 from kpn_cli.experiment.runner import run_experiment
 from kpn_cli.files import expanded
-from kpn_cli.fitted import FittedModel, listed, request_of
 from kpn_cli.metrics.registry import Metric
 from kpn_cli.models.interface import Model
 from kpn_cli.models.scoring import ScoringModel
 from kpn_cli.paper.appendix import write_tables_and_appendix
+from kpn_cli.paper.measures import STUDY
 from kpn_cli.plugins import load_installed, register
 from kpn_cli.ranking.top_n import Lists
 from kpn_cli.report.run import Run, load_run
 from kpn_cli.serving import model_file
-from kpn_cli.serving.recommender import fit_recommender, setting_to_fit
+from kpn_cli.serving.arguments import check_request, listed, user_ids
+from kpn_cli.serving.model import FittedModel
+from kpn_cli.serving.training import setting_to_fit, trained
 from kpn_cli.workers import Threads
 
 if TYPE_CHECKING:
@@ -85,7 +87,7 @@ def run(
         if out or not inputs.unavailable:
             run_in_folder(inputs, folder, threads, cluster, overwrite)
         if inputs.unavailable:
-            raise KpnError("\n".join(inputs.unavailable))
+            raise all_of(inputs.unavailable)
         types = {"dataset": "string", "method": "string", "value": "float64"}
         options = pyarrow.csv.ConvertOptions(column_types=types)
         return pyarrow.csv.read_csv(folder / "metrics.csv", convert_options=options).to_pandas()
@@ -113,7 +115,8 @@ def recommend(
     It is `fit`, and then the model's `recommend`.
     """
     # Checked before the fit, which may take long.
-    users = request_of(l, users, fallback).users
+    check_request(l, fallback)
+    users = user_ids(users)
     model = fit(
         config,
         ratings,
@@ -140,22 +143,19 @@ def fit(
 ) -> FittedModel:
     """Trains one method on all the ratings. `method` may give values, as in EASE:l2=300."""
     threads = use_cores(jobs)
-    if isinstance(config, Mapping):
-        # Stand-ins for what only a run needs: a fit has no list length, and `k` overrides.
-        config = {"list_lengths": 1, **({} if k is None else {"k": 1}), **config}
-    inputs = _inputs(config, ratings, None, dataset, [] if seed is None else [seed], Path(data_dir))
+    seeds = [] if seed is None else [seed]
+    loaded, (data, *_), _ = _inputs(config, ratings, None, dataset, seeds, Path(data_dir), False)
     if ratings is None:
         # A file's ids are text, whatever type its columns have.
-        inputs = inputs._replace(
-            datasets=[replace(one, integer_ids=frozenset()) for one in inputs.datasets]
-        )
-    return FittedModel(fit_recommender(inputs, setting_to_fit(inputs.config, method, k), threads))
+        data = replace(data, integer_ids=frozenset())
+    return trained(loaded, data, setting_to_fit(loaded, method, k), threads)
 
 
 def load(path: str | Path, jobs: int | None = None) -> FittedModel:
     """A model that `kpn fit` or `FittedModel.save` wrote."""
     load_installed()
-    return FittedModel(model_file.load(expanded(path), use_cores(jobs)))
+    threads = use_cores(jobs)
+    return model_file.load(expanded(path), lambda contents: FittedModel(contents, threads))
 
 
 def use_cores(jobs: int | None) -> Threads:
@@ -177,7 +177,7 @@ def run_in_folder(
     folder = RunFolder(path)
     folder.refuse_if_foreign()
     with folder.locked():
-        run_experiment(inputs, folder, threads, scheduler, overwrite)
+        run_experiment(inputs, folder, threads, scheduler, overwrite, STUDY)
         if typed:
             add_commands(folder, {one.name: typed[one.name] for one in inputs.datasets})
         finished = load_run(folder)
@@ -192,6 +192,7 @@ def _inputs(
     keys: Mapping[str, Any] | None,
     seeds: list[int],
     data_dir: Path,
+    to_run: bool = True,
 ) -> Inputs:
     from kpn_cli.data.frames import dataset_from_frame, refuse_files
 
@@ -199,13 +200,13 @@ def _inputs(
     if ratings is None:
         if test is not None or keys:
             raise KpnError("`test` and `dataset` describe `ratings`, so give that too.")
-        return read_inputs(load_config(source, (), seeds), data_dir)
+        return read_inputs(load_config(source, (), seeds, to_run), data_dir)
     if not isinstance(keys, Mapping | None):
         raise KpnError(f"dataset must hold keys, such as {{'name': 'shop'}}, not {quoted(keys)}.")
     refuse_files(keys or ())
     parts = dict.fromkeys(("path",) if test is None else ("train", "test"), DATAFRAME)
     spec = DatasetSpec.checked({"name": "ratings"} | dict(keys or {}) | parts)
-    config = load_config(source, [spec], seeds)
+    config = load_config(source, [spec], seeds, to_run)
     check_config(config)
     keys = config.datasets[0].model_dump(exclude={*parts}, exclude_unset=True)
     return Inputs(config, [with_notes_logged(dataset_from_frame(ratings, keys, test))])

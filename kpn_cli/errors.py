@@ -49,6 +49,12 @@ class KpnError(Exception):
         return "".join(map(str, self.args))
 
 
+def all_of(problems: Iterable[object]) -> KpnError:
+    """One error, with a line for each."""
+    first, *others = problems
+    return KpnError(first, *(Note("\n", other) for other in others))
+
+
 def quoted(value: object, limit: int = 60) -> str:
     """A user's value as it should appear in a message: on one line, and short."""
     text = repr(value)

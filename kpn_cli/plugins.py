@@ -17,7 +17,7 @@ import cloudpickle
 from kpn_cli.config.distributions import DISTRIBUTIONS, Distribution
 from kpn_cli.config.experiment import Config
 from kpn_cli.config.methods import ALGORITHMS, Method, model_class
-from kpn_cli.errors import KpnError, quoted
+from kpn_cli.errors import Argument, KpnError, quoted
 from kpn_cli.metrics.registry import METRICS, Metric
 from kpn_cli.models.interface import Model
 
@@ -113,7 +113,7 @@ def describe_stored(used: dict[str, dict[str, Any]]) -> None:
     """Lets a run's stored values be reported without the plug-ins that computed them."""
 
     def not_loaded(_: Any) -> Any:
-        raise KpnError("a metric's plug-in is not loaded. Give its file after --plugin.")
+        raise KpnError("a metric's plug-in is not loaded. Load it with ", Argument("plugin"), ".")
 
     for name, entry in used.items():
         if "title" in entry and name not in METRICS:

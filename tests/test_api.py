@@ -61,7 +61,7 @@ def test_a_mapping_to_fit_needs_no_list_lengths_and_no_k(frame):
     bare = {key: value for key, value in GRID.items() if key not in ("list_lengths", "k")}
     expected = api.recommend(GRID, frame, **SETTING)
     pd.testing.assert_frame_equal(api.recommend(bare, frame, **SETTING), expected)
-    with pytest.raises(api.KpnError, match="k: this key is required"):
+    with pytest.raises(api.KpnError, match="needs `k`"):
         api.fit(bare, frame, method="E")
     with pytest.raises(api.KpnError, match="list_lengths: this key is required"):
         api.run(bare, frame)

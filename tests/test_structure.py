@@ -13,6 +13,7 @@ PACKAGE = PROJECT / "kpn_cli"
 LAYERS = [
     "errors",
     "files",
+    "memory",
     "workers",
     "_kernels",
     "config",
@@ -23,7 +24,7 @@ LAYERS = [
     "plugins",
     "experiment",
 ]
-LAYERS += ["report", "paper", "serving", "fitted", "api", "cli", "__main__"]
+LAYERS += ["report", "paper", "serving", "api", "cli", "__main__"]
 NOT_FOR_A_RUN = {"pandas", "matplotlib", "jinja2", "dask", "distributed", "requests"}
 
 

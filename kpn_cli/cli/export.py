@@ -26,10 +26,11 @@ def export(
     k: tuple[int, ...],
 ) -> None:
     """Write a run's splits, lists or per-user metrics as CSV."""
-    from kpn_cli.experiment.exports import EXPORTS, Selection, write_csv
-    from kpn_cli.report.run import load_run
+    from kpn_cli.data.writing import write_csv
+    from kpn_cli.experiment.exports import EXPORTS, Selection
+    from kpn_cli.experiment.record import open_record
 
-    run, selection = load_run(run_dir), Selection(dataset, seed, method, k)
+    run, selection = open_record(run_dir), Selection(dataset, seed, method, k)
     splits, written = selection.splits(run.folder), 0
     for stored in splits:
         name, number = stored.key

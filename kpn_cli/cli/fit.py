@@ -17,14 +17,13 @@ from kpn_cli.cli import options, training
 def fit(config_name: str, out: Path, jobs: int | None, **keys: Any) -> None:
     """Train one method on all the ratings, and save the model."""
     from kpn_cli.errors import KpnError, pasteable
-    from kpn_cli.serving import model_file
 
     if out.exists() and not out.is_file():
         raise KpnError(f"--out must be a plain file, and {out} is not.")
     model = training.trained(config_name, jobs, out, [], **keys)
     if explanation := model.why_no_lists():
         raise KpnError(explanation)
-    model_file.save(model, out)
+    model.save(out)
     size = f"{len(model.train):,} users and {len(model.train.catalog):,} items"
     click.echo(
         f"Saved {model.setting.method}, trained on {size}. It holds their ratings.", err=True

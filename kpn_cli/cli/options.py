@@ -76,17 +76,17 @@ def config_from(
     data: Sequence[Path],
     read: Sequence[str],
     seeds: Sequence[int],
-    as_one: bool = False,
+    to_fit: bool = False,
 ) -> "Config":
     """The config, with what `--dataset`, `--data`, `--read` and `--seed` replace.
 
-    The `data` files are a dataset each or, `as_one`, all one.
+    The `data` files are a dataset each or, `to_fit` a model, all one.
     """
     from kpn_cli.config.load import load_config
 
     if read and not data:
         raise KpnError("--read describes the file after --data. In a config, use a dataset's keys.")
     files = [reading.file_spec(path, read) for path in data]
-    if as_one and len(files) > 1:
+    if to_fit and len(files) > 1:
         files = [files[0].model_copy(update={"path": tuple(data)})]
-    return load_config(source, [*names, *files], seeds)
+    return load_config(source, [*names, *files], seeds, to_run=not to_fit)

@@ -52,19 +52,17 @@ def recommend(
     **keys: Any,
 ) -> None:
     """Print lists as CSV, from a saved model or from a config's method."""
-    from kpn_cli.api import use_cores
+    from kpn_cli import api
     from kpn_cli.data.reading.archives import check_file
     from kpn_cli.serving import model_file
-    from kpn_cli.serving.exclusions import read_exclusions
-    from kpn_cli.serving.histories import read_histories
-    from kpn_cli.serving.requests import Request, recommendations, write_lists
+    from kpn_cli.serving.arguments import check_request
+    from kpn_cli.serving.columns import write_lists
 
     if sum(map(bool, (user, basket, histories))) > 1:
         raise KpnError("give one of --user, --basket and --histories.")
     for path in filter(None, (only, *exclude)):
         check_file(path, may_be_empty=True)
-    request = Request(length, [*map(str.strip, user)] or None, fallback=fallback, explain=explain)
-    request.check()
+    check_request(length, fallback)
     inputs = [Path(source), histories, only, *exclude]
     if model_file.is_model_file(Path(source)):
         for name in keys:
@@ -74,19 +72,11 @@ def recommend(
                     "Leave it out."
                 )
         training.refuse_to_replace(out, inputs)
-        model = model_file.load(Path(source), use_cores(jobs))
+        model = api.load(source, jobs)
     else:
         model = training.trained(source, jobs, out, inputs, **keys)
-    request = request._replace(
-        excluded=[read_exclusions(path, model.users, model.items) for path in exclude],
-        only=read_exclusions(only, model.users, model.items) if only else None,
+    lists, _ = model.table(
+        length, user or None, basket or None, histories, exclude, only, fallback, explain
     )
-    if basket:
-        request = request._replace(
-            basket=dict.fromkeys(map(str.strip, basket), model.basket_rating)
-        )
-    if histories:
-        request = request._replace(histories=read_histories(model, histories))
-    lists = recommendations(model, request)
     with output(out) as file:
         write_lists(lists, file)

@@ -6,7 +6,7 @@ from click.core import ParameterSource
 
 from kpn_cli.cli import options
 from kpn_cli.config.builtin import builtin_names
-from kpn_cli.errors import KpnError, pasteable
+from kpn_cli.errors import KpnError, all_of, pasteable
 from kpn_cli.files import file_name
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ def run(
         plan = plan_run(inputs, RunFolder(out), overwrite, threads.jobs)
         for name, variants in config.families.items():
             method = config.methods[variants[0]]
-            ks = f": k = {', '.join(map(str, config.ks_of(variants[0])))}" if method.uses_k else ""
+            ks = f": k = {', '.join(map(str, method.k or config.k))}" if method.uses_k else ""
             for variant in (
                 variants if len(variants) <= 12 else [f"{name}, {len(variants):,} variants"]
             ):
@@ -88,9 +88,7 @@ def run(
         click.echo(f"\nmetrics.csv and tables/ are in {out}")
         click.echo(f"For the report: kpn report {pasteable(out)}")
     if inputs.unavailable:
-        raise KpnError(
-            "\n".join(["some datasets cannot be had, and are left out.", *inputs.unavailable])
-        )
+        raise all_of(["some datasets cannot be had, and are left out.", *inputs.unavailable])
 
 
 def _typed(ctx: click.Context, config: "Config") -> dict[str, "Typed"]:

@@ -13,16 +13,9 @@ from kpn_cli.files import output
 @options.plugin
 def similar(model_path: Path, item: str, length: int) -> None:
     """Print an item's nearest items under a saved model, as CSV."""
-    import numpy as np
+    from kpn_cli import api
+    from kpn_cli.serving.columns import write_lists
 
-    from kpn_cli.serving import model_file
-    from kpn_cli.serving.recommender import checked_count
-    from kpn_cli.serving.requests import item_columns, write_lists
-    from kpn_cli.workers import Threads
-
-    model = model_file.load(model_path, Threads(1))
-    nearest = model.similar(item, checked_count("l", length))
+    nearest = api.load(model_path, jobs=1).similar_table(item, length)
     with output(None) as file:
-        write_lists(
-            {"rank": np.arange(1, len(nearest.values) + 1)} | item_columns(model, nearest), file
-        )
+        write_lists(nearest, file)

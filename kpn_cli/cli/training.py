@@ -10,7 +10,7 @@ from kpn_cli.cli import options
 from kpn_cli.errors import KpnError
 
 if TYPE_CHECKING:
-    from kpn_cli.serving.recommender import Recommender
+    from kpn_cli.serving.model import FittedModel
 
 _OPTIONS = (
     click.option("--method", help="One of the config's methods, as in k-NN or EASE:l2=300."),
@@ -46,20 +46,20 @@ def trained(
     dataset: str | None,
     seed: int | None,
     data_dir: Path,
-) -> "Recommender":
+) -> "FittedModel":
     """`out` must be none of the config's files, and none of the other `inputs`."""
     from kpn_cli.api import use_cores
     from kpn_cli.experiment.inputs import read_inputs
-    from kpn_cli.serving.recommender import fit_recommender, setting_to_fit
+    from kpn_cli.serving import training
 
     names, seeds = [] if dataset is None else [dataset], [] if seed is None else [seed]
-    config = options.config_from(config_name, names, data, read, seeds, as_one=True)
+    config = options.config_from(config_name, names, data, read, seeds, to_fit=True)
     if method is None:
         raise click.UsageError(f"Missing option '--method': one of {', '.join(config.families)}.")
-    setting, threads = setting_to_fit(config, method, k), use_cores(jobs)
-    read_in = read_inputs(config, data_dir)
-    refuse_to_replace(out, [Path(config_name), *inputs, *read_in.datasets[0].files])
-    return fit_recommender(read_in, setting, threads)
+    setting, threads = training.setting_to_fit(config, method, k), use_cores(jobs)
+    (ratings,) = read_inputs(config, data_dir).datasets
+    refuse_to_replace(out, [Path(config_name), *inputs, *ratings.files])
+    return training.trained(config, ratings, setting, threads)
 
 
 def refuse_to_replace(out: Path | None, inputs: Sequence[Path | None]) -> None:

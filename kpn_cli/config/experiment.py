@@ -49,7 +49,7 @@ class Config(Section):
     split: SplitSpec = SplitSpec()
     seeds: Ascending[Seed] = (0,)
     k: Ascending[Count] = ()
-    list_lengths: Ascending[Length]
+    list_lengths: Ascending[Length] = ()
     evaluate_users: Literal["all", "more_than_k_candidates"] = "all"
     relevant: Literal["positive", "all", "above_mean"] | float = "positive"
     metrics: Several[str] | None = None
@@ -117,8 +117,6 @@ class Config(Section):
             "`evaluate_users: more_than_k_candidates` needs a user-based neighbourhood method "
             f"as the baseline, not {quoted(self.baseline)}": some_users
             and not baseline.counts_candidates,
-            "k: this key is required, since a method has neighbours and no k of its own": not self.k
-            and any(method.uses_k and not method.k for method in methods),
             "`lists` fit one split only: give one dataset, with `train` and `test`, or a file "
             "for each seed, as in 'als-{seed}.csv'": any(
                 len(given_splits) > 1 or not (given_splits[0] or "{seed}" in str(file))
@@ -158,13 +156,19 @@ class Config(Section):
         """Whether settings are picked on a validation part."""
         return bool(self.tune or self.choose)
 
-    def ks_of(self, name: str) -> tuple[int, ...]:
-        """Lists that ignore k stand beside the others at each k, so that they can be compared."""
-        return self.methods[name].k or self.k or self.methods[self.baseline].k or (0,)
-
     @property
     def settings(self) -> list[Setting]:
-        return [Setting(n, k, method) for n, method in self.methods.items() for k in self.ks_of(n)]
+        """Each once. A method that ignores k has the k 0."""
+        return [
+            Setting(name, k, method)
+            for name, method in self.methods.items()
+            for k in ((method.k or self.k) if method.uses_k else (0,))
+        ]
+
+    def shown_at(self, setting: Setting) -> tuple[int, ...]:
+        """Its k in a plain grid's results. Lists that ignore k stand beside the others at each."""
+        beside = setting.parameters.k or self.k or self.methods[self.baseline].k or (0,)
+        return (setting.k,) if setting.k else beside
 
     def setting(self, name: str, k: int) -> Setting:
         return Setting(name, k, self.methods[name])
@@ -182,7 +186,9 @@ class Config(Section):
 
     @property
     def files_of_lists(self) -> dict[str, Path]:
-        return {name: vars(m)["lists"] for name, m in self.methods.items() if m.role == "given"}
+        return {
+            name: vars(m)["lists"] for name, m in self.methods.items() if m.algorithm == "lists"
+        }
 
     def as_json(self) -> dict[str, Any]:
         """Every key with its value, in a form that validates to an equal config."""

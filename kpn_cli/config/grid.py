@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from kpn_cli.config.methods import ALGORITHMS, BUILT_IN, Method, StoredMethod, model_class
-from kpn_cli.errors import KpnError, quoted, suggestion
+from kpn_cli.errors import Argument, KpnError, Note, quoted, suggestion
 
 Keys = dict[str, Any]
 
@@ -20,7 +20,9 @@ _NO_AXES = ("k", "parameters")
 class GridError(Exception):
     """A mistake at `location` within `methods`: a sentence, or pydantic's account of it."""
 
-    def __init__(self, location: tuple[str, ...], problem: str | ValidationError, kind: Any = None):
+    def __init__(
+        self, location: tuple[str, ...], problem: str | Note | ValidationError, kind: Any = None
+    ):
         self.location, self.problem, self.kind = location, problem, kind
 
 
@@ -57,10 +59,11 @@ def expand(
 
 
 _SELECTORS = ("algorithm", "select", "lists")
+_ALSO_SELECTED = ("popular", "random", "lists")
 
 
 def _parameters_class(name: str, keys: Keys, stored: bool) -> type[Method]:
-    """Fills in `algorithm`, which the keys `select` and `lists` imply."""
+    """Fills in `algorithm`, which `select` and `lists` imply. It alone then names the model."""
     if "algorithm" not in keys:
         if ("select" in keys) == ("lists" in keys):
             wanted = "give either `select`, such as `select: nearest`, or `lists`, or `algorithm`"
@@ -69,16 +72,20 @@ def _parameters_class(name: str, keys: Keys, stored: bool) -> type[Method]:
             advice = f"unknown key. {suggestion(near[0], _SELECTORS)}" if typo else wanted
             raise GridError((name, *near[:typo]), advice)
         select = keys.get("select", "lists")
-        keys["algorithm"] = select if select in ("popular", "random", "lists") else "neighborhood"
+        keys["algorithm"] = select if select in _ALSO_SELECTED else "neighborhood"
     algorithm = keys["algorithm"]
     if not isinstance(algorithm, str):
         raise GridError((name, "algorithm"), "it takes one value. Give each algorithm a method")
+    if keys.get("select") == algorithm and algorithm in _ALSO_SELECTED:
+        del keys["select"]
     if algorithm in ALGORITHMS:
         return model_class(algorithm).Parameters
     if stored:
         return StoredMethod
     advice = suggestion(algorithm, ALGORITHMS)
-    problem = f"{quoted(algorithm)} is unknown. {advice} A plug-in's file goes after --plugin"
+    problem = Note(
+        f"{quoted(algorithm)} is unknown. {advice} Load a plug-in with ", Argument("plugin")
+    )
     raise GridError((name, "algorithm"), problem)
 
 
@@ -99,7 +106,7 @@ def _variants(
         unused = kind.unused_keys(keys)
         keys = {key: keys[key] for key in keys if key not in unused}
         never_used &= unused
-        variant = name + "".join(f":{key}={spelt(keys[key])}" for key in keys if len(axes[key]) > 1)
+        variant = variant_name(name, {key: spelt(keys[key]) for key in keys if len(axes[key]) > 1})
         keys |= {} if variant == name else {"variant_of": name}
         try:
             found[variant] = kind.model_validate(keys, context=context)
@@ -124,6 +131,16 @@ def spelt(value: Any) -> str:
     )
 
 
+def variant_name(family: str, values: Mapping[str, str]) -> str:
+    return family + "".join(f":{key}={value}" for key, value in values.items())
+
+
+def values_in(name: str, family: str) -> dict[str, str]:
+    """The reverse of `variant_name`."""
+    parts = (part.partition("=") for part in name[len(family) :].split(":")[1:])
+    return {key: value for key, _, value in parts}
+
+
 def method_named(name: str, methods: Mapping[str, Method]) -> tuple[Method, Keys]:
     """For `NAME:key=value:...`, one of NAME's variants and the keys to give it."""
     if name in methods:
@@ -136,15 +153,15 @@ def method_named(name: str, methods: Mapping[str, Method]) -> tuple[Method, Keys
     keys: Keys = {}
     for part in name[len(family) :].split(":")[1:]:
         key, equals, value = (text.strip() for text in part.partition("="))
-        if not equals or key in keys or key in ("algorithm", "variant_of", "k"):
+        if not equals or key in keys or key in ("algorithm", "variant_of"):
             raise KpnError(
                 f"{quoted(part)} in {quoted(name)} should be a parameter with its value, given "
-                "once, as in EASE:l2=300. k goes after --k."
+                "once, as in EASE:l2=300."
             )
         keys[key] = None if value == "null" else value
     variants = [own for own, method in methods.items() if (method.variant_of or own) == family]
     for variant in variants:
-        named = {part.partition("=")[0] for part in variant[len(family) :].split(":")[1:]}
+        named = values_in(variant, family).keys()
         # A key may be left out where its default is among its values.
         dump = methods[variant].model_dump(by_alias=True, exclude_defaults=True)
         if not (named - keys.keys()) & {*dump, *dict(dump.get("parameters", ()))}:

@@ -15,7 +15,7 @@ from kpn_cli.config.experiment import Config, shared_keys
 from kpn_cli.config.grid import GridError, expand, method_named
 from kpn_cli.config.methods import Setting
 from kpn_cli.config.splits import SplitSpec
-from kpn_cli.errors import KpnError, quoted, suggestion
+from kpn_cli.errors import Argument, KpnError, Note, quoted, suggestion
 from kpn_cli.files import expanded, utf8_of
 
 ConfigSource = str | Path | Mapping[str, Any]
@@ -23,21 +23,27 @@ ConfigSource = str | Path | Mapping[str, Any]
 log = logging.getLogger(__name__)
 
 _FILE_KEYS = ("header", "separator", "quotes", "decimal", "encoding", "sheet", "member", "layout")
+_DATA = Argument("data")
 _LARGEST_FILE = 1_000_000
 
 
 def load_config(
-    source: ConfigSource, datasets: Sequence[str | DatasetSpec] = (), seeds: Sequence[int] = ()
+    source: ConfigSource,
+    datasets: Sequence[str | DatasetSpec] = (),
+    seeds: Sequence[int] = (),
+    to_run: bool = True,
 ) -> Config:
     """`datasets` and `seeds` replace the config's. A name means its own dataset, or a known one.
 
     A file that replaces the config's one dataset keeps those of its keys that it does not set.
+    A config that is not `to_run`, but to fit a model, needs no list lengths and no k.
     """
     document, folder = _document(source)
     if not isinstance(document.content, dict):
         raise KpnError(
-            f"{document.origin} is no config: expected keys such as `methods:`. "
-            "Ratings go after --data."
+            f"{document.origin} is no config: expected keys such as `methods:`. Give ratings with ",
+            _DATA,
+            ".",
         )
     keys = dict(document.content)
     if not isinstance(source, Mapping):
@@ -49,6 +55,8 @@ def load_config(
             document.lines = {at: line for at, line in document.lines.items() if key not in at[:1]}
     try:
         config = Config.of(keys, folder)
+        if to_run:
+            _check_complete(config)
         _check_keys_are_used(config, own_datasets=not datasets)
         return config
     except ValidationError as error:
@@ -62,8 +70,10 @@ def load_config(
 
 
 def setting_named(config: Config, name: str, k: int) -> Setting:
-    """`name` may give any values to a method's parameters: EASE:l2=300."""
+    """`name` may give any values to a method's parameters: EASE:l2=300, or k-NN:k=50."""
     method, keys = method_named(name, config.methods)
+    if keys.get("k") and k:
+        raise KpnError(f"{quoted(name)} gives k, so leave out ", Argument("k"), ".")
     if keys:
         own = method.model_dump(mode="json", by_alias=True, exclude_unset=True)
         own |= dict(own.pop("parameters", ())) | keys
@@ -72,9 +82,20 @@ def setting_named(config: Config, name: str, k: int) -> Setting:
             (method,) = expand({name: own}, {}, 1, {"stored": False}).values()
         except GridError as error:
             raise KpnError(
-                _describe(error.problem, error.kind, error.location, Document("--method"))
+                Argument("method"),
+                ": ",
+                _describe(error.problem, error.kind, error.location, Document("")),
             ) from None
     return Setting(name, k, method)
+
+
+def _check_complete(config: Config) -> None:
+    if not config.list_lengths:
+        raise ValueError("list_lengths: this key is required")
+    if not config.k and any(method.uses_k and not method.k for method in config.methods.values()):
+        raise ValueError(
+            "k: this key is required, since a method has neighbours and no k of its own"
+        )
 
 
 def _check_keys_are_used(config: Config, own_datasets: bool) -> None:
@@ -107,7 +128,7 @@ def _check_keys_are_used(config: Config, own_datasets: bool) -> None:
             )
 
     if config.picks:
-        if all(method.role == "given" for method in methods):
+        if all(method.algorithm == "lists" for method in methods):
             raise ValueError("other tools' lists cannot be tried on a validation part")
         if (
             config.tune
@@ -118,7 +139,7 @@ def _check_keys_are_used(config: Config, own_datasets: bool) -> None:
         for name, method in config.methods.items():
             if method.k and not method.uses_k:
                 report(f"where settings are picked, {name} has no use for its own `k`")
-            if method.role == "given" and method.variant_of:
+            if method.algorithm == "lists" and method.variant_of:
                 raise ValueError(f"kpn cannot pick among the `lists` of {method.variant_of}")
 
 
@@ -132,9 +153,9 @@ def _document(source: ConfigSource) -> tuple[Document, Path]:
         with path.open("rb") as file:
             data = file.read(_LARGEST_FILE + 1)
         if len(data) > _LARGEST_FILE:
-            raise KpnError(f"{path} is too large for a config. Ratings go after --data.")
+            raise KpnError(f"{path} is too large for a config. Give ratings with ", _DATA, ".")
         if not (text := utf8_of(data)):
-            raise KpnError(f"{path} is not a config in UTF-8 text. Ratings go after --data.")
+            raise KpnError(f"{path} is not a config in UTF-8 text. Give ratings with ", _DATA, ".")
         # A config that comes through a pipe lies in no folder.
         return parse_yaml(text[0].decode(), str(path)), path.parent if path.is_file() else Path()
     if str(source) not in builtin_names():
@@ -152,7 +173,9 @@ def _own_dataset(keys: dict[str, Any], wanted: str | DatasetSpec, folder: Path) 
     if wanted not in (names := [*own, *KNOWN_NAMES]):
         raise KpnError(
             f"{quoted(wanted)} is neither one of the config's datasets nor a known one. "
-            f"{suggestion(wanted, names)} A file goes after --data."
+            f"{suggestion(wanted, names)} Give a file with ",
+            _DATA,
+            ".",
         )
     return own.get(wanted, wanted)
 
@@ -179,10 +202,10 @@ def _with_keys_of(entries: list[Any], spec: DatasetSpec, folder: Path) -> Datase
 
 
 def _describe(
-    error: str | ValidationError, section: Any, start: Location, document: Document
-) -> str:
+    error: str | Note | ValidationError, section: Any, start: Location, document: Document
+) -> Note:
     """`section` is what was checked at `start`: a class, or a method's class and its keys."""
-    if isinstance(error, str):
+    if not isinstance(error, ValidationError):
         return _message(document, start, error)
     # A misspelt key also shows as a missing one; the misspelling is the cause.
     problem = min(error.errors(), key=lambda problem: problem["type"] == "missing")
@@ -212,10 +235,10 @@ def _describe(
     return _message(document, location, text)
 
 
-def _message(document: Document, location: Location, text: str) -> str:
+def _message(document: Document, location: Location, text: str | Note) -> Note:
     key = ".".join(part for part in location if isinstance(part, str) and part != "[key]")
-    message = ": ".join(filter(None, [document.place(location), key, text]))
-    return message if message.endswith((".", "?")) else f"{message}."
+    where = "".join(f"{part}: " for part in (document.place(location), key) if part)
+    return Note(where, text, "" if str(text).endswith((".", "?")) else ".")
 
 
 def _valid_keys(section: Any, location: Location) -> list[str]:

@@ -1,9 +1,17 @@
 """The few users or rows that would decide a result by themselves: a bot, or a mistyped date."""
 
+import logging
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from kpn_cli.config.methods import Method, seconds_of
+from kpn_cli.data.ratings import Ratings
+from kpn_cli.errors import quoted
+
+log = logging.getLogger(__name__)
 
 
 def _beyond_a_handful(by_user: NDArray[Any]) -> Any:
@@ -36,3 +44,18 @@ def stray_times(
 def seconds_between(start: Any, end: Any) -> NDArray[np.float64]:
     # In nanoseconds, a difference of over 292 years would overflow.
     return (end.astype("M8[us]") - start.astype("M8[us]")) / np.timedelta64(1, "s")
+
+
+def note_stray_times(name: str, rows: Ratings, methods: Iterable[Method]) -> None:
+    half_lives = {method.half_life or "" for method in methods} - {""}
+    if rows.times is None or not half_lives:
+        return
+    shortest = min(half_lives, key=seconds_of)
+    if len(stray := np.flatnonzero(stray_times(rows.users, rows.times, seconds_of(shortest)))):
+        last = stray[rows.times[stray].argmax()]
+        log.warning(
+            f"{name}: {len(stray):,} row(s) are over {shortest} later than those of nearly "
+            f"all users, so `half_life` takes their age as unknown. The latest is "
+            f"{quoted(rows.user_ids[rows.users[last]])} with "
+            f"{quoted(rows.item_ids[rows.items[last]])} on {rows.times[last].astype('M8[D]')}."
+        )

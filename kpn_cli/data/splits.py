@@ -1,7 +1,7 @@
 """Training and test parts, numbered the way that the kernels read them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -24,12 +24,12 @@ ENOUGH_USERS = 200
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """`test` has a row per training user. `unusable` counts the test ratings that were dropped."""
+    """`test` has a row per training user. `dropped` counts the other test ratings, by reason."""
 
     train: Interactions
     test: CSR
     test_times: NDArray[Any] | None = None
-    unusable: int = 0
+    dropped: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def user_ids(self) -> list[str]:
@@ -284,7 +284,9 @@ def numbered(
     tested, times = as_csr(test, users[known], items[known], known)
     if not len(tested.values):
         raise KpnError(_why_nothing_to_test(len(test), int(repeated.sum())))
-    return Split(training, tested, times, len(test) - len(tested.values))
+    reasons = {"repeated": repeated, "new_user": ~repeated & (users < 0)}
+    reasons["new_item"] = ~repeated & (users >= 0) & (items < 0)
+    return Split(training, tested, times, {key: int(rows.sum()) for key, rows in reasons.items()})
 
 
 def _why_nothing_to_test(total: int, repeated: int) -> str:

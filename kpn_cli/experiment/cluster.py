@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 import cloudpickle
 import numpy as np
 
-from kpn_cli.errors import KpnError, pasteable, quoted
+from kpn_cli.errors import Argument, KpnError, pasteable, quoted
 from kpn_cli.workers import Result, Threads, Workers
 
 log = logging.getLogger(__name__)
@@ -46,8 +46,8 @@ def connected(scheduler: Scheduler, threads: Threads) -> Iterator[Workers]:
         import distributed
     except ImportError:
         raise KpnError(
-            "--scheduler needs Dask. In kpn's source folder, run: "
-            f"pip install {pasteable('.[cluster]')}"
+            Argument("scheduler"),
+            f" needs Dask. In kpn's source folder, run: pip install {pasteable('.[cluster]')}",
         ) from None
     address = quoted(scheduler.address, 200)
 
@@ -186,7 +186,9 @@ class _Cluster:
         elif time.monotonic() - self._last_seen > wait:
             raise KpnError(
                 f"the cluster has had no worker for {wait:g} s. Start one with `dask worker`, "
-                f"or allow more time with --wait. {_RESUME}"
+                "or allow more time with ",
+                Argument("wait"),
+                f". {_RESUME}",
             )
         elif not self._said_waiting:
             self._said_waiting = True

@@ -1,26 +1,78 @@
-"""From a split's stored lists to its metrics."""
+"""From settings to their figures on a part: the only way to a number."""
 
-import csv
-import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kpn_cli.config.experiment import Config
+from kpn_cli.config.methods import Setting
 from kpn_cli.data.splits import Split
 from kpn_cli.errors import KpnError
+from kpn_cli.experiment.listing import Listing, stored_length, write_lists
 from kpn_cli.experiment.stored import ListsFile, StoredSplit
+from kpn_cli.experiment.trials import Measure, Part, Trial
 from kpn_cli.metrics.registry import METRICS, chosen_metrics
 from kpn_cli.metrics.tally import Tally
 from kpn_cli.metrics.truth import Truth
+from kpn_cli.workers import Workers, in_order
 
-METRICS_HEADER = "dataset,seed,method,k,l,metric,value\n"
+
+def config_measures(config: Config) -> list[Measure]:
+    """In the order of metrics.csv."""
+    return [(name, l) for l in config.list_lengths for name in chosen_metrics(config.metrics)]
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    """Each call replaces the lists in `file`. `advance` is told each share of work that is done."""
+
+    config: Config
+    file: ListsFile
+    workers: Workers
+    advance: Callable[[float], Any]
+
+    def evaluate(
+        self,
+        settings: Sequence[Setting],
+        part: Part,
+        split: Split,
+        measures: Sequence[Measure],
+        share: float,
+        keep: tuple[type, ...] = (),
+    ) -> tuple[list[Trial], "Evaluation", Listing]:
+        """`share` is this call's part of the work. Fits with a protocol in `keep` are kept."""
+        metrics, lengths = (tuple(dict.fromkeys(side)) for side in zip(*measures, strict=True))
+        lengths, items = tuple(sorted(lengths)), len(split.item_ids)
+        config = self.config.model_copy(update={"metrics": metrics, "list_lengths": lengths})
+        # The pooled nDCG looks past the end of the list.
+        is_short = part.name == "validation" and "ndcg_pooled" not in metrics
+        length = min(lengths[-1], items) if is_short else stored_length(config, items)
+        self.file.create((len(settings), len(split.train), length), items)
+        listing = write_lists(
+            split.train,
+            settings,
+            self.file,
+            self.workers,
+            lambda done: self.advance(done * share),
+            config.baseline,
+            keep,
+        )
+        keys = [one.key for one in settings]
+        evaluation = Evaluation(config, split, keys, self.file, listing.candidates)
+        tables = in_order(self.workers.local, Evaluation.values, evaluation, range(len(keys)))
+        order = config_measures(config)
+        trials = [
+            Trial(setting, part, dict(zip(order, table.ravel().tolist(), strict=True)))
+            for setting, table in zip(settings, tables, strict=True)
+        ]
+        return trials, evaluation, listing
 
 
 class Evaluation:
-    """Reads one setting's lists at a time, so memory does not grow with the grid."""
+    """Measures stored lists one setting at a time, so memory does not grow with the grid."""
 
     def __init__(
         self,
@@ -32,7 +84,7 @@ class Evaluation:
     ) -> None:
         self.config, self.split, self.settings, self.lists = config, split, settings, lists
         self.metrics, self.candidates = chosen_metrics(config.metrics), candidates
-        self._baseline_slots = _baseline_slots(config, settings)
+        self._baseline_places = _baseline_places(config, settings)
         self.truth = Truth(split, config.relevant, config.list_lengths)
         if not len(self.truth.relevant.values):
             raise KpnError(
@@ -67,45 +119,32 @@ class Evaluation:
             "train_ratings": len(split.train.ratings.values),
             "test_ratings": len(relevant.values),
             "test_users": int(np.count_nonzero(relevant.sizes)),
-            "test_ratings_dropped": split.unusable,
+            "test_ratings_dropped": sum(split.dropped.values()),
+            "dropped": split.dropped,
             "test_ratings_irrelevant": len(split.test.values) - len(relevant.values),
             "evaluated_users": {str(k): int(self.evaluated(k).sum()) for k in ks},
         }
 
-    def values(self, slot: int) -> NDArray[np.float64]:
+    def values(self, place: int) -> NDArray[np.float64]:
         """[length, metric] for one setting."""
-        k = self.settings[slot][1]
-        compared = "overlap" in self.metrics and k in self._baseline_slots
-        others = self.lists.read(self._baseline_slots[k]) if compared else None
-        tally = Tally(self.truth, self.lists.read(slot), self.evaluated(k), others)
+        k = self.settings[place][1]
+        compared = "overlap" in self.metrics and k in self._baseline_places
+        others = self.lists.read(self._baseline_places[k]) if compared else None
+        tally = Tally(self.truth, self.lists.read(place), self.evaluated(k), others)
         return np.column_stack([METRICS[name].value(tally) for name in self.metrics])
 
-    def per_user(self, slot: int, metrics: Iterable[str]) -> dict[str, NDArray[np.float64]]:
+    def per_user(self, place: int, metrics: Iterable[str]) -> dict[str, NDArray[np.float64]]:
         """[user, length] for each per-user metric; NaN for the users that it leaves out."""
-        tally = Tally(self.truth, self.lists.read(slot), self.evaluated(self.settings[slot][1]))
+        tally = Tally(self.truth, self.lists.read(place), self.evaluated(self.settings[place][1]))
         return {name: METRICS[name].compute(tally) for name in metrics}
 
-    def as_rows(self, dataset: str, values: Sequence[NDArray[np.float64]]) -> str:
-        """This split's part of metrics.csv."""
-        cells = [f"{l},{name}," for l in self.config.list_lengths for name in self.metrics]
-        lines = []
-        for (method, k), table in zip(self.settings, values, strict=True):
-            start = io.StringIO()
-            csv.writer(start, lineterminator="").writerow(
-                [dataset, self.split.train.catalog.seed, method, k or ""]
-            )
-            texts = (f"{value:.12g}" if value == value else "" for value in table.ravel().tolist())
-            prefix = f"{start.getvalue()},"
-            lines += [f"{prefix}{cell}{text}\n" for cell, text in zip(cells, texts, strict=True)]
-        return "".join(lines)
 
-
-def _baseline_slots(config: Config, settings: Sequence[tuple[str, int]]) -> dict[int, int]:
+def _baseline_places(config: Config, settings: Sequence[tuple[str, int]]) -> dict[int, int]:
     """By k, the lists that overlap refers to. Under `choose`, or without a k, one serves all."""
-    own = [at for at, (name, _) in enumerate(settings) if name == config.baseline]
+    places = [at for at, (name, _) in enumerate(settings) if name == config.baseline]
     if config.picks:
         family = config.family(config.baseline)
-        own = [at for at, (name, _) in enumerate(settings) if config.family(name) == family][:1]
-    if own and (config.choose or not settings[own[0]][1]):
-        return {k: own[0] for _, k in settings}
-    return {settings[at][1]: at for at in own}
+        places = [at for at, (name, _) in enumerate(settings) if config.family(name) == family][:1]
+    if places and (config.choose or not settings[places[0]][1]):
+        return {k: places[0] for _, k in settings}
+    return {settings[at][1]: at for at in places}

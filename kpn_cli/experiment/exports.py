@@ -1,25 +1,21 @@
 """A run's splits, lists and per-user metrics as CSV files for other programs."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from typing import IO, Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
-from numpy.typing import NDArray
 
 from kpn_cli.config.experiment import Config
 from kpn_cli.data.reading.table import text_array
-from kpn_cli.errors import KpnError, quoted, suggestion
+from kpn_cli.data.writing import Columns, named
+from kpn_cli.errors import Argument, KpnError, quoted, suggestion
 from kpn_cli.experiment.evaluation import Evaluation
 from kpn_cli.experiment.folder import RunFolder
 from kpn_cli.experiment.stored import StoredSplit
 from kpn_cli.files import file_name
 from kpn_cli.metrics.registry import METRICS, chosen_metrics
 
-Columns = Mapping[str, Any]
 Files = Iterator[tuple[str, Columns]]
 
 
@@ -51,58 +47,38 @@ class Selection(NamedTuple):
         ):
             options = [own for own in held if own or what != "k"]
             for value in set(wanted) - set(options):
-                hint = suggestion(value, map(str, options)) if options else "Leave out --k."
+                hint = suggestion(value, map(str, options)) if options else "Its methods have none."
                 raise KpnError(f"{folder.path} has no {what} {quoted(value)}. {hint}")
         return [one for one in stored if _allows(self[:2], one.key)]
 
-    def slots(self, config: Config, stored: StoredSplit) -> Iterator[tuple[int, str]]:
+    def places(self, config: Config, stored: StoredSplit) -> Iterator[tuple[int, str]]:
         # Some file systems ignore case.
         spellings = Counter(name.lower() for name in {name for name, _ in stored.settings})
-        for slot, (name, k) in enumerate(stored.settings):
+        for place, (name, k) in enumerate(stored.settings):
             if any(_allows(self[2:], (own, k)) for own in (name, config.family(name))):
                 stem = file_name(name, hashed=spellings[name.lower()] > 1)
-                yield slot, f"{stem}-k{k}.csv" if k else f"{stem}.csv"
+                yield place, f"{stem}-k{k}.csv" if k else f"{stem}.csv"
 
 
 def _allows(choices: Sequence[Sequence[Any]], values: Sequence[Any]) -> bool:
     return all(not wanted or value in wanted for wanted, value in zip(choices, values, strict=True))
 
 
-def named(codes: NDArray[np.integer], ids: Sequence[str] | pa.Array) -> pa.DictionaryArray:
-    texts = ids if isinstance(ids, pa.Array) else text_array(list(ids))
-    return pa.DictionaryArray.from_arrays(_numbers(codes.astype(np.int32)), texts)
-
-
-def _numbers(values: NDArray[Any]) -> pa.Array:
-    """With NaN as null. `pa.array` would do the same, but takes the time to import pandas."""
-    valid = np.packbits(values == values, bitorder="little")
-    buffers = [pa.py_buffer(valid), pa.py_buffer(np.ascontiguousarray(values))]
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
-
-
-def as_table(columns: Columns) -> pa.Table:
-    arrays = [data if isinstance(data, pa.Array) else _numbers(data) for data in columns.values()]
-    return pa.Table.from_arrays(arrays, list(columns))
-
-
-def write_csv(columns: Columns, file: IO[bytes]) -> None:
-    """Ids are unchanged, and quoted only if one of them needs it. NaN is left empty."""
-    texts = [data.dictionary for data in columns.values() if isinstance(data, pa.DictionaryArray)]
-    special = any(pc.any(pc.match_substring_regex(text, '[",\r\n]')).as_py() for text in texts)
-    style = "needed" if special else "none"
-    file.write(f"{','.join(columns)}\n".encode())
-    options = pyarrow.csv.WriteOptions(include_header=False, batch_size=65536, quoting_style=style)
-    pyarrow.csv.write_csv(as_table(columns), file, options)
-
-
 def split_files(config: Config, stored: StoredSplit, selection: Selection) -> Files:
     from kpn_cli.data.reading.times import times_as_text
 
     if selection.methods or selection.ks:
-        raise KpnError("a split is the same for every method and k. Leave out --method and --k.")
+        raise KpnError(
+            "a split is the same for every method and k. Leave out ",
+            Argument("method"),
+            " and ",
+            Argument("k"),
+            ".",
+        )
     splits = {("train", "test"): stored.split()}
-    if inner := stored.validation():
-        splits["train-without-validation", "validation"] = inner
+    for cut, inner in enumerate(stored.validation(), 1):
+        name = "validation" if cut == 1 else f"validation-{cut}"
+        splits[f"train-without-{name}", name] = inner
     for names, split in splits.items():
         parts = (split.train.ratings, split.train.times), (split.test, split.test_times)
         for name, (part, times) in zip(names, parts, strict=True):
@@ -114,8 +90,8 @@ def split_files(config: Config, stored: StoredSplit, selection: Selection) -> Fi
 def list_files(config: Config, stored: StoredSplit, selection: Selection) -> Files:
     split = stored.split()
     user_ids, item_ids = text_array(split.user_ids), text_array(split.item_ids)
-    for slot, name in selection.slots(config, stored):
-        lists = stored.lists.read(slot)
+    for place, name in selection.places(config, stored):
+        lists = stored.lists.read(place)
         users, positions = np.nonzero(lists >= 0)
         items = named(lists[users, positions], item_ids)
         yield (
@@ -130,13 +106,13 @@ def user_files(config: Config, stored: StoredSplit, selection: Selection) -> Fil
         raise KpnError("this run has no per-user metric, such as ndcg, among its `metrics`.")
     evaluation = Evaluation.of_stored(config, stored)
     user_ids, lengths = text_array(evaluation.split.user_ids), config.list_lengths
-    for slot, name in selection.slots(config, stored):
-        users = np.flatnonzero(evaluation.evaluated(evaluation.settings[slot][1]))
+    for place, name in selection.places(config, stored):
+        users = np.flatnonzero(evaluation.evaluated(evaluation.settings[place][1]))
         columns = {
             "user": named(np.repeat(users, len(lengths)), user_ids),
             "l": np.tile(lengths, len(users)),
         }
-        values = evaluation.per_user(slot, metrics)
+        values = evaluation.per_user(place, metrics)
         yield f"users/{name}", columns | {key: values[key][users].ravel() for key in metrics}
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from kpn_cli.errors import KpnError
+from kpn_cli.errors import Argument, KpnError
 from kpn_cli.experiment import stored
 from kpn_cli.experiment.manifest import FORMAT_VERSION, Manifest, read_manifest
 from kpn_cli.experiment.stored import StoredSplit
@@ -45,7 +45,9 @@ class RunFolder:
             lock = FileLock(self.path / ".kpn-lock").acquire(blocking=False)
         except Timeout:
             raise KpnError(
-                f"another kpn is at work in {self.path}. Wait for it, or choose another --out."
+                f"another kpn is at work in {self.path}. Wait for it, or choose another ",
+                Argument("out"),
+                ".",
             ) from None
         with lock:
             self._restore_ledger()
@@ -72,7 +74,9 @@ class RunFolder:
         for name in _OWN_NAMES:
             if (self.path / name).exists():
                 raise KpnError(
-                    f"{self.path} holds {name}, which no kpn run wrote. Choose another --out."
+                    f"{self.path} holds {name}, which no kpn run wrote. Choose another ",
+                    Argument("out"),
+                    ".",
                 )
 
     def write(self, name: str, content: str | bytes) -> None:

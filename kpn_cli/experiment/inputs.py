@@ -1,24 +1,22 @@
 """A config's datasets, checked and read before any work starts."""
 
 import logging
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from kpn_cli.config.datasets import DatasetSpec
 from kpn_cli.config.experiment import Config
-from kpn_cli.config.methods import Method, seconds_of
+from kpn_cli.config.grid import values_in, variant_name
+from kpn_cli.config.methods import Method
 from kpn_cli.config.splits import SplitSpec
 from kpn_cli.data.known import KNOWN
 from kpn_cli.data.load import check_files, load_dataset
-from kpn_cli.data.outliers import stray_times
+from kpn_cli.data.outliers import note_stray_times
 from kpn_cli.data.ratings import Dataset
 from kpn_cli.data.reading.archives import check_file
 from kpn_cli.data.splits import resolved_split
-from kpn_cli.errors import KpnError, quoted, suggestion
+from kpn_cli.errors import Argument, KpnError, all_of, quoted, suggestion
 from kpn_cli.experiment.manifest import lists_files
 from kpn_cli.metrics.registry import METRICS
 
@@ -30,7 +28,7 @@ class Inputs(NamedTuple):
 
     config: Config
     datasets: list[Dataset]
-    unavailable: Sequence[str] = ()
+    unavailable: Sequence[KpnError] = ()
 
 
 def read_inputs(config: Config, data_dir: Path, download: bool = True) -> Inputs:
@@ -48,9 +46,9 @@ def read_inputs(config: Config, data_dir: Path, download: bool = True) -> Inputs
         except KpnError as error:
             if not spec.is_known:
                 raise
-            unavailable.append(str(error))
+            unavailable.append(error)
     if unavailable and not datasets:
-        raise KpnError("\n".join(unavailable))
+        raise all_of(unavailable)
     return Inputs(config, datasets, unavailable)
 
 
@@ -69,7 +67,7 @@ def for_run(inputs: Inputs) -> Inputs:
         if not weighs_age(config.split, spec):
             unable.append(dataset.name)
         else:
-            note_stray_times(dataset, config.methods.values())
+            note_stray_times(dataset.name, dataset.ratings, config.methods.values())
     ageless = {name: method for name, method in config.methods.items() if not method.half_life}
     if not unable or len(ageless) == len(config.methods):
         return inputs
@@ -84,37 +82,30 @@ def for_run(inputs: Inputs) -> Inputs:
     if not config.picks:
         raise KpnError(
             f"`half_life` needs a split at one moment, and {unable[0]} gets none. Without `tune` "
-            "or `choose`, all datasets have one grid: run it apart, with --dataset and --out."
+            "or `choose`, all datasets have one grid: run it apart, with ",
+            Argument("dataset"),
+            " and ",
+            Argument("out"),
+            ".",
         )
     return inputs
 
 
-def note_stray_times(dataset: Dataset, methods: Iterable[Method]) -> None:
-    rows, half_lives = dataset.ratings, {method.half_life or "" for method in methods} - {""}
-    if rows.times is None or not half_lives:
-        return
-    shortest = min(half_lives, key=seconds_of)
-    if len(stray := np.flatnonzero(stray_times(rows.users, rows.times, seconds_of(shortest)))):
-        last = stray[rows.times[stray].argmax()]
-        log.warning(
-            f"{dataset.name}: {len(stray):,} row(s) are over {shortest} later than those of nearly "
-            f"all users, so `half_life` takes their age as unknown. The latest is "
-            f"{quoted(rows.user_ids[rows.users[last]])} with "
-            f"{quoted(rows.item_ids[rows.items[last]])} on {rows.times[last].astype('M8[D]')}."
-        )
-
-
 def _with_only(config: Config, ageless: dict[str, Method]) -> Config:
     """The config as if it had been typed without `half_life`."""
-    names = {name: name.replace(":half_life=null", "") for name in ageless}
+    names = {}
+    for name in config.methods:
+        values = values_in(name, config.family(name))
+        names[name] = variant_name(
+            config.family(name), {k: v for k, v in values.items() if k != "half_life"}
+        )
     methods = {
         names[name]: method.model_copy(update={"variant_of": None})
         if names[name] == method.variant_of
         else method
         for name, method in ageless.items()
     }
-    baseline = re.sub(":half_life=[^:]*", "", config.baseline)
-    return config.model_copy(update={"methods": methods, "baseline": baseline})
+    return config.model_copy(update={"methods": methods, "baseline": names[config.baseline]})
 
 
 def check_config(config: Config) -> None:

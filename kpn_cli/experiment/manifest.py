@@ -15,13 +15,13 @@ from kpn_cli.config.grid import GridError
 from kpn_cli.config.methods import BUILT_IN
 from kpn_cli.config.splits import UNUSED_SPLIT_KEYS
 from kpn_cli.data.ratings import Dataset
-from kpn_cli.errors import KpnError, quoted
+from kpn_cli.errors import Argument, KpnError, quoted
 from kpn_cli.models.given_lists import file_for
 
 Manifest = dict[str, Any]
 
 # The layout of a run's folder. Every later kpn must open every earlier format.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 # Rises with any change to a number or a list; a golden test enforces it.
 RESULTS_VERSION = 3
 
@@ -44,7 +44,7 @@ def new_manifest(config: Config, datasets: Sequence[Dataset]) -> Manifest:
     for name, method in config.methods.items():
         # So that a report can tell, without the plug-in, that k matters.
         if method.algorithm not in BUILT_IN and method.uses_k:
-            resolved["methods"][name]["k"] = list(config.ks_of(name))
+            resolved["methods"][name]["k"] = list(method.k or config.k)
     libraries = {name: sys.modules.get(name) for name in ("numpy", "numba", "pyarrow", "joblib")}
     return {
         "format_version": FORMAT_VERSION,
@@ -106,15 +106,16 @@ def read_manifest(path: Path) -> Manifest:
         version = manifest["format_version"]
         if version == 1:
             _from_format_1(manifest["config"])
-        elif version != FORMAT_VERSION:
+        elif version not in range(2, FORMAT_VERSION + 1):
             raise KpnError(f"{path} has format {quoted(version)}, from a newer kpn. Upgrade kpn.")
         Config.of(manifest["config"], stored=True)
         if not all(isinstance(manifest[key], kind) for key, kind in _PARTS.items()):
             raise TypeError
     except (ValueError, LookupError, TypeError, AttributeError, GridError):
         raise KpnError(
-            f"{path} is damaged, or is not from this version of kpn. "
-            "`kpn run` with --overwrite starts afresh."
+            f"{path} is damaged, or is not from this version of kpn. `kpn run` with ",
+            Argument("overwrite"),
+            " starts afresh.",
         ) from None
     return manifest
 

@@ -1,29 +1,50 @@
-"""Everything that a run computes for one dataset and seed."""
+"""Everything that a run computes for one dataset and seed: picks on validation, then the test."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kpn_cli.config.experiment import Config
+from kpn_cli.config.methods import Setting
 from kpn_cli.data.ratings import Dataset
-from kpn_cli.data.splits import numbered, resolved_split, train_and_test, train_and_validation
-from kpn_cli.experiment.agreement import agreement
+from kpn_cli.data.splits import (
+    Split,
+    numbered,
+    resolved_split,
+    train_and_test,
+    train_and_validation,
+)
+from kpn_cli.errors import KpnError
 from kpn_cli.experiment.capacity import within_limit
-from kpn_cli.experiment.decomposition import decomposition
-from kpn_cli.experiment.evaluation import Evaluation
+from kpn_cli.experiment.evaluation import Evaluation, Evaluator, config_measures
 from kpn_cli.experiment.inputs import weighs_age
-from kpn_cli.experiment.listing import Listing, stored_length, write_lists
+from kpn_cli.experiment.listing import Listing
 from kpn_cli.experiment.stored import StoredSplit
-from kpn_cli.experiment.tuning import CHOICE_METRICS, Tuned, figures, tuned
-from kpn_cli.models.interface import ItemScorer, NeighborSampler, RatingPredictor
-from kpn_cli.workers import Workers, in_order
+from kpn_cli.experiment.tables import metric_rows
+from kpn_cli.experiment.trials import Goal, Part, Trial, goals_of, measures_of, select
+from kpn_cli.workers import Workers
 
-# The share of a tuned split's time that validation takes, for the progress bar.
-_TUNING = 0.8
+# The share of a split's time that validation takes, for the progress bar.
+_VALIDATION_SHARE = 0.8
+
+
+class Findings(NamedTuple):
+    """Further entries of results.json, the arrays of samples.npz, and notes."""
+
+    results: dict[str, Any]
+    samples: dict[str, NDArray[Any]]
+    notes: list[str]
+
+
+class Study(NamedTuple):
+    """What else to `measure` on the test part, from the fits that have one of the `protocols`."""
+
+    measure: Callable[[Evaluation, Listing, Workers], Findings]
+    protocols: tuple[type, ...]
 
 
 @dataclass(frozen=True)
@@ -33,124 +54,94 @@ class SplitRunner:
     config: Config
     workers: Workers
     advance: Callable[[float], Any]
+    study: Study
 
     def run(self, dataset: Dataset, seed: int, stored: StoredSplit) -> dict[str, Any]:
         """Fills `stored`, and returns the split's summary for the manifest."""
-        config, workers, started = self.config, self.workers, time.perf_counter()
+        config, goals, started = self.config, goals_of(self.config), time.perf_counter()
         fold = seed - config.seeds[0] if config.split.kind == "kfold" else 0
         spec, _ = resolved_split(dataset, config.split)
         train, test = train_and_test(dataset, spec, seed, fold)
         split = numbered(train, test, seed, dataset.item_names)
-        inner = numbered(*train_and_validation(train, spec, seed), seed) if config.picks else None
+        cuts = [numbered(*train_and_validation(train, spec, seed), seed)] if goals else []
         del train, test
         settings, left_out = within_limit(config, dataset.ratings.counts())
         if not weighs_age(config.split, spec):
             settings = [one for one in settings if not one.parameters.half_life]
-        found, share = Tuned(settings, [], []), 1.0
-        if inner:
-            found = tuned(
-                config,
-                settings,
-                inner,
-                stored.lists,
-                workers,
-                lambda part: self.advance(part * _TUNING),
-            )
-            settings, share = found.settings, 1 - _TUNING
 
-        keys, length = [one.key for one in settings], stored_length(config, len(split.item_ids))
-        keep = ItemScorer, NeighborSampler, RatingPredictor
-        listing = write_lists(
-            split.train,
-            settings,
-            length,
-            stored.lists,
-            workers,
-            lambda part: self.advance(part * share),
-            config.baseline,
-            keep,
+        evaluator = Evaluator(config, stored.lists, self.workers, self.advance)
+        validated, picks = self._validate(evaluator, settings, cuts, goals)
+        if goals:
+            settings = list(dict.fromkeys(picks.values()))
+        else:
+            settings = [one._replace(k=k) for one in settings for k in config.shown_at(one)]
+        measures = [*config_measures(config), *(measures_of(goals[0]) if goals else ())]
+        share = 1 - _VALIDATION_SHARE * bool(goals)
+        trials, evaluation, listing = evaluator.evaluate(
+            settings, Part(seed, "test"), split, measures, share, self.study.protocols
         )
-        evaluation = Evaluation(config, split, keys, stored.lists, listing.candidates)
-        values = in_order(workers.local, Evaluation.values, evaluation, range(len(keys)))
+        findings = self.study.measure(evaluation, listing, self.workers)
 
-        shown = _shown(config, keys)
-        correlations = agreement(
-            [s for own in shown.values() for s in own], listing.fits, evaluation, workers
-        )
-        errors, notes = [], [*left_out, *listing.notes, *evaluation.notes]
-        if config.error_decomposition and np.ptp(split.train.ratings.values) == 0:
-            notes.append(
-                "There is no error decomposition: all the training ratings are equal, so every "
-                "method predicts that rating."
-            )
-        elif config.error_decomposition:
-            errors = decomposition(split, keys, listing.fits, workers)
-        stored.lists.sync()
-        stored.save_split(split, listing.candidates, inner)
-        stored.save_samples(_samples(config, shown, listing))
+        tested = {trial.setting: trial for trial in trials}
         summary = {
             "dataset": dataset.name,
             "seed": seed,
             "split": {"kind": spec.kind, "by": spec.by},
             **evaluation.counts(),
-            "notes": notes,
-            **({"picks": _tested(found.picks, evaluation)} if config.choose else {}),
+            "left_out": [{"method": one.method, "partly": one.partly} for one in left_out],
+            "notes": [*map(str, left_out), *listing.notes, *evaluation.notes, *findings.notes],
+            "picks": [
+                {"among": goal.among, "goal": goal.name} | _entry(tested[setting], goal)
+                for goal, setting in picks.items()
+            ],
             "seconds": round(time.perf_counter() - started, 2),
         }
         results = {
             "summary": summary,
-            "settings": keys,
-            "compared": list(shown),
-            "rank_correlation": np.where(np.isnan(correlations), None, correlations).tolist(),  # type: ignore[call-overload]
-            "tuning": found.records,
-            "error_decomposition": errors,
+            "settings": [one.key for one in settings],
+            "tuning": [_entry(trial, goals[0]) | {"cut": trial.part.cut} for trial in validated],
         }
-        stored.save_results(results, evaluation.as_rows(dataset.name, values))
+        stored.lists.sync()
+        stored.save_split(split, listing.candidates, cuts)
+        stored.save_samples(findings.samples)
+        stored.save_results(results | findings.results, metric_rows(dataset.name, trials, config))
         return summary
 
+    def _validate(
+        self, evaluator: Evaluator, settings: list[Setting], cuts: list[Split], goals: list[Goal]
+    ) -> tuple[list[Trial], dict[Goal, Setting]]:
+        """The trials on validation, and each goal's pick. Nothing here sees a test rating."""
+        # Another tool's lists were made for the whole training part.
+        tried = [one for one in settings if one.parameters.algorithm != "lists"]
+        trials: list[Trial] = []
+        reasons: list[str] = []
+        for cut, split in enumerate(cuts):
+            part, share = Part(split.train.catalog.seed, "validation", cut), 1 / len(cuts)
+            found, evaluation, _ = evaluator.evaluate(
+                tried, part, split, measures_of(goals[0]), _VALIDATION_SHARE * share
+            )
+            trials, reasons = trials + found, evaluation.notes
+        picks = {}
+        for goal in goals:
+            eligible = [one for one in settings if goal.among in (None, one.family)]
+            if pick := eligible[0] if len(eligible) == 1 else select(trials, goal):
+                picks[goal] = pick
+            elif eligible:
+                reason = reasons[0] if reasons else f"{goal.metric} is empty on validation."
+                raise KpnError(f"cannot tune {goal.among or 'any method'}: {reason}")
+        return trials, _beside_baseline(picks, self.config) if self.config.tune else picks
 
-def _tested(picks: list[dict[str, Any]], evaluation: Evaluation) -> list[dict[str, Any]]:
-    """The picks with their test figures, whatever metrics and lengths the config asks for."""
-    config, settings = evaluation.config, list(evaluation.settings)
-    assert config.choose
-    own = config.model_copy(update={"metrics": CHOICE_METRICS, "list_lengths": (config.choose.l,)})
-    judge = Evaluation(own, evaluation.split, settings, evaluation.lists, evaluation.candidates)
-    values = [judge.values(slot)[0].tolist() for slot in range(len(settings))]
-    return [pick | figures(values[settings.index((pick["method"], pick["k"]))]) for pick in picks]
+
+def _beside_baseline(picks: dict[Goal, Setting], config: Config) -> dict[Goal, Setting]:
+    """Under `tune`, metrics.csv shows a method that ignores k at the baseline's."""
+    family = config.family(config.baseline)
+    baseline = next(one for one in picks.values() if one.family == family)
+    k = config.shown_at(baseline)[0]
+    return {goal: one._replace(k=one.k or k) for goal, one in picks.items()}
 
 
-def _shown(config: Config, keys: Sequence[tuple[str, int]]) -> dict[str, list[int]]:
-    """A grid has too many pairs to compare, so a method is shown by its first variant or pick."""
-    shown: dict[str, list[int]] = {}
-    first: dict[str, str] = {}
-    for slot, (name, _) in enumerate(keys):
-        if first.setdefault(config.family(name), name) == name and not (
-            config.picks and name in shown
-        ):
-            shown.setdefault(name, []).append(slot)
-    return shown
-
-
-def _samples(
-    config: Config, shown: dict[str, list[int]], listing: Listing
-) -> dict[str, NDArray[Any]]:
-    """For the config's m-th method, or variant if none is picked, at its largest k: `k_m` etc.
-
-    The user is the first in tie order with at least the median number of candidates.
-    """
-    typical = int(np.argmax(listing.candidates >= np.median(listing.candidates)))
-    names = list(config.families if config.picks else config.methods)
-    numbers = {
-        own[-1]: names.index(config.family(n) if config.picks else n) for n, own in shown.items()
-    }
-    return {
-        f"{key}_{numbers[slot]}": array
-        for group, fitted in listing.fits
-        if isinstance(fitted, NeighborSampler)
-        for at, slots in [
-            *enumerate(group.slots),
-            *((base, own) for base, _, own in group.balanced),
-        ]
-        for slot in numbers.keys() & slots
-        for key, array in fitted.sample(at, typical).items()
-    }
+def _entry(trial: Trial, goal: Goal) -> dict[str, Any]:
+    """As JSON, which has null in place of NaN."""
+    figures = {metric: trial.metrics[metric, l] for metric, l in measures_of(goal)}
+    known = {metric: None if np.isnan(value) else value for metric, value in figures.items()}
+    return {"method": trial.setting.method, "k": trial.setting.k} | known

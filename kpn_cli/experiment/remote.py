@@ -1,6 +1,7 @@
 """A cluster worker's side of `cluster.py`."""
 
 import hashlib
+import importlib
 import logging
 import pickle
 import threading
@@ -12,13 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 import kpn_cli
-
-# Imports every task now, so that what a worker runs is the source that is hashed below.
-import kpn_cli.experiment.one_split
 from kpn_cli.errors import quoted
 from kpn_cli.experiment.manifest import RESULTS_VERSION
 
 log = logging.getLogger(__name__)
+
+# Imports every task now, so that what a worker runs is the source that is hashed below.
+importlib.import_module("kpn_cli.api")
 
 
 def _source_digest() -> str:

@@ -12,10 +12,9 @@ from tqdm import tqdm
 from kpn_cli.config.experiment import Config
 from kpn_cli.data.list_files import read_lists
 from kpn_cli.data.splits import check_times
-from kpn_cli.errors import KpnError, quoted
+from kpn_cli.errors import Argument, KpnError, Note, quoted
 from kpn_cli.experiment.capacity import check_capacity
 from kpn_cli.experiment.cluster import Scheduler, connected
-from kpn_cli.experiment.evaluation import METRICS_HEADER
 from kpn_cli.experiment.folder import RunFolder
 from kpn_cli.experiment.inputs import Inputs
 from kpn_cli.experiment.manifest import (
@@ -28,8 +27,9 @@ from kpn_cli.experiment.manifest import (
     now,
     with_datasets,
 )
-from kpn_cli.experiment.one_split import SplitRunner
+from kpn_cli.experiment.one_split import SplitRunner, Study
 from kpn_cli.experiment.stored import StoredSplit
+from kpn_cli.experiment.tables import METRICS_HEADER
 from kpn_cli.workers import Threads
 
 log = logging.getLogger(__name__)
@@ -61,8 +61,9 @@ def plan_run(inputs: Inputs, folder: RunFolder, overwrite: bool, jobs: int) -> P
     for name, _ in to_remove:
         if inputs.unavailable and (name, config.split_seeds[0]) in wanted and name not in by_name:
             raise KpnError(
-                f"--overwrite would remove the results of {name}, which cannot be computed "
-                f"again. {' '.join(inputs.unavailable)}"
+                Argument("overwrite"),
+                f" would remove the results of {name}, which cannot be computed again.",
+                *(Note(" ", error) for error in inputs.unavailable),
             )
     finished: set[tuple[str, int]] = set()
     if not overwrite:
@@ -71,7 +72,7 @@ def plan_run(inputs: Inputs, folder: RunFolder, overwrite: bool, jobs: int) -> P
         except KpnError as error:
             held = describe_splits(folder.held())
             loss = f" That removes all its results: {held}." if held else ""
-            raise KpnError(f"{error}{loss}") from None
+            raise KpnError(error, loss) from None
     to_do = [pair for pair in wanted if pair not in finished]
     check_capacity(config, [by_name[n] for n, _ in to_do if n in by_name], folder.path, jobs)
     return Plan(manifest, [pair for pair in wanted if pair in finished], to_do, to_remove)
@@ -100,8 +101,11 @@ def _added_to_folder(
         if not reason:
             return merged(old, new), finished
     raise KpnError(
-        f"{folder.path} holds another experiment: {reason}. "
-        "Choose another --out, or replace it with --overwrite."
+        f"{folder.path} holds another experiment: {reason}. Choose another ",
+        Argument("out"),
+        ", or replace it with ",
+        Argument("overwrite"),
+        ".",
     )
 
 
@@ -111,6 +115,7 @@ def run_experiment(
     threads: Threads,
     scheduler: Scheduler | None,
     overwrite: bool,
+    study: Study,
 ) -> None:
     """Computes the missing splits. The caller holds the folder's lock."""
     config, plan = inputs.config, plan_run(inputs, folder, overwrite, threads.jobs)
@@ -135,14 +140,14 @@ def run_experiment(
         else contextlib.nullcontext(threads) as workers,
         tqdm(total=len(to_do) + 1e-6, bar_format=_PROGRESS, leave=False, disable=None) as bar,
     ):
-        runner = SplitRunner(config, workers, bar.update)
+        runner = SplitRunner(config, workers, bar.update, study)
         for number, (name, seed) in enumerate(to_do, 1):
             bar.set_description_str(f"{name}, seed {seed}")
             built.append(folder.unfinished_split(number))
             try:
                 summary = runner.run(by_name[name], seed, built[-1])
             except KpnError as error:
-                raise KpnError(f"{name}, seed {seed}: {error}") from None
+                raise KpnError(f"{name}, seed {seed}: ", error) from None
             if number == on_trial:
                 if overwrite:
                     folder.clear()

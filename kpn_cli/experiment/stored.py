@@ -6,7 +6,7 @@ import json
 import os
 import tokenize
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from kpn_cli._kernels.csr import CSR
 from kpn_cli.data.interactions import Interactions
 from kpn_cli.data.splits import Split
 from kpn_cli.files import replacing, write_file
+from kpn_cli.ranking.top_n import list_type
 
 FILES = ("split.npz", "lists.npy", "samples.npz", "results.json", "metrics.csv")
 # A split's last file, which vouches for the others. Format 1 has only their sizes.
@@ -29,16 +30,16 @@ _DAMAGE = (
     *(OSError, ValueError, LookupError, TypeError, EOFError, SyntaxError, RuntimeError),
     *(zipfile.BadZipFile, tokenize.TokenError),
 )
-VALIDATION = "validation."
+
+
+def _prefix(cut: int) -> str:
+    """How the names of a validation cut's arrays start."""
+    return f"validation-{cut + 1}." if cut else "validation."
 
 
 def _require(condition: Any) -> None:
     if not condition:
         raise ValueError
-
-
-def list_type(items: int) -> np.dtype[Any]:
-    return np.dtype("<i2" if items < 2**15 else "<i4")
 
 
 class ListsFile:
@@ -54,14 +55,14 @@ class ListsFile:
         np.lib.format.write_array_header_1_0(header, description)
         self._start = self.path.write_bytes(header.getvalue())
 
-    def write(self, slots: Sequence[Sequence[int]], first_user: int, lists: NDArray[Any]) -> None:
-        """`lists[i]` goes to each of `slots[i]`."""
+    def write(self, places: Sequence[Sequence[int]], first_user: int, lists: NDArray[Any]) -> None:
+        """`lists[i]` goes to each of `places[i]`."""
         # Plain writes, since a memory map would crash on a full disk instead of raising.
         _, users, length = self._shape
         with self.path.open("r+b") as file:
-            for own, rows in zip(slots, np.ascontiguousarray(lists, self._type), strict=True):
-                for slot in own:
-                    file.seek(self._start + (slot * users + first_user) * length * rows.itemsize)
+            for own, rows in zip(places, np.ascontiguousarray(lists, self._type), strict=True):
+                for place in own:
+                    file.seek(self._start + (place * users + first_user) * length * rows.itemsize)
                     file.write(rows.data)
 
     def sync(self) -> None:
@@ -89,7 +90,9 @@ def _arrays_of(split: Split) -> dict[str, NDArray[Any]]:
     return arrays
 
 
-def _split_of(arrays: dict[str, NDArray[Any]], seed: int, dropped: int) -> Split:
+def _split_of(file: Mapping[str, NDArray[Any]], prefix: str, seed: int) -> Split:
+    names_in_file = (key.removeprefix(prefix) for key in file if key.startswith(prefix))
+    arrays = {name: file[prefix + name] for name in names_in_file if "." not in name}
     user_ids, item_ids = json.loads(arrays["ids"].tobytes())
     names = json.loads(arrays["item_names"].tobytes()) if "item_names" in arrays else None
     train, test = (
@@ -104,20 +107,18 @@ def _split_of(arrays: dict[str, NDArray[Any]], seed: int, dropped: int) -> Split
         user_ids, item_ids, arrays["item_ties"], train, arrays.get("train_times"), seed, names
     )
     _require(arrays.get("test_times", test.values).shape == test.values.shape)
-    return Split(
-        training, test.checked(len(user_ids), len(item_ids)), arrays.get("test_times"), dropped
-    )
+    return Split(training, test.checked(len(user_ids), len(item_ids)), arrays.get("test_times"))
 
 
 class StoredSplit:
     def __init__(self, folder: Path) -> None:
         self.folder, self.lists = folder, ListsFile(folder / "lists.npy")
 
-    def save_split(self, split: Split, candidates: NDArray[np.int64], inner: Split | None) -> None:
-        """`inner` is the training part, split again for validation."""
+    def save_split(self, split: Split, candidates: NDArray[np.int64], cuts: list[Split]) -> None:
+        """`cuts` are the training part, split again for validation."""
         arrays = _arrays_of(split) | {"candidates": candidates}
-        if inner:
-            arrays |= {f"{VALIDATION}{key}": array for key, array in _arrays_of(inner).items()}
+        for cut, inner in enumerate(cuts):
+            arrays |= {_prefix(cut) + key: array for key, array in _arrays_of(inner).items()}
         self._save_arrays("split.npz", arrays)
 
     def save_samples(self, samples: dict[str, NDArray[Any]]) -> None:
@@ -159,8 +160,8 @@ class StoredSplit:
             lists = np.load(self.lists.path, mmap_mode="r")
             _require(lists.dtype == list_type(items) and lists.ndim == 3)
             _require(lists.shape[:2] == (len(settings), users))
-            for slot in range(len(settings)):
-                own = self.lists.read(slot)
+            for place in range(len(settings)):
+                own = self.lists.read(place)
                 _require(own.min() >= -1 and own.max() < items)
         except _DAMAGE:
             return self.folder / name
@@ -185,16 +186,15 @@ class StoredSplit:
 
     def split(self) -> Split:
         with np.load(self.folder / "split.npz") as arrays:
-            own = {key: arrays[key] for key in arrays if not key.startswith(VALIDATION)}
-        return _split_of(own, self.key[1], self.results["summary"]["test_ratings_dropped"])
+            return _split_of(arrays, "", self.key[1])
 
-    def validation(self) -> Split | None:
-        """The training part as `tune` split it again."""
+    def validation(self) -> list[Split]:
+        """The training part, as it was split again for picking."""
+        cuts: list[Split] = []
         with np.load(self.folder / "split.npz") as arrays:
-            own = {
-                k.removeprefix(VALIDATION): arrays[k] for k in arrays if k.startswith(VALIDATION)
-            }
-        return _split_of(own, self.key[1], 0) if own else None
+            while f"{_prefix(len(cuts))}ids" in arrays:
+                cuts.append(_split_of(arrays, _prefix(len(cuts)), self.key[1]))
+        return cuts
 
     def candidates(self) -> NDArray[np.int64]:
         """Each user's number of candidates under the baseline's weights."""

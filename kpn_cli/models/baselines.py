@@ -1,7 +1,7 @@
 """Lists that ignore the user: the most liked items, and a random order."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,8 +46,6 @@ class Popular(Model):
     """The same order for everyone: by the item's number of ratings above 0."""
 
     class Parameters(Unpersonal):
-        select: Literal["popular"] = "popular"
-
         @property
         def role(self) -> str:
             return "popular"
@@ -101,8 +99,6 @@ class Random(Model):
     """The catalogue in a seeded order, which is another for each user."""
 
     class Parameters(Ordered):
-        select: Literal["random"] = "random"
-
         @property
         def role(self) -> str:
             return "random"

@@ -39,6 +39,11 @@ class Lists(NamedTuple):
         return CSR(starts_of(listed.sum(axis=1)), items, self.scores[setting][listed])
 
 
+def list_type(items: int) -> np.dtype[Any]:
+    """The narrowest type in which lists on so many items are stored."""
+    return np.dtype("<i2" if items < 2**15 else "<i4")
+
+
 def blank_lists(settings: int, users: int, n: int) -> Lists:
     shape = settings, users, n
     return Lists(np.empty(shape, np.int32), np.empty(shape), np.zeros(shape[:2], np.int64))

@@ -79,5 +79,5 @@ def validation(splits: Sequence[StoredSplit]) -> dict[tuple[str, int], float]:
     values = defaultdict(list)
     for stored in splits:
         for record in stored.results["tuning"]:
-            values[record["method"], record["k"]].append(record["value"])
+            values[record["method"], record["k"]].append(record.get("value", [*record.values()][2]))
     return {setting: float(np.array(found, float).mean()) for setting, found in values.items()}

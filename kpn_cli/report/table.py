@@ -1,16 +1,14 @@
 """A table, and its forms as CSV and as terminal text."""
 
-import csv
-import io
 import textwrap
 import unicodedata
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from kpn_cli.files import as_text_cell
+from kpn_cli.data.writing import as_csv
 from kpn_cli.report import wording
 from kpn_cli.report.run import Values
 
@@ -126,17 +124,6 @@ def best_rows(values: Values, lowest: bool = False) -> list[int]:
 
 def wrapped(text: str) -> str:
     return textwrap.fill(text, TEXT_WIDTH, break_on_hyphens=False)
-
-
-def as_csv(header: Sequence[Any], rows: Iterable[Sequence[Any]], form: str = ".12g") -> str:
-    def cell(value: Any) -> Any:
-        if isinstance(value, float):
-            return format(value, form) if value == value else ""
-        return as_text_cell(value) if isinstance(value, str) else value
-
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(cell, row) for row in (header, *rows))
-    return text.getvalue()
 
 
 def _aligned(texts: list[str], right: bool) -> list[str]:

@@ -1,16 +1,15 @@
 """The tables that every run writes."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
-import numpy as np
-
-from kpn_cli.experiment.tuning import CHOICE_METRICS
+from kpn_cli.experiment import tables
+from kpn_cli.experiment.record import open_record
 from kpn_cli.metrics.registry import METRICS
 from kpn_cli.report import wording
 from kpn_cli.report.analysis import Analysis
 from kpn_cli.report.paired import PairedTest
-from kpn_cli.report.run import DatasetResults, Run
-from kpn_cli.report.table import Column, Table, as_csv, best_rows, decimals
+from kpn_cli.report.run import Run
+from kpn_cli.report.table import Column, Table, best_rows, decimals
 
 
 def method_columns(run: Run, methods: Iterable[int], scope_in_csv: bool = True) -> list[Column]:
@@ -63,40 +62,8 @@ def metric_table(
     return Table(f"{a.dataset.tables}/{metric}", title, note, columns)
 
 
-def _setting_lines(run: Run, dataset: DatasetResults) -> Iterator[str]:
-    """A whole line at a time, since cell by cell would be a noticeable part of a fast run."""
-    cube = np.stack([dataset.values[metric] for metric in run.metrics], axis=-1)
-    numbers = ",%.12g" * len(run.metrics)
-    # Under `choose`, several rows may have picked one setting.
-    distinct = {
-        (seed, dataset.variants.get((seed, method), dataset.methods[method]), k): method
-        for seed, method, k in np.argwhere(dataset.present).tolist()
-    }
-    for (seed, name, k), method in distinct.items():
-        setting = as_csv([dataset.seeds[seed], name, dataset.ks[k] or ""], [])[:-1]
-        scope = run.config.methods[name].scope
-        users = dataset.splits[seed]["evaluated_users"][str(dataset.ks[k])]
-        for l, values in zip(dataset.lengths, cube[seed, method, k].tolist(), strict=True):
-            yield f"{setting},{l},{scope},{users}{(numbers % tuple(values)).replace('nan', '')}\n"
-
-
 def write_records(a: Analysis) -> None:
-    """Raw data: every tested setting and, under `choose`, the picks and all that was tried."""
-    header = as_csv(["seed", "method", "k", "l", "scope", "users", *a.run.metrics], [])
-    lines = "".join(_setting_lines(a.run, a.dataset))
-    a.run.folder.write(f"{a.dataset.tables}/settings.csv", header + lines)
-    if not a.run.config.choose:
-        return
-    picks = [one | pick for one in a.dataset.splits for pick in one["picks"] if not pick["among"]]
-    tried = [{"seed": one.key[1]} | row for one in a.splits for row in one.results["tuning"]]
-    for name, first, records in (
-        ("choice", ["seed", "goal"], picks),
-        ("validation", ["seed"], tried),
-    ):
-        if records:
-            keys = [*first, "method", "k", *CHOICE_METRICS]
-            rows = ([(one | {"k": one["k"] or None})[key] for key in keys] for one in records)
-            a.run.folder.write(f"{a.dataset.tables}/{name}.csv", as_csv(keys, rows))
+    tables.write_tables(open_record(a.run.folder))
 
 
 def write_tables(a: Analysis, more: Iterable[Table] = ()) -> None:

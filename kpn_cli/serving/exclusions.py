@@ -11,8 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from kpn_cli._kernels.csr import pair_keys
 from kpn_cli.config.datasets import ReadOptions
 from kpn_cli.data.ids import Ids
+from kpn_cli.data.interactions import Interactions
 from kpn_cli.data.list_files import complete_table, without_keys
 from kpn_cli.data.reading.archives import check_file
 from kpn_cli.data.reading.columns import EXCLUSIONS, cells_of
@@ -22,6 +24,8 @@ from kpn_cli.data.reading.opening import open_file
 from kpn_cli.data.reading.table import NAMES_LINE, Layout, Source
 from kpn_cli.data.reading.values import read_ids
 from kpn_cli.errors import KpnError, quoted
+from kpn_cli.files import expanded
+from kpn_cli.serving.arguments import ids_of
 
 log = logging.getLogger(__name__)
 
@@ -41,9 +45,18 @@ class Exclusions(NamedTuple):
     users: NDArray[np.int32] | None
     items: NDArray[np.int32]
 
-    @classmethod
-    def of_items(cls, ids: list[str]) -> "Exclusions":
-        return cls([], ids, None, np.arange(len(ids), dtype=np.int32))
+
+def exclusions_of(what: str, given: Any, users: Ids, items: Ids) -> Exclusions:
+    """From a file's path, a DataFrame or a list of items. `what` names the argument."""
+    if isinstance(given, str | Path):
+        return read_exclusions(expanded(given), users, items)
+    if hasattr(given, "columns"):
+        return read_exclusions(given, users, items)
+    return _of_items(ids_of(what, given))
+
+
+def _of_items(ids: list[str]) -> Exclusions:
+    return Exclusions([], ids, None, np.arange(len(ids), dtype=np.int32))
 
 
 def read_exclusions(given: Any, users: Ids, items: Ids) -> Exclusions:
@@ -58,7 +71,7 @@ def read_exclusions(given: Any, users: Ids, items: Ids) -> Exclusions:
             source = open_frame(given, "The DataFrame of items")
         table = complete_table(source, _layout(source, users, items)) if source.head else None
     if table is None:
-        return Exclusions.of_items([])
+        return _of_items([])
     item_ids, item_codes = read_ids(table, "item")
     user_ids, user_codes = read_ids(table, "user") if "user" in table.columns else ([], None)
     return Exclusions(user_ids, item_ids, user_codes, item_codes)
@@ -120,7 +133,28 @@ def _holds(ids: Ids, cells: list[str]) -> bool:
     return 2 * len(known) > len(cells) or not all(map(is_number, known))
 
 
-def item_numbers(given: Exclusions, items: Ids, what: str) -> NDArray[np.int64]:
+def restricted(
+    served: Interactions,
+    excluded: list[Exclusions],
+    only: Exclusions | None,
+    users: Ids,
+    items: Ids,
+) -> Interactions:
+    # The last entry takes the unknown items, whose number is -1.
+    allowed, pairs = np.full(len(served.catalog) + 1, not only), []
+    if only:
+        allowed[_item_numbers(only, items, "allowed item")] = True
+    for source in excluded:
+        numbers = _item_numbers(source, items, "exclusion")
+        if source.users is None:
+            allowed[numbers] = False
+        else:
+            rows = _user_numbers(source, Ids(served.user_ids), users)
+            pairs.append(pair_keys(rows, numbers)[(rows >= 0) & (numbers >= 0)])
+    return served.excluding(pairs, allowed[:-1])
+
+
+def _item_numbers(given: Exclusions, items: Ids, what: str) -> NDArray[np.int64]:
     """Each row's item, or -1 for one that no list could hold. A row is called `what`."""
     rows = items.numbers_of(given.item_ids)[given.items]
     if unknown := np.count_nonzero(rows < 0):
@@ -131,7 +165,7 @@ def item_numbers(given: Exclusions, items: Ids, what: str) -> NDArray[np.int64]:
     return rows
 
 
-def user_numbers(given: Exclusions, served: Ids, users: Ids) -> NDArray[np.int64]:
+def _user_numbers(given: Exclusions, served: Ids, users: Ids) -> NDArray[np.int64]:
     """Each row's place among the `served`, or -1. `users` are all that the model has."""
     is_unknown = np.array([one not in served and one not in users for one in given.user_ids], bool)
     if is_unknown.any():

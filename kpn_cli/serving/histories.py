@@ -5,6 +5,7 @@ A rating that `min_rating` drops becomes NaN: it is not scored from, and its ite
 
 import contextlib
 import logging
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,8 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli._kernels.csr import csr_of, pair_keys
+from kpn_cli._kernels.csr import CSR, csr_of, pair_keys
 from kpn_cli.config.datasets import DatasetSpec, ReadOptions
+from kpn_cli.data.ids import Ids
 from kpn_cli.data.interactions import Interactions
 from kpn_cli.data.paths import files_of
 from kpn_cli.data.preparation import combined, transformed
@@ -22,9 +24,8 @@ from kpn_cli.data.ratings import Ratings
 from kpn_cli.data.reading.archives import check_file
 from kpn_cli.data.reading.table import UnsettledError
 from kpn_cli.data.several_files import read_files
-from kpn_cli.errors import KpnError
+from kpn_cli.errors import KpnError, quoted
 from kpn_cli.files import expanded
-from kpn_cli.serving.recommender import Recommender
 
 log = logging.getLogger(__name__)
 
@@ -33,39 +34,70 @@ class Histories(NamedTuple):
     """One row for each user and item. `integer_ids` are the roles whose ids were integers.
 
     Unless they `are_rated`, the values mean nothing. A matrix numbers its rows from 0, so they
-    `are_anonymous`: never the model's users with those ids.
+    `are_anonymous`: never the model's users with those ids. Under `repeats: sum` or `count`, the
+    values `are_totals`.
     """
 
     rows: Ratings
     are_rated: bool
     are_anonymous: bool
+    are_totals: bool
     integer_ids: frozenset[str]
 
 
-def read_histories(model: Recommender, source: Any) -> Histories:
-    """From a file, a DataFrame or a sparse matrix."""
-    spec = DatasetSpec.checked(model.dataset | {"path": "histories"})
+def read_histories(keys: dict[str, Any], source: Any) -> Histories:
+    """From a file, a DataFrame or a sparse matrix, by the `keys` of the model's dataset."""
+    spec = DatasetSpec.checked(keys | {"path": "histories"})
     reading = _in_either_form(source, spec)
     are_rated = spec.repeats == "count" or any(
         reading.how.get(f"{role} column", "none") != "none" for role in ("rating", "event")
     )
     rows = combined(reading.ratings, spec.repeats)
     if are_rated:
-        rows = replace(rows, values=_prepared(model, rows.values))
-    return Histories(rows, are_rated, hasattr(source, "tocoo"), reading.integer_ids)
+        rows = replace(rows, values=prepared(keys, rows.values))
+    return Histories(
+        rows, are_rated, hasattr(source, "tocoo"), spec.repeats != "last", reading.integer_ids
+    )
 
 
-def interactions_of(model: Recommender, given: Histories, known: NDArray[np.int64]) -> Interactions:
-    """`known` has each user's training row, or -1. A known user's rows add to their stored ones.
+def of_basket(train: Interactions, items: Ids, ratings: Mapping[str, float]) -> Interactions:
+    """One visitor's history. Unknown items are counted, and passed over."""
+    known = {items.number(item): rating for item, rating in ratings.items()}
+    if known.pop(-1, None) is not None:
+        unknown = [item for item in ratings if item not in items]
+        log.warning(
+            f"{len(unknown):,} of the basket's {len(ratings):,} items, such as "
+            f"{quoted(unknown[0])}, have no ratings and are passed over.{items.hint(unknown)}"
+        )
+    numbers = sorted(known)
+    values = np.array([known[number] for number in numbers], float)
+    row = CSR(np.array([0, len(numbers)]), np.array(numbers, np.uint32), values)
+    return _visitors(train, ["basket"], row)
 
-    Unknown items are counted, and passed over.
+
+def _visitors(train: Interactions, user_ids: list[str], rows: CSR) -> Interactions:
+    if not (dropped := np.isnan(rows.values)).any():
+        return train.visitors(user_ids, rows)
+    return replace(train.visitors(user_ids, rows.only(~dropped)), excluded=rows)
+
+
+def with_stored(
+    train: Interactions,
+    catalog: Ids,
+    given: Histories,
+    known: NDArray[np.int64],
+    unrated: NDArray[np.float64],
+) -> Interactions:
+    """A known user's rows add to their stored ones. Unknown items are counted, and passed over.
+
+    `known` has each user's training row, or -1, and `unrated` their rating for a row without one.
     """
-    train, rows, height = model.train, given.rows, len(known)
-    items = model.items.numbers_of(rows.item_ids)[rows.items]
+    rows, height = given.rows, len(known)
+    items = catalog.numbers_of(rows.item_ids)[rows.items]
     if (unknown := items < 0).any():
         log.warning(
             f"{unknown.sum():,} of the histories' {len(items):,} items have no ratings and are "
-            f"passed over.{model.items.hint(rows.item_ids)}"
+            f"passed over.{catalog.hint(rows.item_ids)}"
         )
     # 12 and 12.0 may both stand for one item.
     _, first = np.unique(pair_keys(rows.users, items.clip(0))[~unknown], return_index=True)
@@ -75,10 +107,8 @@ def interactions_of(model: Recommender, given: Histories, known: NDArray[np.int6
     places = stored.find(new)
     earlier, values = np.append(stored.values, np.nan)[places], new.values
     if not given.are_rated:
-        # Beside stored ratings, a 1 could be a dislike.
-        usual = np.where(known[new.owners()] >= 0, model.liked_rating, model.basket_rating)
-        values = np.where(places >= 0, earlier, usual)
-    elif model.dataset.get("repeats", "last") != "last":
+        values = np.where(places >= 0, earlier, unrated[new.owners()])
+    elif given.are_totals:
         # The rows may be the latest alone or all of them, and buying more lowers no total.
         values = np.where(values > 0, np.fmax(values, earlier), values)
     differs = (values != earlier) & ~(np.isnan(values) & (places < 0))
@@ -90,7 +120,7 @@ def interactions_of(model: Recommender, given: Histories, known: NDArray[np.int6
         np.append(rest.values, values),
         height,
     )
-    visitors = model.visitors(rows.user_ids, merged)
+    visitors = _visitors(train, rows.user_ids, merged)
     return replace(visitors, numbers=np.where(has_changed, -1, known), former_numbers=known)
 
 
@@ -148,14 +178,9 @@ def _without_unread_ratings(reading: Reading, spec: DatasetSpec) -> Reading:
     return reading._replace(ratings=rows, how=reading.how | {"rating column": "none"})
 
 
-def prepared_basket(model: Recommender, items: list[str], values: list[float]) -> dict[str, float]:
-    """Under `repeats: count`, the values are the counts."""
-    return dict(zip(items, _prepared(model, np.array(values)).tolist(), strict=True))
-
-
-def _prepared(model: Recommender, values: NDArray[np.float64]) -> NDArray[np.float64]:
-    transform = model.dataset.get("transform", "none")
-    kept = values >= model.dataset.get("min_rating", -np.inf)
+def prepared(keys: dict[str, Any], values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """By the `keys` of the model's dataset. Under `repeats: count`, the values are the counts."""
+    transform, kept = keys.get("transform", "none"), values >= keys.get("min_rating", -np.inf)
     if transform == "log" and (values[kept] < 0).any():
         raise KpnError("the model takes the logarithms of ratings, so they must be 0 or more.")
     return np.where(kept, transformed(values * kept, transform), np.nan)

@@ -9,9 +9,10 @@ the content     arrays in NumPy's .npy format: JSON as bytes, and then those tha
 import hashlib
 import json
 import os
+from collections.abc import Callable
 from io import BufferedReader
 from pathlib import Path
-from typing import Annotated, Any, BinaryIO
+from typing import Annotated, Any, BinaryIO, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.lib.format import read_array, write_array
@@ -25,14 +26,32 @@ from kpn_cli.config.experiment import Seed
 from kpn_cli.config.grid import GridError, expand
 from kpn_cli.config.methods import ALGORITHMS, Setting
 from kpn_cli.data.interactions import Interactions
-from kpn_cli.errors import KpnError, quoted
+from kpn_cli.errors import Argument, KpnError, quoted
 from kpn_cli.files import replacing
 from kpn_cli.models.learned import Learned
-from kpn_cli.serving.recommender import Recommender
-from kpn_cli.workers import Threads
 
 FORMAT_VERSION = 1
 _START = b"kpn model "
+
+
+Model = TypeVar("Model")
+
+
+class Contents(NamedTuple):
+    """What a model is made from.
+
+    `other_users` are those whom the training part lacks. `dropped` has a row for each training user
+    and then each of those: the items that they have a row for, but no training rating. `dataset`
+    has the keys by which the ratings were read, and histories will be.
+    """
+
+    setting: Setting
+    train: Interactions
+    other_users: list[str]
+    dropped: CSR
+    dataset: dict[str, Any]
+    integer_ids: frozenset[str]
+    learned: Learned
 
 
 class _Description(BaseModel):
@@ -71,7 +90,7 @@ class _Hashing:
         self.file.write(data)
 
 
-def save(model: Recommender, path: Path) -> None:
+def save(model: Contents, path: Path) -> None:
     train, (name, k, method) = model.train, model.setting
     arrays: dict[str, Any] = {"item_ties": train.catalog.ties} | {
         f"learned.{n}": a for n, a in model.learned.arrays.items()
@@ -90,7 +109,7 @@ def save(model: Recommender, path: Path) -> None:
         dataset=model.dataset,
         integer_ids=sorted(model.integer_ids),
         user_ids=train.user_ids,
-        other_user_ids=model.others,
+        other_user_ids=model.other_users,
         item_ids=train.catalog.ids,
         item_names=train.catalog.names,
         arrays=list(arrays),
@@ -106,14 +125,15 @@ def save(model: Recommender, path: Path) -> None:
         file.write(length.to_bytes(8, "little") + content.digest.digest())
 
 
-def load(path: Path, threads: Threads) -> Recommender:
+def load(path: Path, build: Callable[[Contents], Model]) -> Model:
+    """The learned arrays are checked only as `build` asks for them."""
     try:
         with path.open("rb") as file:
             _check(file, path)
             text = read_array(file, allow_pickle=False).tobytes()
             description = _Description.model_validate(json.loads(text), strict=True)
             arrays = {name: read_array(file, allow_pickle=False) for name in description.arrays}
-        return _restored(description, arrays, threads)
+        return build(_restored(description, arrays))
     except OSError as error:
         raise KpnError(f"{path} cannot be read: {error.strerror}.") from None
     except (ValueError, LookupError, TypeError, AttributeError, GridError) as error:
@@ -141,18 +161,18 @@ def _check(file: BufferedReader, path: Path) -> None:
     file.seek(start)
 
 
-def _restored(
-    description: _Description, arrays: dict[str, NDArray[Any]], threads: Threads
-) -> Recommender:
+def _restored(description: _Description, arrays: dict[str, NDArray[Any]]) -> Contents:
     (method,) = expand({"stored": description.parameters}, {}, 1, {"stored": True}).values()
     loaded = plugins.sources_of([method])
     for name, source in description.plugins.items():
         if loaded.get(name) != source:
             state = "has changed since the fit" if name in loaded else "is not loaded"
             raise KpnError(
-                f"the model's plug-in {quoted(name)} {state}. Give its file after --plugin."
+                f"the model's plug-in {quoted(name)} {state}. Load it with ",
+                Argument("plugin"),
+                ".",
             )
-    if method.algorithm not in ALGORITHMS or method.role == "given":
+    if method.algorithm not in ALGORITHMS or method.algorithm == "lists":
         raise ValueError("its method cannot recommend")
     if method.uses_k and not description.k:
         raise ValueError("its method lacks k")
@@ -173,8 +193,8 @@ def _restored(
     learned = {n.removeprefix("learned."): a for n, a in arrays.items() if n.startswith("learned.")}
     setting = Setting(description.method, description.k, method)
     integers = frozenset(description.integer_ids)
-    return Recommender(
-        setting, train, others, dropped, description.dataset, integers, threads, Learned(learned)
+    return Contents(
+        setting, train, others, dropped, description.dataset, integers, Learned(learned)
     )
 
 

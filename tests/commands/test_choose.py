@@ -10,7 +10,8 @@ import pytest
 from running import records, synthetic_rows, write_config, write_rows
 
 from kpn_cli import api
-from kpn_cli.experiment.tuning import accurate_and_diverse
+from kpn_cli.config.methods import Method, Setting
+from kpn_cli.experiment.trials import Goal, Part, Trial, select
 
 LOSS = 0.15
 CHOOSE = {"choose": {"loss": LOSS, "l": 4}, "split": {"validation_fraction": 0.25}, "k": [5, 30]}
@@ -102,7 +103,12 @@ def test_no_test_rating_changes_a_pick(kpn, given):
     ],
 )
 def test_a_loss_of_exactly_2_percent_and_ties(ndcg, gini, picks):
-    assert accurate_and_diverse(np.array(ndcg), np.array(gini), 0.02) == picks
+    trials = [
+        Trial(Setting("m", k, Method()), Part(0, "validation"), {("ndcg", 5): a, ("gini", 5): g})
+        for k, (a, g) in enumerate(zip(ndcg, gini, strict=True))
+    ]
+    goals = (Goal("", "ndcg", 5, "gini", loss) for loss in (None, 0.02))
+    assert tuple(select(trials, goal).k for goal in goals) == picks
 
 
 def test_memory_limit_leaves_out_and_names(kpn, shop):

@@ -3,7 +3,7 @@
 import pytest
 from running import write_config
 
-from kpn_cli.experiment import capacity, memory
+from kpn_cli import memory
 
 RECOMMEND = ["recommend", "small.yaml", "--method", "m", "--k", 2, "-l", 1]
 
@@ -36,7 +36,7 @@ def test_a_containers_limit_counts_and_its_file_cache_is_available(
 
 
 def test_the_neighbours_that_items_draw_count_in_recommend_too(kpn, shop, monkeypatch):
-    monkeypatch.setattr(capacity, "available_memory", lambda: 600_000)
+    monkeypatch.setattr(memory, "available_memory", lambda: 600_000)
     method = {"select": "uniform", "orientation": "item"}
     write_config(methods={"m": method})
     kpn(*RECOMMEND)

@@ -102,9 +102,26 @@ def test_a_name_can_give_any_values(loaded):
         "F:l2=1": "no method",
         "E:l2": "with its value",
         "E:l2=1:l2=2": "given once",
-        "E:l2=1:k=2": "after --k",
+        "E:l2=1:k=2": "gives k, so leave out `k`",
         "E:l2=-1": "greater than 0",
         "E:l2=1:l3=1": "unknown key",
     }.items():
         with pytest.raises(KpnError, match=message):
             setting_named(config, name, 1)
+
+
+def test_k_goes_into_a_methods_name_like_any_parameter(kpn, shop):
+    command = ["recommend", "small.yaml", "-l", 3, "--method"]
+    assert (
+        kpn(*command, "Exp:k=7:rate=1/k").stdout == kpn(*command, "Exp:rate=1/k", "--k", 7).stdout
+    )
+    assert "leave out --k" in kpn(*command, "Exp:k=7", "--k", 7, fails=True).stderr
+
+
+def test_a_fit_needs_only_a_method_and_data(kpn, shop):
+    Path("fit.yaml").write_text(
+        "datasets: [{name: shop, path: shop.csv}]\nmethods: {m: {select: nearest}}"
+    )
+    kpn("fit", "fit.yaml", "--method", "m:k=5", "--out", "model")
+    assert "needs --k" in kpn("fit", "fit.yaml", "--method", "m", "--out", "x", fails=True).stderr
+    assert "list_lengths: this key is required" in kpn("run", "fit.yaml", fails=True).stderr

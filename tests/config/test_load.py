@@ -59,7 +59,7 @@ def test_a_method_overrides_the_model_even_with_a_default_value(load):
     shared, own, _ = config.methods.values()
     assert (shared.similarity, shared.pool) == ("pearson", 50)
     assert (own.similarity, own.pool) == ("cosine", None)
-    assert [one.key for one in config.settings] == [("k-NN", 5), ("own", 2), ("own", 9), ("top", 5)]
+    assert [one.key for one in config.settings] == [("k-NN", 5), ("own", 2), ("own", 9), ("top", 0)]
     assert Config.of(config.as_json()) == config
 
 

@@ -10,7 +10,7 @@ from reference.bridge import engine_of
 from running import write_config
 from scipy.sparse import csr_matrix
 
-from kpn_cli.experiment import capacity
+from kpn_cli import memory
 
 STARS = examples.ratings(2, 60, 45, 15)
 # Without ties, which a peer breaks in its own way.
@@ -93,7 +93,7 @@ def test_ease_on_paper():
 def test_ease_refuses_what_cannot_fit_with_its_estimate(kpn, shop, monkeypatch):
     """8 bytes x 120 items x (120 + 2,000) for the inverse and its panels."""
     write_config(methods={"EASE": {"algorithm": "ease"}})
-    monkeypatch.setattr(capacity, "available_memory", lambda: 1_000_000)
+    monkeypatch.setattr(memory, "available_memory", lambda: 1_000_000)
     for command in (["run"], ["recommend", "--method", "EASE", "-l", 1]):
         message = kpn(*command, "small.yaml", fails=True).stderr
         assert "EASE needs about 2.0 MB of memory, and 1.0 MB is available" in message

@@ -10,11 +10,10 @@ from kpn_cli.config.load import load_config
 from kpn_cli.data.ratings import Ratings
 from kpn_cli.data.splits import numbered
 from kpn_cli.experiment.folder import RunFolder
-from kpn_cli.experiment.listing import groups_of
 from kpn_cli.metrics.registry import METRICS
 from kpn_cli.metrics.tally import Tally
 from kpn_cli.metrics.truth import Truth
-from kpn_cli.models.balanced import fit_setting
+from kpn_cli.models.fitting import fit_setting, groups_of
 from kpn_cli.models.learned import Learned
 from kpn_cli.ranking.top_n import blank_lists
 from kpn_cli.workers import Threads
@@ -58,9 +57,10 @@ class Engine:
     """All of a config's settings, fitted."""
 
     def __init__(self, config, train, jobs=1):
-        self.train, self.settings = train, config.settings
-        groups = [group for group in groups_of(self.settings) if any(group.slots)]
-        self.fits = [(group.slots, group.fit(train, Threads(jobs))) for group in groups]
+        self.train = train
+        self.settings = [s._replace(k=k) for s in config.settings for k in config.shown_at(s)]
+        groups = [group for group in groups_of(self.settings) if any(group.places)]
+        self.fits = [(group.places, group.fit(train, Threads(jobs))) for group in groups]
         self.fits += [
             ([[slot]], fit_setting(one, train, Threads(jobs), Learned())[0])
             for slot, one in enumerate(self.settings)

@@ -172,7 +172,7 @@ def test_a_tuned_run_on_folds(reported, rows):
     )
     tuned = {row["method"]: row for row in rows(folder / "tables/shop/tuned_k.csv")}
     for stored in RunFolder(folder).finished_splits():
-        chosen = {one["method"]: one["k"] for one in stored.results["tuning"] if one["chosen"]}
+        chosen = {name: k for name, k in stored.settings if name != "popular"}
         assert {name: int(row[f"seed_{stored.key[1]}"]) for name, row in tuned.items()} == chosen
     tests = rows(folder / "tables/shop/paired_tests.csv")
     assert [(row["method"], row["k"]) for row in tests] == [("b", ""), ("top", "")]

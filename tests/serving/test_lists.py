@@ -11,6 +11,9 @@ from reference.bridge import as_frame, rows_of
 from running import records, write_config, write_plugin, write_rows
 
 from kpn_cli import api, plugins
+from kpn_cli.models.fitting import fit_setting
+from kpn_cli.models.learned import Learned
+from kpn_cli.workers import Threads
 
 K = 6
 # Without ties, so that a dense formula needs no tie order.
@@ -149,7 +152,7 @@ def test_unknown_items_and_empty_baskets(kpn, name, model):
     assert "'I1' is spelt 'i1'" in kpn(*command, "--fallback", "popular").stderr
     passed_over = kpn(*command[:-1], "new", "--basket", "i2").stderr
     assert "1 of the basket's 2 items, such as 'new'" in passed_over
-    with pytest.raises(api.KpnError, match=r"the basket has no items\. --fallback popular"):
+    with pytest.raises(api.KpnError, match=r"the basket has no items\. `fallback='popular'`"):
         model.recommend_for([])
     keys = {key: value for key, value in METHODS[name].items() if key == "half_life"}
     config = {"list_lengths": 1, "methods": {"p": {"select": "popular"} | keys}}
@@ -205,9 +208,9 @@ def test_the_reasons_are_the_largest_terms_of_the_score(name, model):
 
 @pytest.mark.parametrize("name", ["item", "EASE", "wide-EASE", "RP3beta"])
 def test_all_the_contributions_add_up_to_the_score_before_its_discount(name, model):
-    inner = model._model
-    lists, catalog = inner.lists(inner.train, 5), inner.train.catalog
-    terms = inner.plain.explain(inner.train, lists).items
+    fitted, plain = fit_setting(model.setting, model.train, Threads(1), Learned())
+    lists, catalog = fitted.top_n(model.train, 5).as_csr(0), model.train.catalog
+    terms = plain.explain(model.train, lists).items
     discount = catalog.popularity[lists.columns] ** METHODS[name].get("popularity_discount", 0)
     assert terms.per_row(np.add, terms.values) / discount == pytest.approx(lists.values)
 

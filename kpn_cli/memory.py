@@ -6,6 +6,8 @@ from pathlib import Path, PurePosixPath
 
 import psutil
 
+from kpn_cli.errors import KpnError
+
 _OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # By a control group's controller, which is empty in version 2: its limit, its use, and the prefix
 # of the statistics that include its subgroups.
@@ -39,3 +41,17 @@ def _left_in_control_groups() -> Iterator[int]:
                 left = int((folder / limit).read_text()) - int((folder / used).read_text())
                 words = (folder / "memory.stat").read_text().split()
                 yield left + sum(int(words[words.index(prefix + key) + 1]) for key in _FILE_CACHE)
+
+
+def check_memory(needed: int, what: str, *advice: object) -> None:
+    if needed > (available := available_memory()):
+        raise KpnError(
+            f"{what} needs about {size_of(needed)} of memory, and {size_of(available)} is "
+            "available. Use ",
+            *advice,
+            ".",
+        )
+
+
+def size_of(count: int) -> str:
+    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:,.1f} MB"

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from kpn_cli._kernels.csr import CSR, stacked, starts_of
 from kpn_cli.data.interactions import Interactions
 from kpn_cli.experiment.evaluation import Evaluation
-from kpn_cli.experiment.listing import Group, comparison_groups
 from kpn_cli.metrics.overlap import rank_correlations
 from kpn_cli.metrics.tally import ratio
 from kpn_cli.models.baselines import by_rank
+from kpn_cli.models.fitting import Group
 from kpn_cli.models.interface import ItemScorer, Queries
 from kpn_cli.workers import Workers, blocks_of, in_order
 
@@ -22,7 +22,7 @@ _MANY_METHODS = 15
 _ANSWERS_PER_BLOCK = 3_000_000
 
 
-class Comparison(NamedTuple):
+class _Compared(NamedTuple):
     """Each compared setting's group and sign; and each fit, with its settings' places here."""
 
     train: Interactions
@@ -31,14 +31,22 @@ class Comparison(NamedTuple):
     fits: list[tuple[ItemScorer, list[list[int]]]]
 
 
+def comparison_groups(settings: Sequence[tuple[str, int]]) -> NDArray[np.int64]:
+    """A number per setting. Methods are compared at equal k, or all at once if each has one k."""
+    names, ks = zip(*settings, strict=True)
+    if len(set(names)) == len(names):
+        return np.zeros(len(names), np.int64)
+    return np.unique(ks, return_inverse=True)[1]
+
+
 def agreement(
-    slots: Sequence[int],
+    places: Sequence[int],
     fits: Sequence[tuple[Group, Any]],
     evaluation: Evaluation,
     workers: Workers,
 ) -> NDArray[np.float64]:
     """[i, j]: how method j orders the top items of method i, in the mean over k and users."""
-    settings = [evaluation.settings[slot] for slot in slots]
+    settings = [evaluation.settings[place] for place in places]
     if len(names := list(dict(settings))) == 1:
         return np.ones((1, 1))
     most = min(USERS, -(-USERS * _MANY_METHODS // len(names)))
@@ -47,16 +55,19 @@ def agreement(
     if not len(users):
         return np.full((len(names), len(names)), np.nan)
     # A list is all padding for a user who doesn't count at its k.
-    lists = np.stack([evaluation.lists.read(np.s_[slot, users, :TOP]) for slot in slots])
+    lists = np.stack([evaluation.lists.read(np.s_[place, users, :TOP]) for place in places])
     for own, (_, k) in zip(lists, settings, strict=True):
         own[~np.isin(users, counted[k])] = -1
-    place = {slot: at for at, slot in enumerate(slots)}
-    comparison = Comparison(
+    position = {place: at for at, place in enumerate(places)}
+    comparison = _Compared(
         evaluation.split.train,
         comparison_groups(settings),
         np.array([evaluation.config.methods[name].sign for name, _ in settings]),
         [
-            (fitted, [[place[slot] for slot in own if slot in place] for own in group.slots])
+            (
+                fitted,
+                [[position[place] for place in own if place in position] for own in group.places],
+            )
             for group, fitted in fits
             if isinstance(fitted, ItemScorer)
         ],
@@ -77,21 +88,21 @@ def _as_csr(lists: NDArray[np.int32]) -> CSR:
     return by_rank(starts_of((lists >= 0).sum(axis=1)), lists[lists >= 0].astype(np.uint32))
 
 
-def _correlate_block(comparison: Comparison, block: Any) -> list[tuple[Any, NDArray[np.float64]]]:
+def _correlate_block(comparison: _Compared, block: Any) -> list[tuple[Any, NDArray[np.float64]]]:
     """For each group of settings that are compared: those, and the coefficients [user, i, j]."""
     (users, lists), group_of = block, comparison.groups
     groups = [np.flatnonzero(group_of == group) for group in range(group_of.max() + 1)]
     asked = [_as_csr(lists[own].transpose(1, 0, 2).reshape(len(users), -1)) for own in groups]
     items, histories = stacked(asked), comparison.train.select(users)
     scores: dict[int, NDArray[np.float64]] = {}
-    for fitted, places in comparison.fits:
+    for fitted, positions in comparison.fits:
         # Lists that ignore k are compared in several groups, one in each turn.
-        for turn in range(max(map(len, places))):
-            wanted = {slot: own[turn] for slot, own in enumerate(places) if turn < len(own)}
-            first_rows = np.full(len(places), -1)
+        for turn in range(max(map(len, positions))):
+            wanted = {place: own[turn] for place, own in enumerate(positions) if turn < len(own)}
+            first_rows = np.full(len(positions), -1)
             first_rows[list(wanted)] = group_of[list(wanted.values())] * len(users)
             found = fitted.item_scores(histories, Queries(items, first_rows))
-            scores |= {at: found[slot] for slot, at in wanted.items()}
+            scores |= {at: found[place] for place, at in wanted.items()}
 
     results = []
     for members, queries in zip(groups, asked, strict=True):

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kpn_cli.data.splits import Split
-from kpn_cli.experiment.listing import Group, comparison_groups
+from kpn_cli.models.fitting import Group
 from kpn_cli.models.interface import RatingPredictor
+from kpn_cli.paper.agreement import comparison_groups
 from kpn_cli.workers import Workers, blocks_of, in_order
 
 
@@ -23,18 +24,18 @@ def decomposition(
     `predicted` is the share of the test ratings that it predicts. The errors are means over the
     `compared` test ratings: those that every such setting of its comparison group predicts.
     """
-    predictors = [(g.slots, fitted) for g, fitted in fits if isinstance(fitted, RatingPredictor)]
+    predictors = [(g.places, fitted) for g, fitted in fits if isinstance(fitted, RatingPredictor)]
     shared = split, predictors, comparison_groups(settings)
     blocks = in_order(workers, _sum_block, shared, blocks_of(len(split.train)))
     records = []
-    for slot in sorted(blocks[0]):
+    for place in sorted(blocks[0]):
         predicted, compared, squared, own, shared_part = np.sum(
-            [b[slot] for b in blocks], 0
+            [b[place] for b in blocks], 0
         ).tolist()
         records.append(
             {
-                "method": settings[slot][0],
-                "k": settings[slot][1],
+                "method": settings[place][0],
+                "k": settings[place][1],
                 "predicted": predicted / len(split.test.values),
                 "compared": int(compared),
                 "rmse": (squared / compared) ** 0.5 if compared else None,
@@ -49,20 +50,20 @@ def _sum_block(shared: Any, users: NDArray[np.int64]) -> dict[int, list[float]]:
     split, predictors, groups = shared
     histories, test = split.train.select(users), split.test.select(users)
     parts = {
-        slot: errors
-        for slots, fitted in predictors
+        place: errors
+        for places, fitted in predictors
         for at, errors in fitted.errors(histories, test).items()
-        for slot in slots[at]
+        for place in places[at]
     }
-    predicted = {slot: ~np.isnan(errors[0]) for slot, errors in parts.items()}
+    predicted = {place: ~np.isnan(errors[0]) for place, errors in parts.items()}
     by_all: dict[int, Any] = {}
-    for slot, found in predicted.items():
-        by_all[groups[slot]] = by_all.get(groups[slot], True) & found
+    for place, found in predicted.items():
+        by_all[groups[place]] = by_all.get(groups[place], True) & found
     return {
-        slot: [
-            predicted[slot].sum(),
-            by_all[groups[slot]].sum(),
-            *errors[:, by_all[groups[slot]]].sum(axis=1),
+        place: [
+            predicted[place].sum(),
+            by_all[groups[place]].sum(),
+            *errors[:, by_all[groups[place]]].sum(axis=1),
         ]
-        for slot, errors in parts.items()
+        for place, errors in parts.items()
     }

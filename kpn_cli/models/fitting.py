@@ -1,0 +1,190 @@
+"""From settings of any model to everyone's lists: fitting them in groups, and balancing them."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kpn_cli.config.methods import Method, Setting, model_class
+from kpn_cli.data.interactions import Interactions
+from kpn_cli.errors import KpnError, quoted
+from kpn_cli.memory import check_memory
+from kpn_cli.models.interface import Diagnosing, Fitted
+from kpn_cli.models.learned import Learned
+from kpn_cli.ranking.balance import Balance, Items, Scores, candidates_needed, reordered, solve
+from kpn_cli.ranking.top_n import Lists, blank_lists, list_type
+from kpn_cli.workers import Workers, block_size, blocks_of, in_order
+
+# Balancing holds everyone's candidates at 12 bytes each, so larger groups are fitted in parts.
+_MOST_CANDIDATES = 60_000_000
+
+
+class Balancing(NamedTuple):
+    """A `method` that balances the lists of a group's setting number `base`."""
+
+    base: int
+    method: Method
+    places: list[int]
+
+
+class Group(NamedTuple):
+    """Settings without `balance` that are fitted together.
+
+    `places[i]` are the places, among the settings that were asked for, of those that have the
+    lists of `settings[i]`. Those that balance such lists are in `balancings`, with their places.
+    """
+
+    settings: list[Setting]
+    places: list[list[int]]
+    balancings: list[Balancing]
+
+    def fit(self, train: Interactions, workers: Workers, learned: Learned | None = None) -> Fitted:
+        model = model_class(self.settings[0].parameters.algorithm)(workers, learned)
+        return model.fit(train, self.settings)
+
+    @property
+    def bases(self) -> list[int]:
+        return sorted({one.base for one in self.balancings})
+
+    @property
+    def depth(self) -> int:
+        """How many candidates a user needs for balancing."""
+        return max((candidates_needed(b.method.balance_top) for b in self.balancings), default=0)
+
+    @property
+    def sources(self) -> dict[int, int]:
+        """For each place, the number of the setting from which its lists come."""
+        served = [*enumerate(self.places), *((b.base, b.places) for b in self.balancings)]
+        return {place: base for base, places in served for place in places}
+
+
+def groups_of(settings: Sequence[Setting], users: int = 1) -> list[Group]:
+    """Settings that differ only in `balance`, or in a k that they ignore, share one fit."""
+    by_fit: dict[Any, dict[Any, list[int]]] = {}
+    for place, (_, k, method) in enumerate(settings):
+        by_balance = by_fit.setdefault((method.unbalanced, k * method.uses_k), {})
+        balance = (method.balance, method.balance_top) if method.balance else None
+        by_balance.setdefault(balance, []).append(place)
+    groups: dict[Any, list[Group]] = {}
+    for (method, _), by_balance in by_fit.items():
+        setting = settings[next(iter(by_balance.values()))[0]]._replace(parameters=method)
+        key = method.algorithm, model_class(method.algorithm).group_of(setting)
+        alike = groups.setdefault(key, [])
+        if not alike or len(alike[-1].bases) * alike[-1].depth * users > _MOST_CANDIDATES:
+            alike.append(Group([], [], []))
+        group = alike[-1]
+        group.places.append(by_balance.pop(None, []))
+        for places in by_balance.values():
+            balanced = settings[places[0]].parameters
+            group.balancings.append(Balancing(len(group.settings), balanced, places))
+        group.settings.append(setting)
+    return [group for alike in groups.values() for group in alike]
+
+
+def memory_needed(settings: Sequence[Setting], counts: Mapping[str, int]) -> int:
+    """Bytes for the ratings in their several forms, and for each algorithm's largest group.
+
+    Refuses a setting that cannot fit by itself.
+    """
+    most: dict[str, int] = {}
+    for group in groups_of(settings, counts["users"]):
+        name, _, method = group.settings[0]
+        needed = model_class(method.algorithm).memory(counts, group.settings)
+        if len(group.settings) == 1 or not method.uses_k:
+            check_memory(needed, name, "fewer users or items: see `min_item_ratings`")
+        needed += 12 * len(group.bases) * group.depth * counts["users"]
+        most[method.algorithm] = max(needed, most.get(method.algorithm, 0))
+    return 100 * counts["ratings"] + sum(most.values())
+
+
+def _list_block(shared: tuple[Fitted, Interactions, int, list[int]], users: Any) -> Lists:
+    """Only what is needed travels back: small item numbers, and the scores to be balanced."""
+    fitted, train, length, bases = shared
+    items, scores, candidates = fitted.top_n(train.select(users), length)
+    return Lists(items.astype(list_type(len(train.catalog)), copy=False), scores[bases], candidates)
+
+
+def list_everyone(
+    group: Group,
+    fitted: Fitted,
+    train: Interactions,
+    length: int,
+    workers: Workers,
+    take_block: Callable[[slice, Lists], Any],
+    take_balance: Callable[[Balancing, Balance, Items, Scores], Any],
+) -> list[Any]:
+    """Hands over the plain lists block by block, and then each balance with its plain lists.
+
+    Returns what `take_balance` returns.
+    """
+    size, bases = len(train.catalog), group.bases
+    depth = min(max(length, group.depth), size)
+    plain = blank_lists(len(bases), len(train), depth)
+    blocks = blocks_of(len(train), block_size(len(train), len(group.settings) * depth))
+    for at, lists in workers.map(_list_block, (fitted, train, depth, bases), blocks):
+        users = slice(blocks[at][0], blocks[at][-1] + 1)
+        plain.items[:, users], plain.scores[:, users] = lists.items[bases], lists.scores
+        take_block(users, lists)
+
+    def balanced(_: None, balancing: Balancing) -> Any:
+        at, method = bases.index(balancing.base), balancing.method
+        balance = solve(plain.items[at], plain.scores[at], method.balance, method.balance_top, size)
+        return take_balance(balancing, balance, plain.items[at], plain.scores[at])
+
+    return in_order(workers.local, balanced, None, group.balancings)
+
+
+def fit_setting(
+    setting: Setting, train: Interactions, workers: Workers, learned: Learned
+) -> tuple[Fitted, Fitted]:
+    """The model that makes the setting's lists, and the plain one under it."""
+    (group,), method, size = groups_of([setting]), setting.parameters, len(train.catalog)
+    plain = group.fit(train, workers, learned)
+    if not method.balance:
+        return plain, plain
+
+    @functools.cache
+    def solved() -> Balance:
+        return list_everyone(group, plain, train, 0, workers, _drop, lambda _, one, *__: one)[0]
+
+    shape = len(train), min(method.balance_top, size)
+    chosen = learned.dense("balance.chosen", shape, lambda: solved().chosen, np.int32)
+    prices = learned.dense("balance.prices", (size,), lambda: solved().prices)
+    balance = Balance.of(chosen, prices, method.balance)
+    return _Balanced(plain, balance, min(group.depth, size)), plain
+
+
+def _drop(users: slice, lists: Lists) -> None:
+    """A single setting keeps no plain lists."""
+
+
+class _Balanced(NamedTuple):
+    """Everyone's choice is made in the fit, so a list is the same whoever else is asked for."""
+
+    plain: Fitted
+    balance: Balance
+    depth: int
+
+    def top_n(self, histories: Interactions, n: int) -> Lists:
+        (items,), (scores,), candidates = self.plain.top_n(histories, max(n, self.depth))
+        items, scores = reordered(items, scores, histories.numbers, self.balance, n)
+        return Lists(items[None], scores[None], candidates)
+
+
+def obstacle(fitted: Fitted, setting: int, train: Interactions) -> str:
+    """Why a setting that lists nothing could list nothing at any k; else empty."""
+    if (train.ratings.sizes == len(train.catalog)).all():
+        return "every user has rated every item"
+    return fitted.obstacle(setting) if isinstance(fitted, Diagnosing) else ""
+
+
+def no_lists(name: str, obstacle: str) -> str:
+    """Raises where there is an obstacle. Otherwise empty lists are a result, which it explains."""
+    start = f"the method {quoted(name)} makes no list for anyone"
+    if obstacle:
+        raise KpnError(f"{start}. The likely cause: {obstacle}.")
+    return (
+        f"{start}: it finds nothing new, or its scores are 0 or less. Try a larger k or, "
+        'if 0 means "seen", `rating: null`.'
+    )
