@@ -6,7 +6,6 @@
 name: diversify
 datasets: [ml-latest-small]
   # or {name: shop, path: ratings.csv}                     paths are relative to this file
-seeds: [0, 1, 2]
 split: {kind: auto, validation_fraction: 0.2}   # by time where the data has times
 choose: {loss: 0.02, l: 10}   # the diverse pick may lose 2% of the best nDCG at 10
 memory_limit: 1               # in GB; a setting that needs more is left out, and named

@@ -82,15 +82,22 @@ def train_and_test(
     return ratings.subset(~held_out), ratings.subset(held_out)
 
 
-def train_and_validation(train: Ratings, spec: SplitSpec, seed: int) -> tuple[Ratings, Ratings]:
-    """The training part split again in the outer split's way; at random, for folds."""
+def train_and_validation(
+    train: Ratings, spec: SplitSpec, seed: int, cut: int = 0
+) -> tuple[Ratings, Ratings]:
+    """The training part split again in the outer split's way; at random, for folds.
+
+    Each `cut` at random is another draw.
+    """
     assert spec.kind != "auto", "resolved_split comes first"
     fraction = spec.validation_fraction or 0
     if spec.cuts_by_time:
         dataset = train.dataset if isinstance(train, _TrainingPart) else None
         parts = _prepared_apart(*_cut(_rows(train), spec, fraction), dataset or Dataset("", train))
     else:
-        parts = _drawn(train.merged(), spec, fraction, seed, "validation")
+        parts = _drawn(
+            train.merged(), spec, fraction, seed, f"validation {cut}" if cut else "validation"
+        )
     key = "kind: last" if spec.kind == "last" else f"validation_fraction: {fraction}"
     for name, part in zip(("training", "validation"), parts, strict=True):
         if not len(part):

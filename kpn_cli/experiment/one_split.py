@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from kpn_cli.config.experiment import Config
 from kpn_cli.config.methods import Setting
-from kpn_cli.data.ratings import Dataset
+from kpn_cli.config.splits import SplitSpec
+from kpn_cli.data.ratings import Dataset, Ratings
 from kpn_cli.data.splits import (
     Split,
     numbered,
@@ -26,10 +27,13 @@ from kpn_cli.experiment.listing import Listing
 from kpn_cli.experiment.stored import StoredSplit
 from kpn_cli.experiment.tables import metric_rows
 from kpn_cli.experiment.trials import Goal, Part, Trial, goals_of, measures_of, select
+from kpn_cli.metrics.truth import relevant_ratings
 from kpn_cli.workers import Workers
 
 # The share of a split's time that validation takes, for the progress bar.
 _VALIDATION_SHARE = 0.8
+# With fewer users, chance decides between settings that differ by a few percent.
+_USERS_TO_PICK_BY, _MOST_CUTS = 3000, 3
 
 
 class Findings(NamedTuple):
@@ -63,7 +67,7 @@ class SplitRunner:
         spec, _ = resolved_split(dataset, config.split)
         train, test = train_and_test(dataset, spec, seed, fold)
         split = numbered(train, test, seed, dataset.item_names)
-        cuts = [numbered(*train_and_validation(train, spec, seed), seed)] if goals else []
+        cuts = _validation_cuts(train, spec, seed, config.relevant) if goals else []
         del train, test
         settings, left_out = within_limit(config, dataset.ratings.counts())
         if not weighs_age(config.split, spec):
@@ -130,6 +134,32 @@ class SplitRunner:
                 reason = reasons[0] if reasons else f"{goal.metric} is empty on validation."
                 raise KpnError(f"cannot tune {goal.among or 'any method'}: {reason}")
         return trials, _beside_baseline(picks, self.config) if self.config.tune else picks
+
+
+def _validation_cuts(
+    train: Ratings, spec: SplitSpec, seed: int, relevant: str | float
+) -> list[Split]:
+    """Cuts of the training part, until they judge enough users between them.
+
+    By time, each further cut is of the rows before the last one.
+    """
+    cuts: list[Split] = []
+    users: list[int] = []
+    while sum(users) < _USERS_TO_PICK_BY and len(cuts) < _MOST_CUTS:
+        try:
+            earlier, later = train_and_validation(train, spec, seed, len(cuts))
+            split = numbered(earlier, later, seed)
+        except KpnError:
+            if not cuts:
+                raise
+            break
+        users.append(int(np.count_nonzero(relevant_ratings(split, relevant).sizes)))
+        # Cuts count alike in the mean, so a much smaller one would add more noise than it removes.
+        if cuts and 2 * users[-1] <= users[0]:
+            break
+        cuts.append(split)
+        train = earlier if spec.cuts_by_time else train
+    return cuts
 
 
 def _beside_baseline(picks: dict[Goal, Setting], config: Config) -> dict[Goal, Setting]:

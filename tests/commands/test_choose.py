@@ -1,5 +1,6 @@
 """`choose`, `memory_limit` and `kind: auto`."""
 
+import itertools
 import json
 import shlex
 from pathlib import Path
@@ -63,12 +64,15 @@ def test_the_figures_are_those_of_plain_runs_on_the_exported_parts(kpn, shop):
     kpn("run", "small.yaml")
     kpn("export", "results/small", "splits", "--out", "out")
     config = {key: GRID[key] for key in ("k", "model", "methods")} | {"list_lengths": 4}
-    for name, *files in (
-        ("validation", "train-without-validation", "validation"),
-        ("choice", "train", "test"),
+    cuts = ["validation", "validation-2", "validation-3"]
+    for name, parts in (
+        ("validation", [(f"train-without-{cut}", cut) for cut in cuts]),
+        ("choice", [("train", "test")]),
     ):
-        train, test = (pd.read_csv(f"out/shop/seed-0/{file}.csv") for file in files)
-        plain = api.run(config, train, test=test).set_index(["method", "k", "metric"]).value
+        frames = [[pd.read_csv(f"out/shop/seed-0/{file}.csv") for file in one] for one in parts]
+        assert len({test.to_csv() for _, test in frames}) == len(frames)
+        runs = pd.concat(api.run(config, train, test=test) for train, test in frames)
+        plain = runs.groupby(["method", "k", "metric"]).value.mean()
         for row in table(name).itertuples():
             for metric in ("ndcg", "aggregate_diversity", "gini"):
                 assert getattr(row, metric) == pytest.approx(plain[row.method, row.k or 5, metric])
@@ -223,3 +227,20 @@ def test_diversify_prints_commands_that_work(kpn):
     assert {command[command.index("--method") + 1] for command in commands} == set(picks.method)
     for command in commands:
         assert len({row["user"] for row in records(kpn(*command[1:]).stdout)}) > 50
+
+
+@pytest.mark.parametrize(("users", "cuts"), [(1000, 3), (2500, 2), (5000, 1)])
+def test_validation_is_cut_until_it_judges_3000_users(kpn, users, cuts):
+    write_rows("shop.csv", synthetic_rows(users, 60, 12 * users))
+    kpn("run", write_config(**CHOOSE, methods={"popular": {"select": "popular"}}))
+    kpn("export", "results/small", "splits", "--out", "out")
+    assert len(list(Path("out").rglob("validation*.csv"))) == cuts
+
+
+def test_cuts_by_time_go_back_one_after_another(kpn, shop):
+    split = {"kind": "temporal", "by": "global", "validation_fraction": 0.2}
+    kpn("run", write_config(**CHOOSE | {"split": split}))
+    kpn("export", "results/small", "splits", "--out", "out")
+    names = ["train-without-validation-3", "validation-3", "validation-2", "validation", "test"]
+    times = [pd.read_csv(f"out/shop/seed-0/{name}.csv").time for name in names]
+    assert all(early.max() < late.min() for early, late in itertools.pairwise(times))

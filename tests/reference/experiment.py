@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import Counter
 from functools import cached_property
 
 from scipy.stats import spearmanr
@@ -109,9 +110,13 @@ def _error_parts(votes, rating):
 def tuned_ks(config, train, times, seed):
     """Each method's best k on validation, the smaller in a tie. Others take the baseline's."""
     metric, l = config["tune"]["metric"], config["tune"]["l"]
-    parts = splitting.train_and_validation(train, times, config["split"], seed)
-    trial = Experiment(config | {"list_lengths": [l]}, *parts, seed)
-    values, sign, best = trial.metrics(), 1 if metric in ("gini", "overlap") else -1, {}
+    values, sign, best = Counter(), 1 if metric in ("gini", "overlap") else -1, {}
+    # So few users are cut three times.
+    for cut in range(3):
+        parts = splitting.train_and_validation(train, times, config["split"], seed, cut)
+        trial = Experiment(config | {"list_lengths": [l]}, *parts, seed)
+        values.update(trial.metrics())
+        train = parts[0] if config["split"].get("kind") == "temporal" else train
     for name, k in sorted(trial.lists, key=lambda s: (round(sign * values[*s, l, metric], 12), s)):
         if trial.recommenders[name, k].has_neighbors:
             best.setdefault(name, k)

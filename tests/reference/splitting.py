@@ -65,9 +65,12 @@ def train_and_test(table, times, spec, seed, fold=0):
     return _parts(table, _held_out(table, times, spec, fraction, seed, "holdout"))
 
 
-def train_and_validation(train, times, spec, seed):
+def train_and_validation(train, times, spec, seed, cut=0):
     fraction = spec["validation_fraction"]
-    return _parts(train, _held_out(train, times, spec, fraction, seed, "validation"))
+    return _parts(
+        train,
+        _held_out(train, times, spec, fraction, seed, f"validation {cut}" if cut else "validation"),
+    )
 
 
 def usable(test, training):
