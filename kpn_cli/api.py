@@ -79,7 +79,7 @@ def run(
     threads = use_cores(jobs)
     cluster = None if scheduler is None else Scheduler(scheduler)
     inputs = for_run(
-        _inputs(config, ratings, test, dataset, listed("seeds", seeds), Path(data_dir))
+        _inputs(config, ratings, test, dataset, listed("seeds", seeds), expanded(data_dir))
     )
     with contextlib.ExitStack() as stack:
         folder = expanded(out or stack.enter_context(tempfile.TemporaryDirectory()))
@@ -144,7 +144,9 @@ def fit(
     """Trains one method on all the ratings. `method` may give values, as in EASE:l2=300."""
     threads = use_cores(jobs)
     seeds = [] if seed is None else [seed]
-    loaded, (data, *_), _ = _inputs(config, ratings, None, dataset, seeds, Path(data_dir), False)
+    loaded, (data, *_), _ = _inputs(
+        config, ratings, None, dataset, seeds, expanded(data_dir), False
+    )
     if ratings is None:
         # A file's ids are text, whatever type its columns have.
         data = replace(data, integer_ids=frozenset())

@@ -107,7 +107,8 @@ def test_the_reference_names_every_command_option_key_and_argument():
     for distribution in DISTRIBUTIONS.values():
         names += distribution.parameters
     members = {name: one for name, one in vars(api.FittedModel).items() if name[0] != "_"}
-    del members["table"]
+    for of_commands in ("table", "similar_table", "why_no_lists"):
+        del members[of_commands]
     names += members
     for function in (
         api.run,

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -33,11 +34,11 @@ def exported(kpn, *options):
 
 def test_a_grid_is_counted_resumed_and_exported(kpn, shop):
     write_config(methods=GRID, seeds=[0, 1], **SMALL)
-    assert "To compute: 24 settings" in kpn("run", "small.yaml", "--dry-run").stdout
+    assert "To compute: 16 settings" in kpn("run", "small.yaml", "--dry-run").stdout
     kpn("run", "small.yaml", "--out", "whole")
     assert len(metric_values("whole")) == 24 * 2
     kpn("run", "small.yaml", "--seed", 1)
-    assert "Already done: 12 settings" in kpn("run", "small.yaml", "--dry-run").stdout
+    assert "Already done: 8 settings" in kpn("run", "small.yaml", "--dry-run").stdout
     assert "Reusing 1 finished" in kpn("run", "small.yaml").stderr
     assert metric_bytes(RUN) == metric_bytes("whole")
     assert len(exported(kpn, "--seed", 0, "--k", 3, "--method", "EASE")) == 4
@@ -75,13 +76,14 @@ def test_tuning_picks_what_is_best_on_the_exported_validation_part(kpn, shop):
     assert not parts["train-without-validation"] & parts["validation"]
     assert len(parts["train-without-validation"]) == round(0.8 * len(parts["train"]))
 
-    files = {"train": "train-without-validation", "test": "validation"}
-    inner = {"name": "shop"} | {key: f"split/shop/seed-0/{name}.csv" for key, name in files.items()}
-    write_config("inner.yaml", datasets=[inner], methods=GRID, **SMALL)
-    kpn("run", "inner.yaml")
-    tried = {
-        key[2:4]: float(v) for key, v in metric_values("results/inner").items() if "ndcg" in key
-    }
+    tried = Counter()
+    for cut in ("validation", "validation-2", "validation-3"):
+        files = {"train": f"train-without-{cut}", "test": cut}
+        inner = {key: f"split/shop/seed-0/{name}.csv" for key, name in files.items()}
+        write_config(f"{cut}.yaml", datasets=[{"name": "shop"} | inner], methods=GRID, **SMALL)
+        kpn("run", f"{cut}.yaml")
+        found = metric_values(f"results/{cut}")
+        tried.update({key[2:4]: float(value) / 3 for key, value in found.items() if "ndcg" in key})
     best = {family: max((s for s in tried if family in s[0]), key=tried.get) for family in GRID}
     assert best["EASE"][0] == "EASE:l2=500:popularity_discount=0"
     write_config("plain.yaml", methods=GRID, **SMALL)
@@ -118,7 +120,7 @@ def test_a_run_without_k_never_shows_one(kpn, shop, keys):
     assert not re.search(r"\bk\s+=\s+0|tuned k\b|the same k", text)
     assert "top.csv" in exported(kpn)
     message = kpn("export", RUN, "lists", "--out", "out", "--k", 3, fails=True).stderr
-    assert "Leave out --k" in message
+    assert "has no k 3. Its methods have none" in message
 
 
 def test_a_baseline_without_k_is_tested_against_every_k(kpn, shop):

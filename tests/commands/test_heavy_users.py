@@ -5,7 +5,6 @@ from contextlib import nullcontext
 import numpy as np
 import pytest
 import yaml
-from kpn_cli.experiment.heavy_users import check_dataset
 from reference import examples
 from reference.bridge import as_ratings, method_of
 from running import write_config, write_rows
@@ -14,6 +13,7 @@ from kpn_cli.config.methods import Setting, model_class
 from kpn_cli.data.ratings import Dataset, Ratings
 from kpn_cli.data.splits import numbered
 from kpn_cli.errors import KpnError
+from kpn_cli.models.heavy_users import check_dataset
 from kpn_cli.models.neighborhood.model import candidate_counts
 
 FIT = ["fit", "small.yaml", "--method", "m", "--k", 3, "--out", "m.kpn"]

@@ -166,9 +166,9 @@ def test_a_run_that_can_give_no_result_says_why(kpn, shop, keys, message):
     ("arguments", "message"),
     [
         (["papr"], "Did you mean 'paper'?"),
-        (["shop.csv"], "Ratings go after --data"),
+        (["shop.csv"], "Give ratings with --data"),
         (["small.yaml", "--dataset", "shpo"], "Did you mean 'shop'?"),
-        (["small.yaml", "--dataset", "shop.csv"], "A file goes after --data"),
+        (["small.yaml", "--dataset", "shop.csv"], "Give a file with --data"),
         (["small.yaml", "--seed", "-1"], "small.yaml: seeds: -1"),
         (["small.yaml", "--seed", "1", "--seed", "1"], "1 is listed more than once"),
         (["small.yaml", "--jobs", "0"], "--jobs"),

@@ -94,7 +94,8 @@ def test_unusable_test_ratings_are_dropped_and_counted():
     train = {"u": {"a": 1}, "v": {"a": 2, "b": 3}}
     test = {"u": {"a": 5, "b": 0, "new": 5}, "newcomer": {"a": 5}}
     split = numbered(as_ratings(train), as_ratings(test), 0)
-    assert (split.item_ids, split.unusable) == (["a", "b"], 3)
+    assert split.item_ids == ["a", "b"]
+    assert split.dropped == {"repeated": 1, "new_user": 1, "new_item": 1}
     assert (split.test.columns.tolist(), split.test.values.tolist()) == ([1], [0])
     assert split.test.owners().tolist() == [split.user_ids.index("u")]
     with pytest.raises(KpnError, match="3 are also in the training part"):
