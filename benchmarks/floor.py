@@ -10,7 +10,7 @@ import numba
 import numpy as np
 
 from benchmarks.bench import Bench, Cost, Row, side_by_side, timed
-from kpn_cli._kernels.simd import add_to_cell
+from kpn_cli._kernels.simd import add_to_bucket
 from kpn_cli.config.datasets import DatasetSpec
 from kpn_cli.config.load import load_config
 from kpn_cli.data.load import load_dataset
@@ -26,7 +26,7 @@ from kpn_cli.workers import Threads
 def _add_in_cache(cells, values, sums, times):
     for _ in range(times):
         for at in range(len(cells)):
-            add_to_cell(sums, np.uint64(cells[at]), (0.5 * values[at], 0.5))
+            add_to_bucket(sums, np.uint64(cells[at]), (0.5 * values[at], 0.5))
 
 
 def _seconds_per_addition() -> float:

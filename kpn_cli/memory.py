@@ -33,8 +33,8 @@ def available_memory() -> int:
 def _left_in_control_groups() -> Iterator[int]:
     for line in _OWN_GROUPS.read_text().splitlines() if _OWN_GROUPS.exists() else ():
         _, controller, path = line.split(":", 2)
-        own = PurePosixPath(path.lstrip("/"))
-        for group in (own, *own.parents) if controller in _FILES else ():
+        innermost = PurePosixPath(path.lstrip("/"))
+        for group in (innermost, *innermost.parents) if controller in _FILES else ():
             folder, (limit, used, prefix) = _GROUPS / controller / group, _FILES[controller]
             # A group without a limit lacks the file, or has "max" in it.
             with contextlib.suppress(OSError, ValueError):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from kpn_cli._kernels.cells import row
+from kpn_cli._kernels.buckets import row
 from kpn_cli._kernels.compiling import kernel
 from kpn_cli._kernels.csr import CSR, blank_csr, starts_of
 from kpn_cli._kernels.simd import prefetch
@@ -25,19 +25,19 @@ def transposed(matrix: CSR | Sequence[CSR], width: int, threads: Threads | None 
     blocks, threads = [matrix] if isinstance(matrix, CSR) else matrix, threads or Threads(1)
     runs = np.array_split(np.arange(len(blocks)), min(threads.jobs, len(blocks), 8))
     counts = np.zeros((len(runs), width), np.int64)
-    for run, own in zip(runs, counts, strict=True):
+    for run, run_counts in zip(runs, counts, strict=True):
         for at in run:
-            _count_columns(blocks[at].columns, own)
-    turned = blank_csr(counts.sum(axis=0))
-    ends = turned.starts[:-1] + counts.cumsum(axis=0) - counts
+            _count_columns(blocks[at].columns, run_counts)
+    result = blank_csr(counts.sum(axis=0))
+    ends = result.starts[:-1] + counts.cumsum(axis=0) - counts
     firsts = starts_of(np.array([block.height for block in blocks]))
 
     def fill(_: None, run: int) -> None:
         for at in runs[run]:
-            _transpose(blocks[at], firsts[at], ends[run], turned)
+            _transpose(blocks[at], firsts[at], ends[run], result)
 
     in_order(threads, fill, None, range(len(runs)))
-    return turned
+    return result
 
 
 @kernel
@@ -47,16 +47,16 @@ def _count_columns(columns: NDArray[np.uint32], counts: NDArray[np.int64]) -> No
 
 
 @kernel
-def _transpose(block: CSR, first_row: int, ends: NDArray[np.int64], turned: CSR) -> None:
+def _transpose(block: CSR, first_row: int, ends: NDArray[np.int64], result: CSR) -> None:
     for index in range(len(block.starts) - 1):
         for at in range(block.starts[index], block.starts[index + 1]):
             ahead = ends[block.columns[min(at + 24, len(block.columns) - 1)]]
-            prefetch(turned.columns, ahead)
-            prefetch(turned.values, ahead)
+            prefetch(result.columns, ahead)
+            prefetch(result.values, ahead)
             column, value = block.columns[np.uint64(at)], block.values[np.uint64(at)]
             place = np.uint64(ends[column])
             ends[column] += 1
-            turned.columns[place], turned.values[place] = first_row + index, value
+            result.columns[place], result.values[place] = first_row + index, value
 
 
 def entries_at(matrix: CSR, rows: NDArray[np.uint32], columns: NDArray[np.uint32]) -> Matrix:
@@ -69,12 +69,12 @@ def entries_at(matrix: CSR, rows: NDArray[np.uint32], columns: NDArray[np.uint32
 @kernel
 def _entries_at(matrix: CSR, rows: Any, columns: Any, found: Matrix) -> None:
     for at in range(len(rows)):
-        own, values = row(matrix, rows[at])
-        low, high = 0, len(own)
+        present, values = row(matrix, rows[at])
+        low, high = 0, len(present)
         while low < high:
             middle = (low + high) // 2
-            low, high = (middle + 1, high) if own[middle] < columns[at] else (low, middle)
-        if low < len(own) and own[low] == columns[at]:
+            low, high = (middle + 1, high) if present[middle] < columns[at] else (low, middle)
+        if low < len(present) and present[low] == columns[at]:
             found[at] = values[low]
 
 
@@ -98,12 +98,12 @@ def _times_dense(left: CSR, right: Matrix, product: Matrix) -> None:
                 right[columns[at + 3]],
             )
             p, q, r, s = values[at], values[at + 1], values[at + 2], values[at + 3]
-            for cell in range(len(sums)):
-                sums[cell] += (p * a[cell] + q * b[cell]) + (r * c[cell] + s * d[cell])
+            for bucket in range(len(sums)):
+                sums[bucket] += (p * a[bucket] + q * b[bucket]) + (r * c[bucket] + s * d[bucket])
         for at in range(whole, len(columns)):
             a, p = right[columns[at]], values[at]
-            for cell in range(len(sums)):
-                sums[cell] += p * a[cell]
+            for bucket in range(len(sums)):
+                sums[bucket] += p * a[bucket]
 
 
 def times_sparse(left: CSR, right: CSR, width: int, threads: Threads | None = None) -> Matrix:
@@ -122,9 +122,9 @@ def _times_sparse(left: CSR, right: CSR, rows: NDArray[np.int64], product: Matri
     for index in rows:
         (columns, values), sums = row(left, index), product[index]
         for at in range(len(columns)):
-            cells, others = row(right, columns[at])
-            for entry in range(len(cells)):
-                sums[cells[entry]] += values[at] * others[entry]
+            buckets, others = row(right, columns[at])
+            for entry in range(len(buckets)):
+                sums[buckets[entry]] += values[at] * others[entry]
 
 
 def quadratic_forms(rows: CSR, matrix: Matrix, threads: Threads) -> Matrix:
@@ -132,7 +132,7 @@ def quadratic_forms(rows: CSR, matrix: Matrix, threads: Threads) -> Matrix:
     forms = np.empty(rows.height)
     in_order(
         threads,
-        lambda _, own: _quadratic_forms(rows, matrix, own, forms),
+        lambda _, block: _quadratic_forms(rows, matrix, block, forms),
         None,
         blocks_of(rows.height),
     )
@@ -144,10 +144,10 @@ def _quadratic_forms(rows: CSR, matrix: Matrix, chosen: NDArray[np.int64], forms
     for index in chosen:
         (columns, values), total = row(rows, index), 0.0
         for at in range(len(columns)):
-            own, below = matrix[columns[at]], 0.0
+            matrix_row, below = matrix[columns[at]], 0.0
             for other in range(at):
-                below += own[columns[other]] * values[other]
-            total += values[at] * (2 * below + own[columns[at]] * values[at])
+                below += matrix_row[columns[other]] * values[other]
+            total += values[at] * (2 * below + matrix_row[columns[at]] * values[at])
         forms[index] = total
 
 

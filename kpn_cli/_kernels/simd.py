@@ -8,8 +8,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 
-def _add_to_cell(typing_context: Any, sums: Any, cell: Any, terms: Any) -> Any:
-    """sums[cell * n : (cell + 1) * n] += terms, for a tuple of n floats, in one vector addition.
+def _add_to_bucket(typing_context: Any, sums: Any, bucket: Any, terms: Any) -> Any:
+    """sums[bucket * n : (bucket + 1) * n] += terms, for n floats, in one vector addition.
 
     Numba would load, add and store each term alone, and this is the innermost step of all scoring.
     """
@@ -43,5 +43,5 @@ def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     return types.void(array, types.int64), generate
 
 
-add_to_cell: Any = intrinsic(_add_to_cell)
+add_to_bucket: Any = intrinsic(_add_to_bucket)
 prefetch: Any = intrinsic(_prefetch)

@@ -9,7 +9,7 @@ Workspace = TypeVar("Workspace")
 _of_thread = threading.local()
 
 
-def own_workspace(make: Callable[..., Workspace], *sizes: int) -> Workspace:
+def thread_workspace(make: Callable[..., Workspace], *sizes: int) -> Workspace:
     """This thread's `make(*sizes)`. Kernels leave a workspace as they found it."""
     workspaces = vars(_of_thread)
     if workspaces.get(make.__name__, (None,))[0] != sizes:

@@ -116,7 +116,7 @@ def _typed(ctx: click.Context, config: "Config") -> dict[str, "Typed"]:
     files = dict(zip(reversed(range(len(config.datasets))), reversed(values["data"]), strict=False))
     typed = {}
     for at, spec in enumerate(config.datasets):
-        own = ["--dataset", spec.name] if values["dataset"] or len(config.datasets) > 1 else []
-        own = ["--data", str(files[at]), *given("read")] if at in files else own
-        typed[spec.name] = Typed([run], [first, *own, *shared])
+        source = ["--dataset", spec.name] if values["dataset"] or len(config.datasets) > 1 else []
+        source = ["--data", str(files[at]), *given("read")] if at in files else source
+        typed[spec.name] = Typed([run], [first, *source, *shared])
     return typed

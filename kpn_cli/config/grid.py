@@ -37,21 +37,23 @@ def expand(
     methods: dict[str, Method] = {}
     left = MOST_SETTINGS
     for name, keys in declared.items():
-        own = {key: keys[key] for key in keys if keys[key] is not None or key not in _SELECTORS}
+        typed = {key: keys[key] for key in keys if keys[key] is not None or key not in _SELECTORS}
         if keys.get("variant_of") and not name.startswith(f"{keys['variant_of']}:"):
             raise GridError((name, "variant_of"), "unknown key")
-        kind = _parameters_class(name, own, context["stored"])
-        inherited = {key: shared[key] for key in shared if key in kind.inherited_keys() - set(own)}
-        axes = {key: values_of(key, value) for key, value in (inherited | own).items()}
-        own_ks = len(own["k"]) if isinstance(own.get("k"), list | tuple) else 1
-        size = math.prod(map(len, axes.values())) * (own_ks if own.get("k") else max(ks, 1))
+        kind = _parameters_class(name, typed, context["stored"])
+        inherited = {
+            key: shared[key] for key in shared if key in kind.inherited_keys() - set(typed)
+        }
+        axes = {key: values_of(key, value) for key, value in (inherited | typed).items()}
+        typed_ks = len(typed["k"]) if isinstance(typed.get("k"), list | tuple) else 1
+        size = math.prod(map(len, axes.values())) * (typed_ks if typed.get("k") else max(ks, 1))
         if (left := left - size) < 0:
             raise GridError(
                 (name,),
                 f"its {size:,} setting(s) take the grid past the limit of {MOST_SETTINGS:,}. "
                 "Use fewer values",
             )
-        for variant, method in _variants(name, kind, axes, own, context):
+        for variant, method in _variants(name, kind, axes, typed, context):
             if variant in methods or (variant != name and variant in declared):
                 raise GridError((name,), f"two methods are named {quoted(variant)}: rename one")
             methods[variant] = method
@@ -90,17 +92,21 @@ def _parameters_class(name: str, keys: Keys, stored: bool) -> type[Method]:
 
 
 def _variants(
-    name: str, kind: type[Method], axes: dict[str, list[Any]], own: Keys, context: Mapping[str, Any]
+    name: str,
+    kind: type[Method],
+    axes: dict[str, list[Any]],
+    typed: Keys,
+    context: Mapping[str, Any],
 ) -> Iterator[tuple[str, Method]]:
     """A key drops out of the combinations in which it means nothing, but must count in one."""
     found: dict[str, Method] = {}
-    never_used = set(own)
+    never_used = set(typed)
     for key, values in axes.items():
         if not values or len(set(map(spelt, values))) < len(values):
             raise GridError((name, key), "give one or more values, each once")
     if context["stored"]:
         # A stored method has one value for each key, even where that value is a list.
-        axes = {key: [value] for key, value in own.items()}
+        axes = {key: [value] for key, value in typed.items()}
     for combination in itertools.product(*axes.values()):
         keys = dict(zip(axes, combination, strict=True))
         unused = kind.unused_keys(keys)
@@ -111,13 +117,15 @@ def _variants(
         try:
             found[variant] = kind.model_validate(keys, context=context)
         except ValidationError as error:
-            if not context["stored"] or own["algorithm"] in BUILT_IN:
+            if not context["stored"] or typed["algorithm"] in BUILT_IN:
                 raise GridError((name,), error, (kind, keys)) from None
             # The plug-in's parameters have changed since the run.
             found[variant] = StoredMethod.model_validate(keys, context=context)
     for key in () if context["stored"] else sorted(never_used):
-        described = [f"{one}: {spelt(own[one])}" for one in ("select", "similarity") if one in own]
-        beside = ", ".join(described) or f"algorithm: {own['algorithm']}"
+        described = [
+            f"{one}: {spelt(typed[one])}" for one in ("select", "similarity") if one in typed
+        ]
+        beside = ", ".join(described) or f"algorithm: {typed['algorithm']}"
         raise GridError((name,), f"`{key}` has no meaning with `{beside}`: remove it")
     if len({method.model_dump_json() for method in found.values()}) < len(found):
         raise GridError((name,), "two of its values are equal: give each once")
@@ -145,7 +153,7 @@ def method_named(name: str, methods: Mapping[str, Method]) -> tuple[Method, Keys
     """For `NAME:key=value:...`, one of NAME's variants and the keys to give it."""
     if name in methods:
         return methods[name], {}
-    families = {method.variant_of or own for own, method in methods.items()}
+    families = {method.variant_of or known for known, method in methods.items()}
     family = max((f for f in families if f"{name}:".startswith(f"{f}:")), key=len, default=None)
     if family is None:
         advice = suggestion(name.partition(":")[0], sorted(families))
@@ -159,7 +167,9 @@ def method_named(name: str, methods: Mapping[str, Method]) -> tuple[Method, Keys
                 "once, as in EASE:l2=300."
             )
         keys[key] = None if value == "null" else value
-    variants = [own for own, method in methods.items() if (method.variant_of or own) == family]
+    variants = [
+        known for known, method in methods.items() if (method.variant_of or known) == family
+    ]
     for variant in variants:
         named = values_in(variant, family).keys()
         # A key may be left out where its default is among its values.

@@ -48,7 +48,10 @@ def load_config(
     keys = dict(document.content)
     if not isinstance(source, Mapping):
         keys.setdefault("name", Path(source).stem)
-    replaced = {"datasets": [_own_dataset(keys, d, folder) for d in datasets], "seeds": list(seeds)}
+    replaced = {
+        "datasets": [_declared_dataset(keys, d, folder) for d in datasets],
+        "seeds": list(seeds),
+    }
     for key, values in replaced.items():
         if values:
             keys[key] = values
@@ -57,7 +60,7 @@ def load_config(
         config = Config.of(keys, folder)
         if to_run:
             _check_complete(config)
-        _check_keys_are_used(config, own_datasets=not datasets)
+        _check_keys_are_used(config, has_its_datasets=not datasets)
         return config
     except ValidationError as error:
         raise KpnError(_describe(error, Config, (), document)) from None
@@ -75,11 +78,15 @@ def setting_named(config: Config, name: str, k: int) -> Setting:
     if keys.get("k") and k:
         raise KpnError(f"{quoted(name)} gives k, so leave out ", Argument("k"), ".")
     if keys:
-        own = method.model_dump(mode="json", by_alias=True, exclude_unset=True)
-        own |= dict(own.pop("parameters", ())) | keys
-        own = {key: own[key] for key in own if key in keys or key not in method.unused_keys(own)}
+        values = method.model_dump(mode="json", by_alias=True, exclude_unset=True)
+        values |= dict(values.pop("parameters", ())) | keys
+        values = {
+            key: values[key]
+            for key in values
+            if key in keys or key not in method.unused_keys(values)
+        }
         try:
-            (method,) = expand({name: own}, {}, 1, {"stored": False}).values()
+            (method,) = expand({name: values}, {}, 1, {"stored": False}).values()
         except GridError as error:
             raise KpnError(
                 Argument("method"),
@@ -98,7 +105,7 @@ def _check_complete(config: Config) -> None:
         )
 
 
-def _check_keys_are_used(config: Config, own_datasets: bool) -> None:
+def _check_keys_are_used(config: Config, has_its_datasets: bool) -> None:
     """Raises ValueError. Where a shared config merely meets other data or methods, it warns."""
 
     def report(problem: str, refuse: bool = True) -> None:
@@ -124,7 +131,7 @@ def _check_keys_are_used(config: Config, own_datasets: bool) -> None:
         ):
             report(
                 f"`split.{key}` has no effect on data that is given as `train` and `test`",
-                own_datasets,
+                has_its_datasets,
             )
 
     if config.picks:
@@ -164,41 +171,41 @@ def _document(source: ConfigSource) -> tuple[Document, Path]:
     return parse_yaml(builtin_text(str(source)), f"the built-in config {source}"), Path()
 
 
-def _own_dataset(keys: dict[str, Any], wanted: str | DatasetSpec, folder: Path) -> Any:
+def _declared_dataset(keys: dict[str, Any], wanted: str | DatasetSpec, folder: Path) -> Any:
     listed = keys.get("datasets")
     entries = listed if isinstance(listed, list) else [listed]
-    own = {str(entry.get("name")): entry for entry in entries if isinstance(entry, dict)}
+    declared = {str(entry.get("name")): entry for entry in entries if isinstance(entry, dict)}
     if isinstance(wanted, DatasetSpec):
         return _with_keys_of(entries, wanted, folder)
-    if wanted not in (names := [*own, *KNOWN_NAMES]):
+    if wanted not in (names := [*declared, *KNOWN_NAMES]):
         raise KpnError(
             f"{quoted(wanted)} is neither one of the config's datasets nor a known one. "
             f"{suggestion(wanted, names)} Give a file with ",
             _DATA,
             ".",
         )
-    return own.get(wanted, wanted)
+    return declared.get(wanted, wanted)
 
 
 def _with_keys_of(entries: list[Any], spec: DatasetSpec, folder: Path) -> DatasetSpec:
-    own = spec.model_dump(exclude_unset=True)
+    given = spec.model_dump(exclude_unset=True)
     kept: dict[str, Any] = {}
     for entry in filter(lambda entry: isinstance(entry, dict), entries):
         left_out = {"name", "path", "train", "test", *(_FILE_KEYS if spec.is_frame else ())}
         kept |= {key: value for key, value in entry.items() if key not in left_out}
     if isinstance(items := kept.get("items"), dict) and isinstance(items.get("path"), str):
         kept["items"] = items | {"path": folder / expanded(items["path"])}
-    if isinstance(columns := kept.get("columns"), dict) and "columns" in own:
-        kept["columns"] = {role: columns[role] for role in columns if role not in own["columns"]}
-        own["columns"] |= kept["columns"]
-    names = [key for key in kept if key not in own or (key == "columns" and kept[key])]
+    if isinstance(columns := kept.get("columns"), dict) and "columns" in given:
+        kept["columns"] = {role: columns[role] for role in columns if role not in given["columns"]}
+        given["columns"] |= kept["columns"]
+    names = [key for key in kept if key not in given or (key == "columns" and kept[key])]
     listed = ", ".join(f"`{key}`" for key in names)
     if names and len(entries) > 1:
         log.warning(f"{spec.name}: Read without the {listed} of the config's several datasets.")
         return spec
     if names:
         log.warning(f"{spec.name}: Read with the {listed} of the config's dataset.")
-    return DatasetSpec.checked(kept | own) if names else spec
+    return DatasetSpec.checked(kept | given) if names else spec
 
 
 def _describe(

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from kpn_cli._kernels.csr import CSR, csr_of, pair_keys, starts_of
 from kpn_cli.data.outliers import seconds_between, stray_times
 from kpn_cli.data.randomness import hashes
-from kpn_cli.data.units import in_own_unit
+from kpn_cli.data.units import in_natural_unit
 from kpn_cli.errors import KpnError
 
 
@@ -65,7 +65,7 @@ class Interactions:
         seed: int,
         names: list[str] | None = None,
     ) -> Self:
-        values, unit = in_own_unit(ratings.values)
+        values, unit = in_natural_unit(ratings.values)
         popularity = np.bincount(ratings.columns, minlength=len(item_ids))
         catalog = Catalog(item_ids, item_ties, popularity, unit, seed, names)
         scaled = ratings.with_values(values)
@@ -150,7 +150,7 @@ class Interactions:
         return type(self)(self.catalog, user_ids, numbers, ratings, scaled, ratings)
 
     def among(self, user_ids: list[str], present: NDArray[np.bool_]) -> Self:
-        """These users where `present` is true, and users without ratings elsewhere."""
+        """Spreads these rows over the places where `present` is true. The others stay empty."""
         sizes, numbers = np.zeros(len(present), np.int64), np.full(len(present), -1)
         sizes[present], numbers[present] = self.ratings.sizes, self.numbers
         ratings = self.ratings._replace(starts=starts_of(sizes))
@@ -163,7 +163,7 @@ class Interactions:
         """With further exclusions: `pair_keys` of a row and an item, and items for everyone."""
         excluded = self.excluded
         if any(map(len, pairs)):
-            own = pair_keys(excluded.owners(), excluded.columns)
-            keys = np.unique(np.concatenate([own, *pairs]))
+            earlier = pair_keys(excluded.owners(), excluded.columns)
+            keys = np.unique(np.concatenate([earlier, *pairs]))
             excluded = csr_of(keys >> 32, keys & 0xFFFFFFFF, np.zeros(len(keys)), len(self))
         return replace(self, excluded=excluded, allowed=allowed)

@@ -10,7 +10,7 @@ _WIDEST_RANGE = 1e12
 _FINEST_DIVISION = 10**6
 
 
-def in_own_unit(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], float]:
+def in_natural_unit(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], float]:
     """The values over a unit that puts the smallest of them from 1 to 2, and that unit.
 
     Multiples of a common step, as stars and counts are, become the same exact numbers whatever

@@ -45,7 +45,7 @@ class Selection(NamedTuple):
         for what, wanted, held in zip(
             ("dataset", "seed", "method", "k"), self, columns, strict=True
         ):
-            options = [own for own in held if own or what != "k"]
+            options = [value for value in held if value or what != "k"]
             for value in set(wanted) - set(options):
                 hint = suggestion(value, map(str, options)) if options else "Its methods have none."
                 raise KpnError(f"{folder.path} has no {what} {quoted(value)}. {hint}")
@@ -55,7 +55,7 @@ class Selection(NamedTuple):
         # Some file systems ignore case.
         spellings = Counter(name.lower() for name in {name for name, _ in stored.settings})
         for place, (name, k) in enumerate(stored.settings):
-            if any(_allows(self[2:], (own, k)) for own in (name, config.family(name))):
+            if any(_allows(self[2:], (spelling, k)) for spelling in (name, config.family(name))):
                 stem = file_name(name, hashed=spellings[name.lower()] > 1)
                 yield place, f"{stem}-k{k}.csv" if k else f"{stem}.csv"
 

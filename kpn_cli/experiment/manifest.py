@@ -65,8 +65,8 @@ def lists_files(config: Config) -> dict[str, Path]:
     files = {}
     for name, path in config.files_of_lists.items():
         for seed in config.split_seeds:
-            own = file_for(path, seed)
-            files[name if own == path else f"{name}, seed {seed}"] = own
+            of_seed = file_for(path, seed)
+            files[name if of_seed == path else f"{name}, seed {seed}"] = of_seed
     return files
 
 

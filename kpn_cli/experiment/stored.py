@@ -60,8 +60,8 @@ class ListsFile:
         # Plain writes, since a memory map would crash on a full disk instead of raising.
         _, users, length = self._shape
         with self.path.open("r+b") as file:
-            for own, rows in zip(places, np.ascontiguousarray(lists, self._type), strict=True):
-                for place in own:
+            for targets, rows in zip(places, np.ascontiguousarray(lists, self._type), strict=True):
+                for place in targets:
                     file.seek(self._start + (place * users + first_user) * length * rows.itemsize)
                     file.write(rows.data)
 
@@ -161,8 +161,8 @@ class StoredSplit:
             _require(lists.dtype == list_type(items) and lists.ndim == 3)
             _require(lists.shape[:2] == (len(settings), users))
             for place in range(len(settings)):
-                own = self.lists.read(place)
-                _require(own.min() >= -1 and own.max() < items)
+                listed = self.lists.read(place)
+                _require(listed.min() >= -1 and listed.max() < items)
         except _DAMAGE:
             return self.folder / name
         return None

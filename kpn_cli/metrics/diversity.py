@@ -36,7 +36,7 @@ def average_popularity(tally: Tally) -> Values:
 def entropy(tally: Tally) -> Values:
     """-the sum of p log2 p, where p is an item's share of the listings."""
     counts = [keys >> 32 for keys, _ in tally.standings]
-    sums = [(own * np.log2(own.sum() / own)).sum() for own in counts]
+    sums = [(listings * np.log2(listings.sum() / listings)).sum() for listings in counts]
     return ratio(np.array(sums), tally.listed)
 
 

@@ -63,14 +63,14 @@ def _correlate_ranks(
 ) -> None:
     stop = 0
     for user in range(len(sizes)):
-        for own in range(len(scores)):
-            start, stop = stop, stop + sizes[user, own]
-            own_squares = _centered_ranks(scores[own, start:stop], ranks[0])
+        for method in range(len(scores)):
+            start, stop = stop, stop + sizes[user, method]
+            method_squares = _centered_ranks(scores[method, start:stop], ranks[0])
             for other in range(len(scores)):
                 squares, products = _centered_ranks(scores[other, start:stop], ranks[1]), 0.0
                 for at in range(stop - start):
                     products += ranks[0, at] * ranks[1, at]
-                coefficients[user, own, other] = products / np.sqrt(own_squares * squares)
+                coefficients[user, method, other] = products / np.sqrt(method_squares * squares)
 
 
 def rank_correlations(

@@ -33,9 +33,10 @@ class Metric:
         if not self.per_user:
             return values
         # Each length is summed alone, so that its rounding doesn't depend on the other lengths.
-        counted = [own[~np.isnan(own)] for own in values.T]
+        counted = [column[~np.isnan(column)] for column in values.T]
         return ratio(
-            np.array([own.sum() for own in counted]), np.array([len(own) for own in counted])
+            np.array([column.sum() for column in counted]),
+            np.array([len(column) for column in counted]),
         )
 
 

@@ -114,11 +114,11 @@ def _count_listings(
 ) -> None:
     """Column 0 counts the padding."""
     for band in range(len(lengths)):
-        own, start = counts[band], 0
+        of_length, start = counts[band], 0
         if band:
             shorter, start = counts[band - 1], lengths[band - 1]
-            for item in range(len(own)):
-                own[item] = shorter[item]
+            for item in range(len(of_length)):
+                of_length[item] = shorter[item]
         for user in users:
             for item in lists[user, start : lengths[band]]:
-                own[np.uint32(item + 1)] += 1
+                of_length[np.uint32(item + 1)] += 1

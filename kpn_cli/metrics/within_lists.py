@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli._kernels.cells import row
+from kpn_cli._kernels.buckets import row
 from kpn_cli._kernels.compiling import kernel
 from kpn_cli._kernels.csr import CSR
 from kpn_cli.metrics.tally import Tally

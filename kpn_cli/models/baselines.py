@@ -85,10 +85,10 @@ class _MostLiked:
         return lists_of(scores, histories, self._rankings, n)
 
     def item_scores(self, histories: Interactions, queries: Queries) -> NDArray[np.float64]:
-        asked = [queries.of(slot, len(histories)) for slot in range(len(queries.first_rows))]
+        asked = [queries.of(setting, len(histories)) for setting in range(len(queries.first_rows))]
         scores = np.full((len(asked), queries.most(len(histories))), np.nan)
-        for own, items in zip(scores, asked, strict=True):
-            own[: len(items.columns)] = self._scores[items.columns]
+        for answers, items in zip(scores, asked, strict=True):
+            answers[: len(items.columns)] = self._scores[items.columns]
         return scores
 
     def obstacle(self, setting: int) -> str:
@@ -113,8 +113,8 @@ class _Shuffled:
 
     def top_n(self, histories: Interactions, n: int) -> Lists:
         catalog = histories.catalog
-        own_streams = streams(catalog.seed, "random lists", histories.user_hashes)
-        order = shuffle(np.full(len(histories), len(catalog)), _depths(histories, n), own_streams)
+        user_streams = streams(catalog.seed, "random lists", histories.user_hashes)
+        order = shuffle(np.full(len(histories), len(catalog)), _depths(histories, n), user_streams)
         items = by_rank(*order)
         kept = histories.excluded.find(items) < 0
         kept &= True if histories.allowed is None else histories.allowed[items.columns]

@@ -117,8 +117,8 @@ class Vectors:
         """A visitor's vector is the least-squares solution for the fixed item vectors."""
         vectors, (starts, items, ratings) = self.users[numbers], histories
         for visitor in np.flatnonzero(numbers < 0):
-            own = slice(starts[visitor], starts[visitor + 1])
-            rated, weights = self.items[:, items[own]], self._confidences(ratings[own])
+            entries = slice(starts[visitor], starts[visitor + 1])
+            rated, weights = self.items[:, items[entries]], self._confidences(ratings[entries])
             system = self.gram + (rated * (weights - 1)) @ rated.T + self.l2 * np.eye(len(rated))
             is_tiny = self.l2 < _RESOLUTION * system.trace()
             if is_tiny and np.linalg.cond(system) * _RESOLUTION > 1:
@@ -126,7 +126,7 @@ class Vectors:
                     f"iALS cannot serve a visitor precisely with l2 = {self.l2:g}. "
                     "Fit it with a larger l2, or fewer `factors`."
                 )
-            vectors[visitor] = np.linalg.solve(system, rated @ (weights * (ratings[own] > 0)))
+            vectors[visitor] = np.linalg.solve(system, rated @ (weights * (ratings[entries] > 0)))
         return vectors
 
     def __call__(self, histories: Interactions) -> Matrix:

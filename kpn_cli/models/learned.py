@@ -35,4 +35,4 @@ class Learned:
             matrix = compute()
             self.arrays |= dict(zip(names, matrix, strict=True))
             return matrix
-        return CSR(*(self.arrays[own] for own in names)).checked(*shape)
+        return CSR(*(self.arrays[key] for key in names)).checked(*shape)

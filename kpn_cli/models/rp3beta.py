@@ -58,10 +58,10 @@ class RP3beta(ScoringModel):
         to_items = liked.with_values((by_item.sizes.clip(1) ** -parameters.beta)[liked.columns])
         # Each item asks for its k best items, as a visitor who has that one item would.
         items = train.visitors(train.catalog.ids, CSR.identity(size))
-        columns = self._turned_best(Product(to_users, to_items), items, k, to_one=True)
-        return self._turned_best(Product(CSR.identity(size), columns), items, k, to_one=False)
+        columns = self._best_as_columns(Product(to_users, to_items), items, k, to_one=True)
+        return self._best_as_columns(Product(CSR.identity(size), columns), items, k, to_one=False)
 
-    def _turned_best(self, product: Product, items: Interactions, k: int, to_one: bool) -> CSR:
+    def _best_as_columns(self, product: Product, items: Interactions, k: int, to_one: bool) -> CSR:
         """Each row's k largest, perhaps scaled to sum to 1, as columns."""
         size, k = len(items), min(k, len(items))
         blocks = blocks_of(size, block_size(size, k))

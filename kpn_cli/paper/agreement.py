@@ -56,8 +56,8 @@ def agreement(
         return np.full((len(names), len(names)), np.nan)
     # A list is all padding for a user who doesn't count at its k.
     lists = np.stack([evaluation.lists.read(np.s_[place, users, :TOP]) for place in places])
-    for own, (_, k) in zip(lists, settings, strict=True):
-        own[~np.isin(users, counted[k])] = -1
+    for each, (_, k) in zip(lists, settings, strict=True):
+        each[~np.isin(users, counted[k])] = -1
     position = {place: at for at, place in enumerate(places)}
     comparison = _Compared(
         evaluation.split.train,
@@ -66,7 +66,7 @@ def agreement(
         [
             (
                 fitted,
-                [[position[place] for place in own if place in position] for own in group.places],
+                [[position[place] for place in each if place in position] for each in group.places],
             )
             for group, fitted in fits
             if isinstance(fitted, ItemScorer)
@@ -92,13 +92,15 @@ def _correlate_block(comparison: _Compared, block: Any) -> list[tuple[Any, NDArr
     """For each group of settings that are compared: those, and the coefficients [user, i, j]."""
     (users, lists), group_of = block, comparison.groups
     groups = [np.flatnonzero(group_of == group) for group in range(group_of.max() + 1)]
-    asked = [_as_csr(lists[own].transpose(1, 0, 2).reshape(len(users), -1)) for own in groups]
+    asked = [_as_csr(lists[chosen].transpose(1, 0, 2).reshape(len(users), -1)) for chosen in groups]
     items, histories = stacked(asked), comparison.train.select(users)
     scores: dict[int, NDArray[np.float64]] = {}
     for fitted, positions in comparison.fits:
         # Lists that ignore k are compared in several groups, one in each turn.
         for turn in range(max(map(len, positions))):
-            wanted = {place: own[turn] for place, own in enumerate(positions) if turn < len(own)}
+            wanted = {
+                place: chosen[turn] for place, chosen in enumerate(positions) if turn < len(chosen)
+            }
             first_rows = np.full(len(positions), -1)
             first_rows[list(wanted)] = group_of[list(wanted.values())] * len(users)
             found = fitted.item_scores(histories, Queries(items, first_rows))
@@ -110,7 +112,7 @@ def _correlate_block(comparison: _Compared, block: Any) -> list[tuple[Any, NDArr
             # Any other model scores only its own top items.
             listed = _as_csr(lists[at])
             scores[at] = np.append(listed.values, np.nan)[listed.find(queries)]
-        own = np.stack([scores[at][: len(queries.columns)] for at in members.tolist()])
+        chosen = np.stack([scores[at][: len(queries.columns)] for at in members.tolist()])
         sizes = (lists[members] >= 0).sum(axis=2).T
-        results.append((members, rank_correlations(own, comparison.signs[members], sizes)))
+        results.append((members, rank_correlations(chosen, comparison.signs[members], sizes)))
     return results

@@ -95,21 +95,21 @@ def _sweep(
     for user in range(len(items)):
         if sizes[user] <= top:
             continue
-        own, own_scores, chosen, least = items[user], scores[user], places[user], np.inf
+        candidates, user_scores, chosen, least = items[user], scores[user], places[user], np.inf
         for at in range(top):
             place = np.uint32(chosen[at])
-            item = np.uint32(own[place])
+            item = np.uint32(candidates[place])
             counts[item] -= 1
             prices[item] = worth[np.uint64(counts[item])]
-            least = min(least, own_scores[place] + weight * prices[item])
+            least = min(least, user_scores[place] + weight * prices[item])
         # Only a candidate that reaches the worst of the present choice can be in the next.
         count = np.uint64(0)
         for first in range(0, sizes[user], 16):
             # Scores fall, so no later candidate can reach it either.
-            if own_scores[first] + weight * worth[0] < least:
+            if user_scores[first] + weight * worth[0] < least:
                 break
             for place in range(np.uint32(first), np.uint32(min(first + 16, sizes[user]))):  # type: ignore[assignment]
-                gain = own_scores[place] + weight * prices[np.uint32(own[place])]
+                gain = user_scores[place] + weight * prices[np.uint32(candidates[place])]
                 gains[count], rivals[count] = gain, place
                 count += np.uint64(gain >= least)
         if np.int64(count) > top:
@@ -118,7 +118,7 @@ def _sweep(
                 changes += chosen[at] != rivals[at]
                 chosen[at] = rivals[at]
         for at in range(top):
-            item = np.uint32(own[np.uint32(chosen[at])])
+            item = np.uint32(candidates[np.uint32(chosen[at])])
             counts[item] += 1
             prices[item] = worth[np.uint64(counts[item])]
     return changes
@@ -172,23 +172,23 @@ def _reorder(
 ) -> None:
     gains, places, is_first = work
     for user in range(len(items)):
-        own, size, marked = items[user], min(depth, items.shape[1]), 0
-        for place in range(len(own)):
+        candidates, size, marked = items[user], min(depth, items.shape[1]), 0
+        for place in range(len(candidates)):
             is_first[place] = False
         if numbers[user] >= 0:
             for item in balance.chosen[numbers[user]]:
                 for place in range(size):
-                    is_first[place] |= (own[place] == item) & (item >= 0)
+                    is_first[place] |= (candidates[place] == item) & (item >= 0)
         for place in range(size):
             marked += is_first[place]
         if marked < len(gains):
             best, found = gains[marked:], 0
             for at in range(len(best)):
                 best[at] = -np.inf
-            share = _price_share(own[: len(gains)], scores[user], balance.unit)
+            share = _price_share(candidates[: len(gains)], scores[user], balance.unit)
             for place in range(size):
-                if own[place] >= 0 and not is_first[place]:
-                    gain = scores[user, place] + share * balance.prices[own[place]]
+                if candidates[place] >= 0 and not is_first[place]:
+                    gain = scores[user, place] + share * balance.prices[candidates[place]]
                     found += 1
                     if gain > best[-1]:
                         _offer(gain, place, best, places)
@@ -196,8 +196,11 @@ def _reorder(
                 is_first[places[at]] = True
         filled = 0
         for wanted in (True, False):
-            for place in range(len(own)):
+            for place in range(len(candidates)):
                 if filled == new_items.shape[1]:
                     break
-                new_items[user, filled], new_scores[user, filled] = own[place], scores[user, place]
+                new_items[user, filled], new_scores[user, filled] = (
+                    candidates[place],
+                    scores[user, place],
+                )
                 filled += is_first[place] == wanted

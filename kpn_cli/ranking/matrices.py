@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli._kernels.cells import CellSpace, cell_space, row, sum_rows
+from kpn_cli._kernels.buckets import BucketSpace, bucket_space, row, sum_rows
 from kpn_cli._kernels.compiling import inlined, kernel, subkernel
 from kpn_cli._kernels.csr import CSR
 from kpn_cli._kernels.shortlist import ABSENT
-from kpn_cli._kernels.workspace import own_workspace
+from kpn_cli._kernels.workspace import thread_workspace
 from kpn_cli.data.interactions import Interactions
 from kpn_cli.ranking.top_n import (
     Lists,
@@ -34,11 +34,11 @@ class Product(NamedTuple):
 def lists_of(scores: Any, histories: Interactions, rankings: Rankings, n: int) -> Lists:
     users, items = len(histories), len(histories.catalog)
     lists, rankings = blank_lists(len(rankings.signs), users, n), rankings.within(histories.allowed)
-    work, space = own_workspace(ranking_workspace, items), own_workspace(cell_space, items)
+    work, space = thread_workspace(ranking_workspace, items), thread_workspace(bucket_space, items)
     if isinstance(scores, CSR):
         scores = Product(CSR.identity(users), scores)
     if isinstance(scores, Product):
-        sums = own_workspace(np.empty, items)
+        sums = thread_workspace(np.empty, items)
         _rank_product(scores, histories.excluded, rankings, work, space, sums, lists)
     else:
         _rank_dense(scores, histories.excluded, rankings, work, space.identity, lists)
@@ -47,12 +47,12 @@ def lists_of(scores: Any, histories: Interactions, rankings: Rankings, n: int) -
 
 @inlined
 def _estimate(scores: NDArray[np.float64], least: float, work: RankingWorkspace) -> None:
-    for cell in range(len(scores)):
-        work.estimates[cell] = np.float32(scores[cell]) if scores[cell] > least else ABSENT
+    for bucket in range(len(scores)):
+        work.estimates[bucket] = np.float32(scores[bucket]) if scores[bucket] > least else ABSENT
 
 
 @subkernel
-def _rank_cells(
+def _rank_buckets(
     scores: NDArray[np.float64],
     items: NDArray[np.uint32],
     user: int,
@@ -82,7 +82,7 @@ def _rank_dense(
         _estimate(scores[user], -np.inf if rankings.any_sign else 0.0, work)
         for item in row(excluded, user)[0]:
             work.estimates[item] = ABSENT
-        _rank_cells(scores[user], identity, user, rankings, work, lists)
+        _rank_buckets(scores[user], identity, user, rankings, work, lists)
 
 
 @kernel
@@ -91,7 +91,7 @@ def _rank_product(
     excluded: CSR,
     rankings: Rankings,
     work: RankingWorkspace,
-    space: CellSpace,
+    space: BucketSpace,
     sums: NDArray[np.float64],
     lists: Lists,
 ) -> None:
@@ -100,4 +100,4 @@ def _rank_product(
         skipped = row(excluded, user)[0]
         items, scores = sum_rows(product.right, rows, weights, skipped, _SPARSITY, space, sums)
         _estimate(scores, 0.0, work)
-        _rank_cells(scores, items, user, rankings, work, lists)
+        _rank_buckets(scores, items, user, rankings, work, lists)

@@ -101,7 +101,7 @@ def _factors(train: Interactions, discount: float, half_life: str | None) -> NDA
 
 
 class RankingWorkspace(NamedTuple):
-    """A model fills `estimates` by cell, with ABSENT for no score, and `scores` by shortlist."""
+    """A model fills `estimates` by bucket, with ABSENT for no score, and `scores` by shortlist."""
 
     estimates: NDArray[np.float32]
     scores: NDArray[np.float64]
@@ -115,7 +115,7 @@ def ranking_workspace(items: int) -> RankingWorkspace:
 
 
 @inlined
-def merit(score: float, predictions: bool) -> Any:
+def sort_key(score: float, predictions: bool) -> Any:
     """A whole number that rises with the score, in steps of 2^-30 x |score|.
 
     Deviations from a mean cancel, so a prediction is only as precise as the smallest rating, 1.
@@ -130,16 +130,16 @@ def merit(score: float, predictions: bool) -> Any:
 def shortlist_items(
     rankings: Rankings, r: int, items: NDArray[np.uint32], n: int, work: RankingWorkspace
 ) -> int:
-    """Counts the cells that may be among the best n, and notes them in `work.shortlist.places`.
+    """Counts the buckets that may be among the best n, and notes them in `work.shortlist.places`.
 
-    `items` has each cell's item.
+    `items` has each bucket's item.
     """
     sign, estimates = rankings.signs[r], work.estimates[: len(items)]
     if not rankings.plain[r]:
         factors, adjusted = rankings.factors[rankings.rows[r]], work.shortlist.rough[: len(items)]
-        for cell in range(len(items)):
-            value = np.float32(sign * estimates[cell] * factors[items[cell]])
-            adjusted[cell] = value if (estimates[cell] > ABSENT) & (value == value) else ABSENT
+        for bucket in range(len(items)):
+            value = np.float32(sign * estimates[bucket] * factors[items[bucket]])
+            adjusted[bucket] = value if (estimates[bucket] > ABSENT) & (value == value) else ABSENT
         estimates = adjusted
     least = ABSENT if rankings.any_sign or sign < 0 else np.float32(0)
     return shortlist(work.shortlist, estimates, n, 2 * PRECISION * rankings.predictions, least)
@@ -150,28 +150,28 @@ def write_list(
     rankings: Rankings,
     r: int,
     items: NDArray[np.uint32],
-    cells: NDArray[np.uint32],
+    buckets: NDArray[np.uint32],
     work: RankingWorkspace,
     listed: NDArray[np.int32],
     scores: NDArray[np.float64],
 ) -> None:
-    """`work.scores` has the exact scores of the shortlisted `cells`. Tied items show one score."""
+    """`work.scores` has the shortlisted `buckets`' exact scores. Tied items show one score."""
     sign, factors, order = rankings.signs[r], rankings.factors[rankings.rows[r]], work.sorter
     count = np.uint64(0)
-    for at in range(len(cells)):
-        item = items[cells[at]]
+    for at in range(len(buckets)):
+        item = items[buckets[at]]
         score = work.scores[at] if rankings.plain[r] else work.scores[at] * factors[item]
-        cells[count], work.scores[count], order.ties[count] = item, score, rankings.ties[item]
-        order.values[count] = merit(sign * score, rankings.predictions)
+        buckets[count], work.scores[count], order.ties[count] = item, score, rankings.ties[item]
+        order.values[count] = sort_key(sign * score, rankings.predictions)
         # A score of 0 or less is no reason to recommend.
         count += np.uint64((score > 0) | (sign < 0) | rankings.any_sign)
     found: Any = np.int64(count)
     size = min(found, len(listed))
     sort_best(order, found, size)
-    last_merit = last_score = np.nan
+    last_key = last_score = np.nan
     for at in range(size):
         entry = order.order[at]
-        last_score = last_score if order.values[entry] == last_merit else work.scores[entry]
-        listed[at], scores[at], last_merit = cells[entry], last_score, order.values[entry]
+        last_score = last_score if order.values[entry] == last_key else work.scores[entry]
+        listed[at], scores[at], last_key = buckets[entry], last_score, order.values[entry]
     for at in range(size, len(listed)):
         listed[at], scores[at] = NO_ITEM, np.nan

@@ -6,7 +6,7 @@ from reference import examples
 from reference.bridge import engine_of, named_lists, run
 from running import records
 
-from kpn_cli.data.units import in_own_unit, significant
+from kpn_cli.data.units import in_natural_unit, significant
 
 METHODS = {
     f"{similarity} {combiner} {side}": {"select": "nearest", "weights": "shifted"}
@@ -72,7 +72,7 @@ def test_a_steep_discount_still_orders_items():
     ],
 )
 def test_the_unit_worked_on_paper(values, scaled, unit):
-    found = in_own_unit(np.array(values, float))
+    found = in_natural_unit(np.array(values, float))
     assert (found[0].tolist(), found[1]) == (scaled, pytest.approx(unit, abs=0, rel=1e-15))
 
 

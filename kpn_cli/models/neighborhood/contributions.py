@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli._kernels.cells import CellSpace, close_cells, open_cells, row
+from kpn_cli._kernels.buckets import BucketSpace, close_buckets, open_buckets, row
 from kpn_cli._kernels.compiling import kernel
 from kpn_cli._kernels.csr import CSR, blank_csr, positions_in, starts_of
 from kpn_cli.models.neighborhood.rank_weights import RankWeights
@@ -44,9 +44,9 @@ def of_neighbors(neighbors: CSR, terms: CSR) -> Contributions:
     return Contributions(neighbors, terms)
 
 
-def of_similar_items(turned: CSR, terms: CSR) -> Contributions:
+def of_similar_items(by_column: CSR, terms: CSR) -> Contributions:
     """Item-based: a user's term for an item counts for each item that chose it as a neighbour."""
-    return Contributions(terms, turned, swapped=True)
+    return Contributions(terms, by_column, swapped=True)
 
 
 def _blank_contributions(depths: NDArray[np.int64], sizes: NDArray[np.int64]) -> Contributions:
@@ -84,10 +84,10 @@ def of_drawn_items(reverse: ReverseNeighbors, ratings: CSR) -> Contributions:
 def _count_places(reverse: ReverseNeighbors, ratings: CSR, sizes: NDArray[np.int64]) -> None:
     starts = reverse.items.starts
     for user in range(len(ratings.starts) - 1):
-        own_sizes = sizes[user * reverse.depth :]
+        row_sizes = sizes[user * reverse.depth :]
         for item in row(ratings, user)[0]:
             for place in reverse.places[starts[item] : starts[item + 1]]:
-                own_sizes[place] += 1
+                row_sizes[place] += 1
 
 
 @kernel
@@ -95,14 +95,14 @@ def _gather_places(
     reverse: ReverseNeighbors, ratings: CSR, ends: NDArray[np.int64], given: Contributions
 ) -> None:
     for user in range(len(ratings.starts) - 1):
-        own_ends = ends[user * reverse.depth :]
+        user_ends = ends[user * reverse.depth :]
         rated, values = row(ratings, user)
         for at in range(len(rated)):
             items, weights = row(reverse.items, rated[at])
             places = reverse.places[reverse.items.starts[rated[at]] :]
             for other in range(len(items)):
-                term = np.uint64(own_ends[places[other]])
-                own_ends[places[other]] += 1
+                term = np.uint64(user_ends[places[other]])
+                user_ends[places[other]] += 1
                 given.terms.columns[term] = items[other]
                 given.terms.values[term] = values[at]
                 given.term_weights[term] = weights[other]
@@ -125,7 +125,7 @@ class Raters(NamedTuple):
 class RankedRaters:
     """Per-prediction draws by rank, for a batch of users with these ranked candidates."""
 
-    def __init__(self, ranked: CSR, ratings: CSR, space: CellSpace) -> None:
+    def __init__(self, ranked: CSR, ratings: CSR, space: BucketSpace) -> None:
         total = int((ratings.starts[ranked.columns + 1] - ratings.starts[ranked.columns]).sum())
         most = min(total, ranked.height * len(space.identity))
         raters = Raters(
@@ -163,31 +163,31 @@ class RankedRaters:
 
 @kernel
 def _group_raters(
-    ranked: CSR, ratings: CSR, space: CellSpace, ends: NDArray[np.int64], raters: Raters
+    ranked: CSR, ratings: CSR, space: BucketSpace, ends: NDArray[np.int64], raters: Raters
 ) -> int:
     """A counting sort by item, which keeps the order of the ranks. Returns the groups made."""
     groups = 0
     for user in range(len(ranked.starts) - 1):
         others, weights = row(ranked, user)
-        cells = open_cells(ratings, others, np.int64(1), space)  # type: ignore[arg-type]
-        for cell in range(len(cells.columns)):
-            ends[cell] = 0
+        buckets = open_buckets(ratings, others, np.int64(1), space)  # type: ignore[arg-type]
+        for bucket in range(len(buckets.columns)):
+            ends[bucket] = 0
         for other in others:
             for item in row(ratings, other)[0]:
-                ends[cells.of_column[item]] += 1
-        for cell in range(len(cells.columns)):
-            if ends[cell]:
-                raters.users[groups], raters.items[groups] = user, cells.columns[cell]
-                raters.starts[groups + 1] = raters.starts[groups] + ends[cell]
-                ends[cell] = raters.starts[groups]
+                ends[buckets.of_column[item]] += 1
+        for bucket in range(len(buckets.columns)):
+            if ends[bucket]:
+                raters.users[groups], raters.items[groups] = user, buckets.columns[bucket]
+                raters.starts[groups + 1] = raters.starts[groups] + ends[bucket]
+                ends[bucket] = raters.starts[groups]
                 groups += 1
         for at in range(len(others)):
             items, values = row(ratings, others[at])
             for rating in range(len(items)):
-                cell = cells.of_column[items[rating]]
-                entry, ends[cell] = ends[cell], ends[cell] + 1
+                bucket = buckets.of_column[items[rating]]
+                entry, ends[bucket] = ends[bucket], ends[bucket] + 1
                 raters.entries[entry, 0], raters.entries[entry, 1] = weights[at], values[rating]
-        close_cells(cells)
+        close_buckets(buckets)
     return groups
 
 
@@ -196,12 +196,12 @@ def _gather_draws(
     raters: Raters, draws: Draws, depth: int, ends: NDArray[np.int64], given: Contributions
 ) -> None:
     for group in range(len(raters.draws)):
-        own, own_ends = raters.draws[group], ends[raters.users[group] * depth :]
+        drawn, user_ends = raters.draws[group], ends[raters.users[group] * depth :]
         entries = raters.entries[raters.starts[group] :]
-        ranks = draws.positions[draws.starts[own] : draws.starts[own + 1]]
+        ranks = draws.positions[draws.starts[drawn] : draws.starts[drawn + 1]]
         for place in range(len(ranks)):
-            term = np.uint64(own_ends[place])
-            own_ends[place] += 1
+            term = np.uint64(user_ends[place])
+            user_ends[place] += 1
             given.terms.columns[term] = raters.items[group]
             given.term_weights[term] = entries[ranks[place], 0]
             given.terms.values[term] = entries[ranks[place], 1]

@@ -11,66 +11,68 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli._kernels.cells import (
-    Cells,
-    CellSpace,
-    cell_space,
-    close_cells,
-    in_cells,
-    open_cells,
+from kpn_cli._kernels.buckets import (
+    Buckets,
+    BucketSpace,
+    bucket_space,
+    close_buckets,
+    in_buckets,
+    open_buckets,
     row,
 )
 from kpn_cli._kernels.compiling import kernel, subkernel
 from kpn_cli._kernels.csr import CSR
-from kpn_cli._kernels.workspace import own_workspace
+from kpn_cli._kernels.workspace import thread_workspace
 
 _RESIDUAL, _MOST_STEPS = 1e-3, 1000
 _SPARSITY = 1
 
 
 class SolverWorkspace(NamedTuple):
-    cells: CellSpace
+    buckets: BucketSpace
     totals: NDArray[np.float64]
 
 
 def solver_workspace(width: int) -> SolverWorkspace:
-    return SolverWorkspace(cell_space(width), np.empty(width))
+    return SolverWorkspace(bucket_space(width), np.empty(width))
 
 
 def decorrelated(neighbors: CSR, profiles: CSR, width: int, d: float) -> CSR:
     """`profiles` have length 1, and `width` columns."""
     solved = neighbors.with_values(np.zeros(len(neighbors.values)))
     vectors = np.empty((3, neighbors.sizes.max(initial=0)))
-    _solve(neighbors, profiles, d, own_workspace(solver_workspace, width), vectors, solved)
+    _solve(neighbors, profiles, d, thread_workspace(solver_workspace, width), vectors, solved)
     return solved
 
 
 @subkernel
 def _multiply(
-    profiles: CSR, chosen: Any, d: float, x: Any, cells: Cells, totals: Any, product: Any
+    profiles: CSR, chosen: Any, d: float, x: Any, buckets: Buckets, totals: Any, product: Any
 ) -> float:
     """product = (1 - d) x + d P (P' x). Returns x' product."""
-    for cell in range(len(cells.columns)):
-        totals[cell] = 0
+    for bucket in range(len(buckets.columns)):
+        totals[bucket] = 0
     done = 0
     for at in range(len(chosen)):
         first, last = profiles.starts[chosen[at]], profiles.starts[chosen[at] + 1]
-        (own, values), weight = in_cells(profiles, first, last, cells, done), x[at]
-        done += len(own)
-        for entry in range(len(own)):
-            totals[own[entry]] += weight * values[entry]
+        (buckets_of_row, values), weight = in_buckets(profiles, first, last, buckets, done), x[at]
+        done += len(buckets_of_row)
+        for entry in range(len(buckets_of_row)):
+            totals[buckets_of_row[entry]] += weight * values[entry]
     done, form = 0, 0.0
     for at in range(len(chosen)):
         first, last = profiles.starts[chosen[at]], profiles.starts[chosen[at] + 1]
-        own, values = in_cells(profiles, first, last, cells, done)
-        done += len(own)
+        buckets_of_row, values = in_buckets(profiles, first, last, buckets, done)
+        done += len(buckets_of_row)
         # Two sums, so that an addition need not wait for the one before.
         even = odd = 0.0
-        for pair in range(len(own) // 2):
-            even += totals[own[2 * pair]] * values[2 * pair]
-            odd += totals[own[2 * pair + 1]] * values[2 * pair + 1]
-        if len(own) % 2:
-            even += totals[own[len(own) - 1]] * values[len(own) - 1]
+        for pair in range(len(buckets_of_row) // 2):
+            even += totals[buckets_of_row[2 * pair]] * values[2 * pair]
+            odd += totals[buckets_of_row[2 * pair + 1]] * values[2 * pair + 1]
+        if len(buckets_of_row) % 2:
+            even += (
+                totals[buckets_of_row[len(buckets_of_row) - 1]] * values[len(buckets_of_row) - 1]
+            )
         product[at] = (1 - d) * x[at] + d * (even + odd)
         form += x[at] * product[at]
     return form
@@ -83,7 +85,7 @@ def _solve(
     residual, direction, product = vectors[0], vectors[1], vectors[2]
     for member in range(len(neighbors.starts) - 1):
         (chosen, weights), solution = row(neighbors, member), row(solved, member)[1]
-        cells, squares = open_cells(profiles, chosen, _SPARSITY, work.cells), 0.0
+        buckets, squares = open_buckets(profiles, chosen, _SPARSITY, work.buckets), 0.0
         for at in range(len(chosen)):
             residual[at] = direction[at] = weights[at]
             squares += weights[at] ** 2
@@ -92,7 +94,9 @@ def _solve(
         for _ in range(_MOST_STEPS):
             if squares <= enough:
                 break
-            step = squares / _multiply(profiles, chosen, d, direction, cells, work.totals, product)
+            step = squares / _multiply(
+                profiles, chosen, d, direction, buckets, work.totals, product
+            )
             before, squares = squares, 0.0
             for at in range(len(chosen)):
                 solution[at] += step * direction[at]
@@ -100,4 +104,4 @@ def _solve(
                 squares += residual[at] ** 2
             for at in range(len(chosen)):
                 direction[at] = residual[at] + squares / before * direction[at]
-        close_cells(cells)
+        close_buckets(buckets)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from kpn_cli._kernels.csr import CSR, blank_csr, stacked
 from kpn_cli._kernels.linear import transposed
-from kpn_cli._kernels.workspace import own_workspace
+from kpn_cli._kernels.workspace import thread_workspace
 from kpn_cli.config.methods import Setting
 from kpn_cli.data.interactions import Interactions
 from kpn_cli.models.interface import Fitted, Model, Queries, Reasons
@@ -53,7 +53,7 @@ class Neighborhood(Model):
 
     @classmethod
     def memory(cls, counts: Mapping[str, int], settings: Sequence[Setting]) -> int:
-        """Every item's neighbours for each item-based pass, as chosen and as turned."""
+        """Every item's neighbours for each item-based pass, as chosen and transposed."""
         items, passes = counts["items"], [one for one in plan_passes(settings) if one.by_item]
         kept = [min(one.to_choose, one.method.pool or items, items) for one in passes]
         entries = [min(items * count, counts["ratings"] ** 2) for count in kept]
@@ -61,7 +61,7 @@ class Neighborhood(Model):
 
 
 class _Step(NamedTuple):
-    """A pass with all that it needs. An item-based one has every item's neighbours, turned."""
+    """A pass with all that it needs. An item-based one has every item's neighbours, transposed."""
 
     plan: Pass
     sizes: Sizes
@@ -124,9 +124,9 @@ class FittedNeighborhood:
                 zip(*in_order(workers, _item_neighbors, shared, blocks_of(size)), strict=True)
             )
 
-        def next_neighbors(turned: bool) -> CSR:
+        def next_neighbors(as_columns: bool) -> CSR:
             blocks = chosen().pop(0)
-            return transposed(blocks, size, self._threads) if turned else stacked(blocks)
+            return transposed(blocks, size, self._threads) if as_columns else stacked(blocks)
 
         methods = {combiner_key(method): method for method in self._methods}
         combiners = {key: Combiner(method, train) for key, method in methods.items()}
@@ -159,13 +159,13 @@ class FittedNeighborhood:
                 if step.is_product(contributions):
                     product = Product(contributions.sources, contributions.terms)
                     items, scores, _ = lists_of(product, users, step.rankings, n)
-                    lists.items[step.plan.slots[0], rows] = items
-                    lists.scores[step.plan.slots[0], rows] = scores * step.combiner.unit
+                    lists.items[step.plan.settings[0], rows] = items
+                    lists.scores[step.plan.settings[0], rows] = scores * step.combiner.unit
                 else:
                     self._add_up(step, contributions, users, rows.start, lists, *_NO_QUERIES)
                 if batch and step.neighbors is None:
                     counts = batch.candidate_counts(step.plan.method)
-                    lists.candidates[step.plan.slots.ravel(), rows] = counts
+                    lists.candidates[step.plan.settings.ravel(), rows] = counts
         return lists
 
     def item_scores(self, histories: Interactions, queries: Queries) -> NDArray[np.float64]:
@@ -175,10 +175,10 @@ class FittedNeighborhood:
         averages = np.array([one.parameters.averages for one in self._settings])
         moments = self._answers(histories, Queries(test, averages - 1), errors.POWERS, 3)[..., 1:]
         return {
-            slot: errors.error_parts(moments[:, slot], test, step.combiner.formula(histories))
+            setting: errors.error_parts(moments[:, setting], test, step.combiner.formula(histories))
             for step in self._steps
-            for slot in step.plan.slots.ravel().tolist()
-            if averages[slot]
+            for setting in step.plan.settings.ravel().tolist()
+            if averages[setting]
         }
 
     def explain(self, histories: Interactions, listed: CSR) -> Reasons:
@@ -239,12 +239,12 @@ class FittedNeighborhood:
         """[power, setting, query]: for each (a, b), as `Output` has them with w^a and term^b."""
         shape = len(powers), len(self._settings), queries.most(len(histories)), width
         answers, no_lists = np.full(shape, np.nan), blank_lists(0, 0, 0)
-        asked = [step for step in self._steps if queries.first_rows[step.plan.slots].max() >= 0]
+        asked = [step for step in self._steps if queries.first_rows[step.plan.settings].max() >= 0]
         for rows, users, batch in self._batches(histories):
             for step, contributions in self._contributions(users, batch, asked):
-                for power, own in zip(powers, answers, strict=True):
+                for power, of_power in zip(powers, answers, strict=True):
                     raised = contributions.raised(*power)
-                    self._add_up(step, raised, users, rows.start, no_lists, queries, own)
+                    self._add_up(step, raised, users, rows.start, no_lists, queries, of_power)
         return answers
 
     def _batches(self, histories: Interactions) -> Iterator[tuple[slice, Interactions, Any]]:
@@ -279,7 +279,7 @@ class FittedNeighborhood:
                 if key not in raters:
                     ranked = batch.ranked(method, ranks_needed(method, one.to_choose))
                     raters[key] = RankedRaters(
-                        batch.rescaled(method, ranked), terms, self._workspace().cells
+                        batch.rescaled(method, ranked), terms, self._workspace().buckets
                     )
                 weights = batch.population.rank_weights(method, one.to_choose)
                 yield step, raters[key].drawn(weights, one.to_choose, batch.streams(method))
@@ -289,7 +289,7 @@ class FittedNeighborhood:
     def _add_up(
         self, step: _Step, given: Contributions, users: Interactions, first: int, *results: Any
     ) -> None:
-        output = Output(step.plan.slots, step.rankings.within(users.allowed), first, *results)
+        output = Output(step.plan.settings, step.rankings.within(users.allowed), first, *results)
         add_up(
             given,
             step.sizes,
@@ -300,7 +300,7 @@ class FittedNeighborhood:
         )
 
     def _workspace(self) -> SumsWorkspace:
-        return own_workspace(sums_workspace, len(self._train.catalog), self._most_sizes)
+        return thread_workspace(sums_workspace, len(self._train.catalog), self._most_sizes)
 
 
 def candidate_counts(train: Interactions, most: int) -> NDArray[np.int64]:

@@ -14,7 +14,7 @@ from kpn_cli.models.neighborhood.weights import EVERYONE
 
 
 class Pass(NamedTuple):
-    """`slots[i, j]` numbers the setting with the i-th of the `ks` and the j-th of the `variants`.
+    """`settings[i, j]` is the setting with the i-th of the `ks` and the j-th of the `variants`.
 
     The variants differ from `method` only after scoring.
     """
@@ -22,7 +22,7 @@ class Pass(NamedTuple):
     method: Parameters
     ks: NDArray[np.int64]
     variants: Sequence[Parameters]
-    slots: NDArray[np.int64]
+    settings: NDArray[np.int64]
 
     @property
     def by_item(self) -> bool:
@@ -50,24 +50,24 @@ class Pass(NamedTuple):
 
 def plan_passes(settings: Sequence[Setting]) -> list[Pass]:
     """Passes that rank deepest come first, so that the others can reuse their ranks."""
-    slots_by_k: dict[tuple[Parameters, int], dict[int, int]] = {}
-    for slot, (_, k, method) in enumerate(settings):
+    settings_by_k: dict[tuple[Parameters, int], dict[int, int]] = {}
+    for setting, (_, k, method) in enumerate(settings):
         chooses_anew = not method.draw and (
             method.depends_on("k") or method.decorrelate or method.orientation == "item"
         )
-        slots_by_k.setdefault((method, k if chooses_anew else 0), {})[k] = slot
+        settings_by_k.setdefault((method, k if chooses_anew else 0), {})[k] = setting
 
     shared: dict[tuple[Parameters, tuple[int, ...]], list[list[int]]] = {}
-    for slots in slots_by_k.values():
-        ks = tuple(sorted(slots))
-        scoring = settings[slots[ks[0]]].parameters.scoring
-        shared.setdefault((scoring, ks), []).append([slots[k] for k in ks])
+    for by_k in settings_by_k.values():
+        ks = tuple(sorted(by_k))
+        scoring = settings[by_k[ks[0]]].parameters.scoring
+        shared.setdefault((scoring, ks), []).append([by_k[k] for k in ks])
 
     passes = [
         Pass(
             method,
             np.array(ks),
-            [settings[own[0]].parameters for own in columns],
+            [settings[column[0]].parameters for column in columns],
             np.column_stack(columns),
         )
         for (method, ks), columns in shared.items()

@@ -24,25 +24,27 @@ def space_key(method: Parameters) -> tuple[str, float, int]:
 
 
 class ProfileSpace:
-    """Everyone's profile under one similarity: as `members`, and `turned` to go by column."""
+    """Everyone's profile under one similarity: as `members`, and transposed `by_column`."""
 
     def __init__(self, method: Parameters, ratings: CSR, width: int, vectors: Any) -> None:
         """`vectors` are a matrix factorisation's, where those are the profiles."""
         self._similarity, self._vectors, self._idf = method.similarity, vectors, None
         if vectors:
-            own = vectors.users if method.orientation == "user" else vectors.items.T
-            ratings, width = CSR.of_dense(own), method.factors
+            factors = vectors.users if method.orientation == "user" else vectors.items.T
+            ratings, width = CSR.of_dense(factors), method.factors
         self.width, self.column_sizes = width, np.bincount(ratings.columns, minlength=width)
         if method.idf:
             self._idf = self.column_sizes.clip(1) ** -method.idf
         self.members = profiles_of(ratings, self._similarity, self._idf)
-        self.turned = self.members._replace(rows=transposed(self.members.rows, width))
+        self.by_column = self.members._replace(rows=transposed(self.members.rows, width))
 
     def of(self, ratings: CSR, numbers: NDArray[np.int64]) -> Profiles:
         """For members, by their numbers, or else for visitors."""
         if (numbers >= 0).all():
-            formula, rows, *per_member = self.members
-            return Profiles(formula, rows.select(numbers), *(own[numbers] for own in per_member))  # type: ignore[arg-type]
+            formula, rows, defined, sizes, lengths = self.members
+            return Profiles(
+                formula, rows.select(numbers), defined[numbers], sizes[numbers], lengths[numbers]
+            )
         if self._vectors:
             ratings = CSR.of_dense(self._vectors.of(ratings, numbers))
         return profiles_of(ratings, self._similarity, self._idf)
@@ -69,15 +71,15 @@ class Population:
         else:
             self.ratings, self.width = transposed(train.scaled, len(catalog)), len(train)
             self.ids, self.ties = catalog.ids, catalog.ties
-        own = [method for method in methods if method.orientation == orientation]
+        oriented = [method for method in methods if method.orientation == orientation]
         self.spaces = {
             key: ProfileSpace(
                 method, self.ratings, self.width, _vectors(method, train, threads, learned)
             )
-            for key, method in {space_key(method): method for method in own}.items()
+            for key, method in {space_key(method): method for method in oriented}.items()
         }
         # A cluster's workers know no plug-in's distribution but through this.
-        self._distributions = {m.select: DISTRIBUTIONS[m.select] for m in own if m.by_rank}
+        self._distributions = {m.select: DISTRIBUTIONS[m.select] for m in oriented if m.by_rank}
         self._rank_weights: dict[tuple[Parameters, int], RankWeights] = {}
         self.column_loads = self.loads(np.ones(self.ratings.height))
 

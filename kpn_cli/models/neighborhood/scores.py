@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli._kernels.cells import NO_CELL, Cells, row
+from kpn_cli._kernels.buckets import NO_BUCKET, Buckets, row
 from kpn_cli._kernels.compiling import inlined, subkernel
 from kpn_cli._kernels.csr import CSR
 from kpn_cli._kernels.linear import transposed
@@ -29,8 +29,8 @@ from kpn_cli.ranking.top_n import (
     Lists,
     Rankings,
     RankingWorkspace,
-    merit,
     shortlist_items,
+    sort_key,
     write_list,
 )
 
@@ -101,21 +101,21 @@ class Combiner:
         return ratings.with_values((ratings.values - means) / deviations)
 
     def formula(self, users: Interactions) -> ScoreFormula:
-        own = self._moments(users.scaled) if self._centers_users else _NO_MOMENTS
-        return ScoreFormula(self._averages, self._items, own, self.unit, self._precision)
+        of_users = self._moments(users.scaled) if self._centers_users else _NO_MOMENTS
+        return ScoreFormula(self._averages, self._items, of_users, self.unit, self._precision)
 
 
 @inlined
-def _total(sums: NDArray[np.float64], cell: Any, precision: float) -> Any:
+def _total(sums: NDArray[np.float64], bucket: Any, precision: float) -> Any:
     """The sum of w x term; 0 where they cancel but for rounding."""
-    total = sums[2 * np.int64(cell)]
-    return total if abs(total) > precision * sums[2 * np.int64(cell) + 1] else 0.0
+    total = sums[2 * np.int64(bucket)]
+    return total if abs(total) > precision * sums[2 * np.int64(bucket) + 1] else 0.0
 
 
 @inlined
-def _score(formula: ScoreFormula, sums: NDArray[np.float64], cell: Any, item: Any) -> Any:
-    """`sums` has a pair per cell: the sum of w x term, and that of |w|. NaN for no score."""
-    total, weight = _total(sums, cell, formula.precision), sums[2 * np.int64(cell) + 1]
+def _score(formula: ScoreFormula, sums: NDArray[np.float64], bucket: Any, item: Any) -> Any:
+    """`sums` has a pair per bucket: the sum of w x term, and that of |w|. NaN for no score."""
+    total, weight = _total(sums, bucket, formula.precision), sums[2 * np.int64(bucket) + 1]
     score = total / weight if formula.averages else total
     if len(formula.items):
         score = formula.items[item, 0] + formula.items[item, 1] * score
@@ -123,13 +123,13 @@ def _score(formula: ScoreFormula, sums: NDArray[np.float64], cell: Any, item: An
 
 
 class Output(NamedTuple):
-    """`slots[size, r]` is the setting with a neighbourhood size and the r-th of the `rankings`.
+    """`settings[size, r]` is the setting with that neighbourhood size and the r-th ranking.
 
-    It gets `lists` if those have a length. Otherwise `answers[setting, query]` gets the merit of a
+    It gets `lists` if those have a length. Otherwise `answers[setting, query]` gets the sort_key of a
     query's score and, if it has the width, the two sums. The batch starts at user `first_user`.
     """
 
-    slots: NDArray[np.int64]
+    settings: NDArray[np.int64]
     rankings: Rankings
     first_user: int
     lists: Lists
@@ -145,52 +145,54 @@ def _estimate(
     estimates: NDArray[Any],
 ) -> None:
     if len(formula.items):
-        for cell in range(len(items)):
-            score = _score(formula, sums, cell, items[cell])
-            estimates[cell] = np.float32(score) if score == score else ABSENT
+        for bucket in range(len(items)):
+            score = _score(formula, sums, bucket, items[bucket])
+            estimates[bucket] = np.float32(score) if score == score else ABSENT
         return
     # Single precision doubles the speed, and is enough where nothing can cancel.
     averages = formula.averages
-    for cell in range(len(items)):
+    for bucket in range(len(items)):
         total, weight = (
-            np.float32(_total(sums, cell, formula.precision)),
-            np.float32(sums[2 * cell + 1]),
+            np.float32(_total(sums, bucket, formula.precision)),
+            np.float32(sums[2 * bucket + 1]),
         )
-        estimates[cell] = total / (weight if averages else np.float32(1)) if weight > 0 else ABSENT
+        estimates[bucket] = (
+            total / (weight if averages else np.float32(1)) if weight > 0 else ABSENT
+        )
 
 
 @inlined
 def _answer(
     formula: ScoreFormula,
     sums: NDArray[np.float64],
-    cells: Cells,
+    buckets: Buckets,
     user: int,
     r: int,
-    slot: int,
+    setting: int,
     output: Output,
 ) -> None:
-    asked, first_row = output.queries.items, output.queries.first_rows[slot]
+    asked, first_row = output.queries.items, output.queries.first_rows[setting]
     if first_row < 0:
         return
     items, factors = (
         row(asked, first_row + user)[0],
         output.rankings.factors[output.rankings.rows[r]],
     )
-    answers = output.answers[slot, asked.starts[first_row + user] - asked.starts[first_row] :]
+    answers = output.answers[setting, asked.starts[first_row + user] - asked.starts[first_row] :]
     for at in range(len(items)):
-        cell = cells.of_column[items[at]]
-        if cell != NO_CELL:
-            score = _score(formula, sums, cell, items[at]) * factors[items[at]]
-            answers[at, 0] = merit(score, formula.averages) if score == score else score
+        bucket = buckets.of_column[items[at]]
+        if bucket != NO_BUCKET:
+            score = _score(formula, sums, bucket, items[at]) * factors[items[at]]
+            answers[at, 0] = sort_key(score, formula.averages) if score == score else score
             if answers.shape[1] > 1:
-                answers[at, 1], answers[at, 2] = sums[2 * cell], sums[2 * cell + 1]
+                answers[at, 1], answers[at, 2] = sums[2 * bucket], sums[2 * bucket + 1]
 
 
 @subkernel
 def finish(
     formula: ScoreFormula,
     sums: NDArray[np.float64],
-    cells: Cells,
+    buckets: Buckets,
     member: int,
     size: int,
     same_as: int,
@@ -201,22 +203,22 @@ def finish(
     user, rankings, (items, scores, _) = output.first_user + member, output.rankings, output.lists
     n = items.shape[2]
     if n and same_as < 0:
-        _estimate(formula, sums, cells.columns, work.estimates)
+        _estimate(formula, sums, buckets.columns, work.estimates)
     for r in range(len(rankings.signs)):
-        slot = output.slots[size, r]
+        setting = output.settings[size, r]
         if not n:
-            _answer(formula, sums, cells, user, r, slot, output)
+            _answer(formula, sums, buckets, user, r, setting, output)
             continue
-        listed, shown = items[slot, user], scores[slot, user]
+        listed, shown = items[setting, user], scores[setting, user]
         if same_as >= 0:
-            earlier = output.slots[same_as, r]
+            earlier = output.settings[same_as, r]
             for at in range(n):
                 listed[at], shown[at] = items[earlier, user, at], scores[earlier, user, at]
             continue
-        best = work.shortlist.places[: shortlist_items(rankings, r, cells.columns, n, work)]
+        best = work.shortlist.places[: shortlist_items(rankings, r, buckets.columns, n, work)]
         for at in range(len(best)):
-            work.scores[at] = _score(formula, sums, best[at], cells.columns[best[at]])
-        write_list(rankings, r, cells.columns, best, work, listed, shown)
+            work.scores[at] = _score(formula, sums, best[at], buckets.columns[best[at]])
+        write_list(rankings, r, buckets.columns, best, work, listed, shown)
         for at in range(n):
             prediction = shown[at]
             if len(formula.users):

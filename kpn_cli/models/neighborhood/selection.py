@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli._kernels.cells import row
+from kpn_cli._kernels.buckets import row
 from kpn_cli._kernels.compiling import kernel
 from kpn_cli._kernels.csr import CSR, starts_of
-from kpn_cli._kernels.workspace import own_workspace
+from kpn_cli._kernels.workspace import thread_workspace
 from kpn_cli.data.randomness import hashes, streams
 from kpn_cli.models.neighborhood.decorrelation import decorrelated
 from kpn_cli.models.neighborhood.parameters import Parameters
@@ -42,8 +42,8 @@ def batches_of(
     ratings = population.ratings.select(members)
     for rows in batch_slices(ratings, [population.column_loads]):
         ids = [population.ids[member] for member in members[rows].tolist()]
-        own = ratings.select(np.arange(rows.start, rows.stop))
-        yield Batch(population, own, members[rows], ids, depths or {})
+        batch = ratings.select(np.arange(rows.start, rows.stop))
+        yield Batch(population, batch, members[rows], ids, depths or {})
 
 
 def batch_slices(ratings: CSR, loads: Sequence[tuple[NDArray[Any], float]]) -> Iterator[slice]:
@@ -55,7 +55,10 @@ def batch_slices(ratings: CSR, loads: Sequence[tuple[NDArray[Any], float]]) -> I
         return iter([slice(0, ratings.height)])
     if not ratings.height:
         return iter([])
-    sums = [ratings.per_row(np.add, own[ratings.columns]).clip(0, most) for own, most in loads]
+    sums = [
+        ratings.per_row(np.add, by_column[ratings.columns]).clip(0, most)
+        for by_column, most in loads
+    ]
     before = starts_of(np.max(sums, axis=0).astype(np.int64))[:-1]
     starts = np.flatnonzero(np.diff(before // _BATCH_LOAD, prepend=-1))
     return itertools.starmap(slice, itertools.pairwise([*starts.tolist(), ratings.height]))
@@ -69,7 +72,7 @@ def ranks_needed(method: Parameters, count: int) -> int:
 
 
 def depths_of(choices: Iterable[tuple[Parameters, int]]) -> Depths:
-    """How many of each kind of correlation are enough for methods to choose so many; 0 for all."""
+    """For each kind of correlation, how many of the largest the methods need; 0 for all."""
     needs: dict[Any, list[int]] = {}
     for method, count in choices:
         key, weighting = candidates_key(method)
@@ -79,7 +82,7 @@ def depths_of(choices: Iterable[tuple[Parameters, int]]) -> Depths:
 
 
 class Batch:
-    """Some who choose neighbours, with the work that their methods share done once.
+    """A few users or items that choose neighbours. Work that their methods share is done once.
 
     `numbers` are their places in the population, or -1. `selves` are the places that they must
     not choose, where those are not their `numbers`.
@@ -96,8 +99,8 @@ class Batch:
     ) -> None:
         self._depths, self._selves = depths, numbers if selves is None else selves
         self.population, self._ratings, self._numbers, self._ids = population, ratings, numbers, ids
-        self._workspace = own_workspace(similarity_workspace, population.ratings.height)
-        self._own_profiles: dict[Any, Profiles] = {}
+        self._workspace = thread_workspace(similarity_workspace, population.ratings.height)
+        self._target_profiles: dict[Any, Profiles] = {}
         self._correlations: dict[Any, Correlations] = {}
         self._candidates: dict[Any, CSR] = {}
         self._ranked: dict[Any, tuple[int, CSR]] = {}
@@ -106,17 +109,24 @@ class Batch:
 
     def _profiles(self, method: Parameters) -> tuple[ProfileSpace, Profiles]:
         key = space_key(method)
-        if key not in self._own_profiles:
-            self._own_profiles[key] = self.population.spaces[key].of(self._ratings, self._numbers)
-        return self.population.spaces[key], self._own_profiles[key]
+        if key not in self._target_profiles:
+            self._target_profiles[key] = self.population.spaces[key].of(
+                self._ratings, self._numbers
+            )
+        return self.population.spaces[key], self._target_profiles[key]
 
     def _correlated(self, method: Parameters) -> Correlations:
         key, unit = candidates_key(method)[0], self.population.unit
         if key not in self._correlations:
-            space, own = self._profiles(method)
+            space, targets = self._profiles(method)
             limits = Limits(key[-1], method.shrinkage / unit / unit, self._depths.get(key, 0))
             self._correlations[key] = correlate(
-                own, self._selves, space.turned, space.reach(own.rows), limits, self._workspace
+                targets,
+                self._selves,
+                space.by_column,
+                space.reach(targets.rows),
+                limits,
+                self._workspace,
             )
         return self._correlations[key]
 
@@ -186,8 +196,8 @@ class Batch:
         """With `rescale`, w x |the chooser's profile| / |the neighbour's profile|."""
         if not method.rescale:
             return chosen
-        space, own = self._profiles(method)
-        ratios = np.repeat(own.lengths, chosen.sizes) / space.members.lengths[chosen.columns]
+        space, targets = self._profiles(method)
+        ratios = np.repeat(targets.lengths, chosen.sizes) / space.members.lengths[chosen.columns]
         return chosen.with_values(chosen.values * ratios)
 
 

@@ -5,22 +5,22 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli._kernels.cells import (
-    Cells,
-    CellSpace,
+from kpn_cli._kernels.buckets import (
+    Buckets,
+    BucketSpace,
     aligned_zeros,
-    cell_space,
-    close_cells,
+    bucket_space,
+    close_buckets,
     fetch_ahead,
-    in_cells,
-    open_cells,
+    in_buckets,
+    open_buckets,
     row,
     sum_rows,
 )
 from kpn_cli._kernels.compiling import inlined, kernel, subkernel
 from kpn_cli._kernels.csr import CSR, blank_csr
 from kpn_cli._kernels.shortlist import ABSENT, Shortlist, shortlist, shortlist_workspace
-from kpn_cli._kernels.simd import add_to_cell
+from kpn_cli._kernels.simd import add_to_bucket
 from kpn_cli._kernels.sorting import Sorter, sort_best, sorter
 
 # Correlations and weights are whole multiples of 1 / UNITS, so that equal ones tie exactly.
@@ -45,7 +45,8 @@ class Profiles(NamedTuple):
 class Correlations(NamedTuple):
     """Per profile, the others in ascending order with r in UNITS, and the co-rated counts.
 
-    Under a `depth`, they are those that may be among so many best, in no order, of the `positive`.
+    If `depth` is set, only candidates for the top `depth` are kept, unsorted. `positive` then
+    counts all those with r above 0.
     """
 
     others: CSR
@@ -65,7 +66,7 @@ class SimilarityWorkspace(NamedTuple):
     sums: NDArray[np.float64]
     r: NDArray[np.float64]
     overlaps: NDArray[np.float32]
-    cells: CellSpace
+    buckets: BucketSpace
     short: Shortlist
     sorter: Sorter
 
@@ -76,7 +77,7 @@ def similarity_workspace(profiles: int) -> SimilarityWorkspace:
         sums,
         np.empty(profiles),
         overlaps,
-        cell_space(profiles),
+        bucket_space(profiles),
         shortlist_workspace(profiles),
         sorter(profiles),
     )
@@ -107,44 +108,46 @@ def profiles_of(
 def correlate(
     targets: Profiles,
     numbers: NDArray[np.int64],
-    turned: Profiles,
+    by_column: Profiles,
     reach: NDArray[np.int64],
     limits: Limits,
     work: SimilarityWorkspace,
 ) -> Correlations:
-    """Each target with at most `reach` of the `turned` profiles, but for the one of its number."""
+    """Correlates each target with all other profiles. `reach` bounds how many share a column."""
     others = blank_csr(reach + 1)
     found = Correlations(others, np.empty(len(others.columns), np.float32), np.zeros_like(reach))
-    _correlate(targets, numbers, turned, limits, work, found)
+    _correlate(targets, numbers, by_column, limits, work, found)
     return found
 
 
 @inlined
-def _raters(matrix: CSR, columns: NDArray[np.uint32], at: int, cells: Cells, done: int) -> Any:
-    """The cells of the profiles that share one of these columns, and their values there."""
+def _raters(matrix: CSR, columns: NDArray[np.uint32], at: int, buckets: Buckets, done: int) -> Any:
+    """The buckets of the profiles that share one of these columns, and their values there."""
     fetch_ahead(matrix, matrix.starts[columns[min(at + 2, len(columns) - 1)]])
-    return in_cells(matrix, matrix.starts[columns[at]], matrix.starts[columns[at] + 1], cells, done)
+    return in_buckets(
+        matrix, matrix.starts[columns[at]], matrix.starts[columns[at] + 1], buckets, done
+    )
 
 
 @inlined
 def _counted_products(
-    columns: Any, own: Any, profiles: Profiles, cells: Cells, work: SimilarityWorkspace
+    columns: Any, target: Any, profiles: Profiles, buckets: Buckets, work: SimilarityWorkspace
 ) -> None:
     sums, done = work.sums, 0
     for at in range(len(columns)):
-        (others, theirs), x = _raters(profiles.rows, columns, at, cells, done), own[at]
+        (others, theirs), x = _raters(profiles.rows, columns, at, buckets, done), target[at]
         done += len(others)
         for other in range(len(others)):
-            add_to_cell(sums, others[other], (x * theirs[other], 1.0))
-    for cell in range(len(cells.columns)):
-        work.r[cell], work.overlaps[cell] = sums[2 * cell], sums[2 * cell + 1]
-    for at in range(2 * len(cells.columns)):
+            add_to_bucket(sums, others[other], (x * theirs[other], 1.0))
+    for bucket in range(len(buckets.columns)):
+        work.r[bucket], work.overlaps[bucket] = sums[2 * bucket], sums[2 * bucket + 1]
+    for at in range(2 * len(buckets.columns)):
         sums[at] = 0
 
 
 @inlined
 def _pearson(
-    columns: Any, own: Any, profiles: Profiles, cells: Cells, work: SimilarityWorkspace
+    columns: Any, target: Any, profiles: Profiles, buckets: Buckets, work: SimilarityWorkspace
 ) -> None:
     """r = (c Sxy - Sx Sy) / sqrt((c Sxx - Sx^2) (c Syy - Sy^2)), over the c co-rated columns.
 
@@ -153,32 +156,32 @@ def _pearson(
     sums = work.sums
     done = 0
     for at in range(len(columns)):
-        others, theirs = _raters(profiles.rows, columns, at, cells, done)
+        others, theirs = _raters(profiles.rows, columns, at, buckets, done)
         done += len(others)
         for other in range(len(others)):
-            cell = others[other]
-            first = np.uint64(8) * cell
+            bucket = others[other]
+            first = np.uint64(8) * bucket
             if sums[first] == 0:
-                sums[first + np.uint64(6)], sums[first + np.uint64(7)] = own[at], theirs[other]
-            x = own[at] - sums[first + np.uint64(6)]
+                sums[first + np.uint64(6)], sums[first + np.uint64(7)] = target[at], theirs[other]
+            x = target[at] - sums[first + np.uint64(6)]
             y = theirs[other] - sums[first + np.uint64(7)]
-            add_to_cell(sums, cell, (1.0, x, y, x * x, y * y, x * y, 0.0, 0.0))
-    for cell in range(len(cells.columns)):
-        c, x, y = sums[8 * cell], sums[8 * cell + 1], sums[8 * cell + 2]
-        xx, yy, xy = sums[8 * cell + 3], sums[8 * cell + 4], sums[8 * cell + 5]
+            add_to_bucket(sums, bucket, (1.0, x, y, x * x, y * y, x * y, 0.0, 0.0))
+    for bucket in range(len(buckets.columns)):
+        c, x, y = sums[8 * bucket], sums[8 * bucket + 1], sums[8 * bucket + 2]
+        xx, yy, xy = sums[8 * bucket + 3], sums[8 * bucket + 4], sums[8 * bucket + 5]
         spread = (c * xx - x * x) * (c * yy - y * y)
-        work.r[cell] = (c * xy - x * y) / np.sqrt(spread) if spread > 0 else np.nan
-        work.overlaps[cell] = c
-    for at in range(8 * len(cells.columns)):
+        work.r[bucket] = (c * xy - x * y) / np.sqrt(spread) if spread > 0 else np.nan
+        work.overlaps[bucket] = c
+    for at in range(8 * len(buckets.columns)):
         sums[at] = 0
 
 
 @subkernel
 def _sort_by_column(others: NDArray[np.uint32], work: Sorter) -> None:
-    """So that draws don't depend on how the cells were numbered."""
+    """So that draws don't depend on how the buckets were numbered."""
     size = len(others)
-    for cell in range(size):
-        work.values[cell], work.ties[cell] = 0, others[cell]
+    for bucket in range(size):
+        work.values[bucket], work.ties[bucket] = 0, others[bucket]
     sort_best(work, size, size)
 
 
@@ -186,10 +189,10 @@ def _sort_by_column(others: NDArray[np.uint32], work: Sorter) -> None:
 def _mark_positive(size: int, needed: Any, work: SimilarityWorkspace) -> int:
     """Gives the rough value of each r that rounds to more than 0, and counts them."""
     count = np.int32(0)
-    for cell in range(size):
-        r = work.r[cell]
-        positive = (work.overlaps[cell] >= needed) & (r * UNITS > 0.5)
-        work.short.rough[cell] = np.float32(r) if positive else ABSENT
+    for bucket in range(size):
+        r = work.r[bucket]
+        positive = (work.overlaps[bucket] >= needed) & (r * UNITS > 0.5)
+        work.short.rough[bucket] = np.float32(r) if positive else ABSENT
         count = np.int32(count + np.int32(positive))
     return count  # type: ignore[return-value]
 
@@ -197,35 +200,35 @@ def _mark_positive(size: int, needed: Any, work: SimilarityWorkspace) -> int:
 @inlined
 def _with_others(
     columns: Any,
-    own: Any,
+    target: Any,
     itself: Any,
     profiles: Profiles,
     limits: Limits,
     work: SimilarityWorkspace,
 ) -> Any:
-    """Each cell's profile and r. The overlaps are left in `work`.
+    """Each bucket's profile and r. The overlaps are left in `work`.
 
     cosine: r = sum of x y, over profiles of length 1. jaccard: r = c / (|x| + |y| - c).
     """
-    # All correlations go out in order, which dense cells give for free.
+    # All correlations go out in order, which dense buckets give for free.
     sparsity = 2 if limits.depth else 16
     if limits.min_overlap != UNCOUNTED or profiles.formula == _PEARSON:
-        cells = open_cells(profiles.rows, columns, sparsity, work.cells)
+        buckets = open_buckets(profiles.rows, columns, sparsity, work.buckets)
         if profiles.formula == _PEARSON:
-            _pearson(columns, own, profiles, cells, work)
+            _pearson(columns, target, profiles, buckets, work)
         else:
-            _counted_products(columns, own, profiles, cells, work)
+            _counted_products(columns, target, profiles, buckets, work)
         for number in itself:
-            work.overlaps[cells.of_column[number]] = 0
-        close_cells(cells)
-        others = cells.columns
+            work.overlaps[buckets.of_column[number]] = 0
+        close_buckets(buckets)
+        others = buckets.columns
     else:
-        others, _ = sum_rows(profiles.rows, columns, own, itself, sparsity, work.cells, work.r)
-        for cell in range(len(others)):
-            work.overlaps[cell] = work.r[cell] != 0
+        others, _ = sum_rows(profiles.rows, columns, target, itself, sparsity, work.buckets, work.r)
+        for bucket in range(len(others)):
+            work.overlaps[bucket] = work.r[bucket] != 0
     if profiles.formula == _JACCARD:
-        for cell in range(len(others)):
-            work.r[cell] /= len(columns) + profiles.sizes[others[cell]] - work.r[cell]
+        for bucket in range(len(others)):
+            work.r[bucket] /= len(columns) + profiles.sizes[others[bucket]] - work.r[bucket]
     return others, work.r
 
 
@@ -242,14 +245,14 @@ def _correlate(
     count, needed = np.uint64(0), np.float32(max(min_overlap, 1))
     for at in range(len(numbers)):
         if targets.defined[at]:
-            columns, own = row(targets.rows, at)
-            itself = work.cells.identity[max(numbers[at], 0) : numbers[at] + 1]
-            others, rs = _with_others(columns, own, itself, profiles, limits, work)
+            columns, target = row(targets.rows, at)
+            itself = work.buckets.identity[max(numbers[at], 0) : numbers[at] + 1]
+            others, rs = _with_others(columns, target, itself, profiles, limits, work)
             if shrinkage:
                 # x y / (|x| |y| + h) is the cosine x |x| |y| / (|x| |y| + h).
-                for cell in range(len(others)):
-                    both = targets.lengths[at] * profiles.lengths[others[cell]]
-                    rs[cell] *= both / (both + shrinkage)
+                for bucket in range(len(others)):
+                    both = targets.lengths[at] * profiles.lengths[others[bucket]]
+                    rs[bucket] *= both / (both + shrinkage)
             order = others
             if depth:
                 found.positive[at] = _mark_positive(len(order), needed, work)
@@ -258,8 +261,8 @@ def _correlate(
             elif len(others) < len(rs):
                 _sort_by_column(others, work.sorter)
                 order = work.sorter.order[: len(order)]
-            for cell in order:
-                other, r, overlap = others[cell], rs[cell], work.overlaps[cell]
+            for bucket in order:
+                other, r, overlap = others[bucket], rs[bucket], work.overlaps[bucket]
                 found.others.columns[count] = other
                 found.others.values[count] = np.rint(r * UNITS)
                 found.overlaps[count] = overlap

@@ -5,21 +5,21 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli._kernels.cells import (
-    NO_CELL,
-    Cells,
-    CellSpace,
+from kpn_cli._kernels.buckets import (
+    NO_BUCKET,
+    Buckets,
+    BucketSpace,
     aligned_zeros,
-    cell_space,
-    close_cells,
+    bucket_space,
+    close_buckets,
     fetch_ahead,
-    in_cells,
-    open_cells,
+    in_buckets,
+    open_buckets,
     row,
 )
 from kpn_cli._kernels.compiling import inlined, kernel, subkernel
 from kpn_cli._kernels.csr import CSR
-from kpn_cli._kernels.simd import add_to_cell, prefetch
+from kpn_cli._kernels.simd import add_to_bucket, prefetch
 from kpn_cli.models.neighborhood.contributions import Contributions
 from kpn_cli.models.neighborhood.scores import Output, ScoreFormula, finish
 from kpn_cli.ranking.top_n import RankingWorkspace, ranking_workspace
@@ -36,10 +36,10 @@ class Sizes(NamedTuple):
 
 
 class Progress(NamedTuple):
-    """Per cell: the sizes that it has `passed`, and the terms `due` before the next.
+    """Per bucket: the sizes that it has `passed`, and the terms `due` before the next.
 
-    Per size: the `gaps` to the next, the `counts` of cells that passed it, those `cells`, and their
-    `sums` at that time.
+    Per size: the `gaps` to the next, the `counts` of buckets that passed it, those `buckets`,
+    and their `sums` at that time.
     """
 
     passed: NDArray[np.uint32]
@@ -47,14 +47,14 @@ class Progress(NamedTuple):
     arrivals: NDArray[np.uint32]
     gaps: NDArray[np.int32]
     counts: NDArray[np.uint32]
-    cells: NDArray[np.uint32]
+    buckets: NDArray[np.uint32]
     sums: NDArray[np.float64]
 
 
 class SumsWorkspace(NamedTuple):
     sums: NDArray[np.float64]
     ranking: RankingWorkspace
-    cells: CellSpace
+    buckets: BucketSpace
     progress: Progress
 
 
@@ -65,25 +65,25 @@ def sums_workspace(items: int, steps: int) -> SumsWorkspace:
         arrivals=np.empty(items + 1, np.uint32),
         gaps=np.empty(steps, np.int32),
         counts=np.empty(steps, np.uint32),
-        cells=np.empty((steps, items), np.uint32),
+        buckets=np.empty((steps, items), np.uint32),
         sums=np.empty((steps, items, 2)),
     )
     return SumsWorkspace(
-        aligned_zeros(2 * items), ranking_workspace(items), cell_space(items), progress
+        aligned_zeros(2 * items), ranking_workspace(items), bucket_space(items), progress
     )
 
 
 @inlined
 def _add_terms(
-    own_cells: NDArray[np.uint32],
+    row_buckets: NDArray[np.uint32],
     values: NDArray[np.float64],
-    own_weights: NDArray[np.float64],
+    row_weights: NDArray[np.float64],
     weight: float,
     sums: NDArray[np.float64],
 ) -> None:
-    for at in range(len(own_cells)):
-        w = own_weights[at] if len(own_weights) else weight
-        add_to_cell(sums, own_cells[at], (w * values[at], abs(w)))
+    for at in range(len(row_buckets)):
+        w = row_weights[at] if len(row_weights) else weight
+        add_to_bucket(sums, row_buckets[at], (w * values[at], abs(w)))
 
 
 @subkernel
@@ -92,7 +92,7 @@ def _add_rows(
     user: int,
     start: int,
     stop: int,
-    cells: Cells,
+    buckets: Buckets,
     done: int,
     sums: NDArray[Any],
 ) -> int:
@@ -101,36 +101,39 @@ def _add_rows(
     for at in range(start, min(stop, len(sources))):
         fetch_ahead(given.terms, starts[sources[min(at + 1, len(sources) - 1)]])
         first = starts[sources[at]]
-        own_cells, values = in_cells(given.terms, first, starts[sources[at] + 1], cells, done)
+        row_buckets, values = in_buckets(given.terms, first, starts[sources[at] + 1], buckets, done)
         if given.swapped:
             term = weights[at]
-            for entry in range(len(own_cells)):
-                add_to_cell(sums, own_cells[entry], (values[entry] * term, abs(values[entry])))
+            for entry in range(len(row_buckets)):
+                add_to_bucket(sums, row_buckets[entry], (values[entry] * term, abs(values[entry])))
         else:
-            _add_terms(own_cells, values, given.term_weights[first:], weights[at], sums)
-        done += len(own_cells)
+            _add_terms(row_buckets, values, given.term_weights[first:], weights[at], sums)
+        done += len(row_buckets)
     return done
 
 
 @inlined
-def _count_down(own_cells: NDArray[np.uint32], progress: Progress) -> Any:
-    """Notes the cells that reach a size with these terms; returns how many."""
+def _count_down(row_buckets: NDArray[np.uint32], progress: Progress) -> Any:
+    """Notes the buckets that reach a size with these terms; returns how many."""
     arrived = np.uint64(0)
-    for at in range(len(own_cells)):
-        cell = own_cells[at]
-        due = np.int32(progress.due[cell] - 1)
-        progress.due[cell], progress.arrivals[arrived] = due, cell
+    for at in range(len(row_buckets)):
+        bucket = row_buckets[at]
+        due = np.int32(progress.due[bucket] - 1)
+        progress.due[bucket], progress.arrivals[arrived] = due, bucket
         arrived += np.uint64(due == 0)
     return arrived
 
 
 @inlined
-def _record(cell: Any, sums: NDArray[np.float64], progress: Progress) -> None:
-    index = progress.passed[cell]
+def _record(bucket: Any, sums: NDArray[np.float64], progress: Progress) -> None:
+    index = progress.passed[bucket]
     at = progress.counts[index]
-    progress.counts[index], progress.cells[index, at] = at + 1, cell
-    progress.sums[index, at, 0], progress.sums[index, at, 1] = sums[2 * cell], sums[2 * cell + 1]
-    progress.passed[cell], progress.due[cell] = index + 1, progress.gaps[index]
+    progress.counts[index], progress.buckets[index, at] = at + 1, bucket
+    progress.sums[index, at, 0], progress.sums[index, at, 1] = (
+        sums[2 * bucket],
+        sums[2 * bucket + 1],
+    )
+    progress.passed[bucket], progress.due[bucket] = index + 1, progress.gaps[index]
 
 
 @inlined
@@ -149,21 +152,21 @@ def _add_and_record(
     given: Contributions,
     user: int,
     ks: NDArray[np.int64],
-    cells: Cells,
+    buckets: Buckets,
     sums: NDArray[np.float64],
     progress: Progress,
 ) -> None:
-    """Adds all the rows, and records a cell's sums whenever it has k terms, for each k."""
-    size, first_gap = len(cells.columns), ks[0]
-    for cell in range(size):
-        excluded = sums[2 * cell + 1] < 0
-        progress.passed[cell] = len(ks) if excluded else 0
-        progress.due[cell] = _NEVER if excluded else first_gap
+    """Adds all the rows, and records a bucket's sums whenever it has k terms, for each k."""
+    size, first_gap = len(buckets.columns), ks[0]
+    for bucket in range(size):
+        excluded = sums[2 * bucket + 1] < 0
+        progress.passed[bucket] = len(ks) if excluded else 0
+        progress.due[bucket] = _NEVER if excluded else first_gap
     for index in range(len(ks)):
         progress.gaps[index] = ks[index + 1] - ks[index] if index + 1 < len(ks) else _NEVER
         progress.counts[index] = 0
     # Popular items have low numbers and fill first, so ascending rows can skip their beginning.
-    can_skip = not cells.renumbered and not len(given.term_weights)
+    can_skip = not buckets.renumbered and not len(given.term_weights)
     finished = following = done = 0
     (sources, weights), terms = row(given.sources, user), given.terms
     for at in range(len(sources)):
@@ -176,19 +179,19 @@ def _add_and_record(
             for back in range(1, 192, 16):
                 prefetch(terms.columns, end - back)
             following = _first_needed(terms, sources[min(at + 1, len(sources) - 1)], finished)
-        own_cells, values = in_cells(terms, first, last, cells, done)
-        done += len(own_cells)
-        _add_terms(own_cells, values, given.term_weights[first:], weights[at], sums)
-        for cell in progress.arrivals[: _count_down(own_cells, progress)]:
-            _record(cell, sums, progress)
+        row_buckets, values = in_buckets(terms, first, last, buckets, done)
+        done += len(row_buckets)
+        _add_terms(row_buckets, values, given.term_weights[first:], weights[at], sums)
+        for bucket in progress.arrivals[: _count_down(row_buckets, progress)]:
+            _record(bucket, sums, progress)
 
 
 @inlined
 def _rewind(index: int, sums: NDArray[np.float64], progress: Progress) -> None:
-    """Takes the cells that passed a size back to their sums at that time."""
-    cells, recorded = progress.cells[index], progress.sums[index]
+    """Takes the buckets that passed a size back to their sums at that time."""
+    buckets, recorded = progress.buckets[index], progress.sums[index]
     for at in range(progress.counts[index]):
-        sums[2 * cells[at]], sums[2 * cells[at] + 1] = recorded[at, 0], recorded[at, 1]
+        sums[2 * buckets[at]], sums[2 * buckets[at] + 1] = recorded[at, 0], recorded[at, 1]
 
 
 @kernel
@@ -204,12 +207,12 @@ def add_up(
     sums, ks = work.sums, sizes.ks
     for user in range(len(given.sources.starts) - 1):
         sources = row(given.sources, user)[0]
-        cells = open_cells(given.terms, sources, _SPARSITY, work.cells)
+        buckets = open_buckets(given.terms, sources, _SPARSITY, work.buckets)
         for item in row(excluded, user)[0]:
-            if cells.of_column[item] != NO_CELL:
-                sums[2 * cells.of_column[item] + 1] = -np.inf
+            if buckets.of_column[item] != NO_BUCKET:
+                sums[2 * buckets.of_column[item] + 1] = -np.inf
         if sizes.per_item:
-            _add_and_record(given, user, ks, cells, sums, work.progress)
+            _add_and_record(given, user, ks, buckets, sums, work.progress)
         previous, done = -1, 0
         for step in range(len(ks)):
             if sizes.per_item:
@@ -219,10 +222,10 @@ def add_up(
             else:
                 index, added = step, ks[previous] if step else 0
                 changed = added < len(sources)
-                done = _add_rows(given, user, added, ks[index], cells, done, sums)
+                done = _add_rows(given, user, added, ks[index], buckets, done, sums)
             same_as = -1 if changed else previous
-            finish(formula, sums, cells, user, index, same_as, work.ranking, output)
+            finish(formula, sums, buckets, user, index, same_as, work.ranking, output)
             previous = index
-        for at in range(2 * len(cells.columns)):
+        for at in range(2 * len(buckets.columns)):
             sums[at] = 0
-        close_cells(cells)
+        close_buckets(buckets)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli._kernels.cells import row
+from kpn_cli._kernels.buckets import row
 from kpn_cli._kernels.compiling import kernel
 from kpn_cli._kernels.csr import CSR, blank_csr
 from kpn_cli._kernels.shortlist import ABSENT, Shortlist, shortlist

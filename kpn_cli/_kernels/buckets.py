@@ -1,7 +1,7 @@
-"""Adding up sparse rows in dense cells, at a cost that follows the entries touched.
+"""Adding up sparse rows in dense buckets, at a cost that follows the entries touched.
 
-Where the rows cover much of the matrix's width, a column is its own cell. Otherwise the columns
-that occur get the cells 0, 1, ..., and the loops over cells stay the same.
+Where the rows cover much of the matrix's width, each column is a bucket. Otherwise the columns
+that occur get the buckets 0, 1, ..., and the loops over buckets stay the same.
 """
 
 from typing import Any, NamedTuple
@@ -13,11 +13,11 @@ from kpn_cli._kernels.compiling import inlined, subkernel
 from kpn_cli._kernels.csr import CSR
 from kpn_cli._kernels.simd import prefetch
 
-NO_CELL = np.uint32(0xFFFFFFFF)
+NO_BUCKET = np.uint32(0xFFFFFFFF)
 
 
-class Cells(NamedTuple):
-    """If `renumbered`, `of_entries` holds the cell of each entry, in the order of the rows."""
+class Buckets(NamedTuple):
+    """If `renumbered`, `of_entries` holds the bucket of each entry, in the order of the rows."""
 
     of_column: NDArray[np.uint32]
     columns: NDArray[np.uint32]
@@ -25,8 +25,8 @@ class Cells(NamedTuple):
     renumbered: bool
 
 
-class CellSpace(NamedTuple):
-    """Between uses, `of_column` is all NO_CELL, and `sums` all 0."""
+class BucketSpace(NamedTuple):
+    """Between uses, `of_column` is all NO_BUCKET, and `sums` all 0."""
 
     identity: NDArray[np.uint32]
     of_column: NDArray[np.uint32]
@@ -35,10 +35,10 @@ class CellSpace(NamedTuple):
     sums: NDArray[np.float64]
 
 
-def cell_space(width: int) -> CellSpace:
+def bucket_space(width: int) -> BucketSpace:
     identity = np.arange(width, dtype=np.uint32)
-    return CellSpace(
-        identity, np.full(width, NO_CELL), identity.copy(), identity.copy(), np.zeros(width)
+    return BucketSpace(
+        identity, np.full(width, NO_BUCKET), identity.copy(), identity.copy(), np.zeros(width)
     )
 
 
@@ -72,7 +72,7 @@ def sum_rows(
     weights: NDArray[np.float64],
     skipped: NDArray[np.uint32],
     sparsity: int,
-    space: CellSpace,
+    space: BucketSpace,
     totals: NDArray[np.float64],
 ) -> tuple[NDArray[np.uint32], NDArray[np.float64]]:
     """The weighted sum of these rows, in one pass: its columns in any order, and their `totals`.
@@ -107,11 +107,13 @@ def sum_rows(
 
 
 @subkernel
-def open_cells(matrix: CSR, rows: NDArray[np.uint32], sparsity: int, space: CellSpace) -> Cells:
-    """Cells for these rows: renumbered if there are over `sparsity` columns for each entry."""
+def open_buckets(
+    matrix: CSR, rows: NDArray[np.uint32], sparsity: int, space: BucketSpace
+) -> Buckets:
+    """Buckets for these rows: renumbered if there are over `sparsity` columns for each entry."""
     entries = _entries_in(matrix, rows)
     if entries * sparsity >= len(space.identity):
-        return Cells(space.identity, space.identity, matrix.columns, False)
+        return Buckets(space.identity, space.identity, matrix.columns, False)
     # First all the entries' columns in one run, so that their look-ups can be fetched ahead.
     columns, filled = space.entries, np.uint64(0)
     for at in range(len(rows)):
@@ -126,29 +128,29 @@ def open_cells(matrix: CSR, rows: NDArray[np.uint32], sparsity: int, space: Cell
     for at in range(entries):
         prefetch(space.of_column, columns[min(at + 24, entries - 1)])
         column = columns[at]
-        cell = space.of_column[column]
-        space.of_column[column] = columns[at] = min(cell, np.uint32(count))
+        bucket = space.of_column[column]
+        space.of_column[column] = columns[at] = min(bucket, np.uint32(count))
         space.columns[np.uint64(count)] = column
-        count += cell == NO_CELL
-    return Cells(space.of_column, space.columns[:count], space.entries, True)
+        count += bucket == NO_BUCKET
+    return Buckets(space.of_column, space.columns[:count], space.entries, True)
 
 
 @subkernel
-def close_cells(cells: Cells) -> None:
-    if cells.renumbered:
-        for column in cells.columns:
-            cells.of_column[column] = NO_CELL
+def close_buckets(buckets: Buckets) -> None:
+    if buckets.renumbered:
+        for column in buckets.columns:
+            buckets.of_column[column] = NO_BUCKET
 
 
 @inlined
-def in_cells(matrix: CSR, first: int, last: int, cells: Cells, done: int) -> tuple[Any, Any]:
-    """The cells and values of the entries first..last, which follow `done` of the opened rows'."""
-    start = done if cells.renumbered else first
-    return cells.of_entries[start : start + last - first], matrix.values[first:last]
+def in_buckets(matrix: CSR, first: int, last: int, buckets: Buckets, done: int) -> tuple[Any, Any]:
+    """The buckets and values of the entries first..last. `done` opened entries come before."""
+    start = done if buckets.renumbered else first
+    return buckets.of_entries[start : start + last - first], matrix.values[first:last]
 
 
 def aligned_zeros(count: int) -> NDArray[np.float64]:
-    """Zeros that start on a cache line, so that no cell straddles two."""
+    """Zeros that start on a cache line, so that no bucket straddles two."""
     padded = np.zeros(count + 8)
     start = -padded.ctypes.data % 64 // 8
     return padded[start : start + count]
