@@ -1,3 +1,3 @@
 """Experiments with probabilistic neighbourhood selection. Notebooks use `kpn_cli.api`."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

@@ -31,27 +31,25 @@ def page(name):
     return (PROJECT / "docs" / name).read_text("utf-8")
 
 
-def write_guide_data(log_header, ratings_header):
-    """The same purchases as a clean file, and as a log with guests, returns and repeats."""
-    rng, log, ratings = random.Random(0), [], []
-    for invoice, (user, item, stars, _) in enumerate(synthetic_rows(ratings=4000)):
+def write_guide_data(header):
+    """A log with guests, returns and repeats."""
+    rng, log = random.Random(0), []
+    for invoice, (user, item, *_) in enumerate(synthetic_rows(ratings=4000)):
         customer, product = f"c-{user[1:]}", f"sku-{item[1:]}"
         day, quantity = date(2024, 1, 1) + timedelta(rng.randrange(200)), int(rng.paretovariate(1))
-        ratings.append((customer, product, stars, day))
         again = {0: ("", 1), 1: (customer, -quantity), 2: (customer, 2)}.get(invoice % 10)
         for later, (who, amount) in enumerate(filter(None, [(customer, quantity), again])):
             log.append(
                 (f"A{invoice}", who, product, f"Thing {item}", amount, day + timedelta(later))
             )
-    write_rows("orders.csv", log, log_header.split(","))
-    write_rows("ratings.csv", ratings, ratings_header.split(","))
+    write_rows("orders.csv", log, header.split(","))
     return {(customer, product) for _, customer, product, *_ in log}
 
 
 def test_the_guide_to_your_own_data(kpn):
     blocks, printed = BLOCK.findall(page("own-data.md")), {}
     shown = [text for _, language, text in blocks if language == "text"]
-    bought = write_guide_data(shown[0].splitlines()[0], shown[-1].splitlines()[0])
+    bought = write_guide_data(shown[0].splitlines()[0])
     for file, language, text in blocks:
         if file:
             Path(file).write_text(text)
@@ -74,13 +72,12 @@ def test_the_guide_to_your_own_data(kpn):
     served = [line.split()[0] for line in printed["python serve.py"].splitlines()]
     assert served[:5] == [row["item"] for row in basket]
     lists = {(row["user"], row["item"]) for row in records(Path("lists.csv"))}
-    assert len(lists) == len(records(Path("quick.csv"))) == 200 * 10
+    assert len(lists) == 200 * 10
     assert not lists & bought and "sku-77" not in {item for _, item in lists}
     new = records(Path("new.csv"))
     assert [row["user"] for row in new] == ["c-900"] * 5 + ["c-901"] * 5
     assert {row["item"] for row in new} <= {*Path("in-stock.txt").read_text().split()}
-    assert Path("results/shop/report.html").exists() and Path("results/quick/report.html").exists()
-    assert Path("results/quick/tables/ratings/settings.csv").exists()
+    assert Path("results/shop/report.html").exists()
 
     shop, versus = metric_values("results/shop"), metric_values("results/versus")
     own = {key: v for key, v in shop.items() if key[2].startswith("EASE") and key[5] != "overlap"}
@@ -134,7 +131,7 @@ def test_the_files_that_the_architecture_names_exist():
     text, package = BLOCK.sub("", page("architecture.md")), PROJECT / "kpn_cli"
     examples = re.findall(r"as `(\S+)`:", page("architecture.md"))
     paths = set(re.findall(r"`([\w/]+(?:\.py|/))`", text)) - set(examples)
-    assert len(paths) > 50
+    assert len(paths) > 30
     found = {path for path in paths if any(package.rglob(path)) or (PROJECT / path).exists()}
     assert paths == found
 

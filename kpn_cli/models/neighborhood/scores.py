@@ -123,9 +123,9 @@ def _score(formula: ScoreFormula, sums: NDArray[np.float64], bucket: Any, item: 
 
 
 class Output(NamedTuple):
-    """`settings[size, r]` is the setting with that neighbourhood size and the r-th ranking.
+    """`settings[size, r]` is the setting with that size and the r-th ranking.
 
-    It gets `lists` if those have a length. Otherwise `answers[setting, query]` gets the sort_key of a
+    It gets `lists` if those have a length. Otherwise `answers[setting, query]` gets the key of a
     query's score and, if it has the width, the two sums. The batch starts at user `first_user`.
     """
 
