@@ -20,11 +20,12 @@ from kpn_cli.experiment.commands import Typed, add_commands
 from kpn_cli.experiment.folder import RunFolder
 from kpn_cli.experiment.inputs import Inputs, check_config, for_run, read_inputs, with_notes_logged
 from kpn_cli.experiment.runner import run_experiment
+from kpn_cli.experiment.tables import write_tables
 from kpn_cli.files import expanded
 from kpn_cli.metrics.registry import Metric
 from kpn_cli.models.interface import Model
 from kpn_cli.models.scoring import ScoringModel
-from kpn_cli.paper.appendix import write_tables_and_appendix
+from kpn_cli.paper.appendix import write_appendix
 from kpn_cli.paper.measures import STUDY
 from kpn_cli.plugins import load_installed, register
 from kpn_cli.ranking.top_n import Lists
@@ -183,7 +184,8 @@ def run_in_folder(
         if typed:
             add_commands(folder, {one.name: typed[one.name] for one in inputs.datasets})
         finished = load_run(folder)
-        write_tables_and_appendix(finished)
+        write_tables(finished.record)
+        write_appendix(finished)
     return finished
 
 

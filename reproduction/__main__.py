@@ -33,9 +33,8 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=ROOT / "data", help="has copies of datasets")
     given = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(message)s")
-    # Each would otherwise list what it leaves out: the font's glyphs, and all that needs splits/.
-    for name in ("fontTools", "kpn_cli.report.build"):
-        logging.getLogger(name).setLevel(logging.ERROR)
+    # It would otherwise list each font's glyphs.
+    logging.getLogger("fontTools").setLevel(logging.ERROR)
     try:
         regenerate(given.work, given.data)
     except KpnError as error:

@@ -6,12 +6,11 @@ import pandas as pd
 
 from kpn_cli.paper.cells import LENGTHS, METRICS
 from kpn_cli.paper.claims import CLAIMS, Claim, published_means
-from kpn_cli.report.gains import gain_of
-from kpn_cli.report.published import paper_config
-from kpn_cli.report.run import Values
-from kpn_cli.report.statistics import Estimate
+from kpn_cli.paper.published import paper_config
+from kpn_cli.report.gains import gain_of, samples_neighbors
+from kpn_cli.report.statistics import Estimate, Values
 
-KPN = [name for name, method in paper_config().methods.items() if method.role == "k-PN"]
+KPN = [name for name, method in paper_config().methods.items() if samples_neighbors(method)]
 # The metrics that the paper's text describes, where its tables seem to hold others.
 AS_DESCRIBED = (Claim("Mobility, by its formula", "mobility"), Claim("nDCG, per user", "ndcg"))
 VARIANTS = {

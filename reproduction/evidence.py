@@ -10,10 +10,11 @@ from typing import Any
 import pandas as pd
 
 from kpn_cli.experiment.manifest import metrics_digest, with_datasets
+from kpn_cli.paper import published
+from kpn_cli.paper.analysis import Analysis
+from kpn_cli.paper.from_splits import error_decomposition
 from kpn_cli.paper.sections import add_paper
-from kpn_cli.report import published
 from kpn_cli.report.build import write_report
-from kpn_cli.report.from_splits import error_decomposition
 from kpn_cli.report.gains import kpn_methods
 from kpn_cli.report.run import Run
 from reproduction.runs import DATASETS
@@ -37,46 +38,54 @@ def write_evidence(runs: Mapping[str, Run], reference: Path) -> None:
     ):
         rows = [{"run": name} | row for name, run in chosen.items() for row in rows_of(run)]
         pd.DataFrame(rows).to_csv(reference / file, index=False, float_format="%.8g")
-    others = {name: run.manifest for name, run in runs.items() if WHOLE.get(name) != DATASETS}
+    others = {
+        name: run.record.manifest for name, run in runs.items() if WHOLE.get(name) != DATASETS
+    }
     (reference / "manifests.json").write_text(json.dumps(others, indent=1) + "\n")
+
+
+def _analyses(run: Run) -> list[Analysis]:
+    return [Analysis(run, one, one.methods[run.config.baseline]) for one in run.datasets]
 
 
 def cell_rows(run: Run) -> Rows:
     """Per seed and list length, the mean over k: of k-NN, E and U, and of the nine k-PN methods."""
-    for dataset in run.datasets:
-        groups = {
-            name: [at] for at, name in enumerate(dataset.methods) if name in ("k-NN", "E", "U")
-        }
-        values = {metric: dataset.by_seed(metric) for metric in run.metrics}
-        for group, methods in (groups | {"k-PN": kpn_methods(run)}).items():
+    for a in _analyses(run):
+        dataset = a.dataset
+        groups = {name: [name] for name in dataset.methods if name in ("k-NN", "E", "U")}
+        for group, names in (groups | {"k-PN": kpn_methods(run)}).items():
+            rows = [dataset.methods[name] for name in names]
+            values = {metric: a.by_seed(metric, rows, dataset.lengths) for metric in run.metrics}
             for split, seed in enumerate(dataset.seeds):
                 for at, l in enumerate(dataset.lengths):
-                    means = {name: one[split, methods, at].mean() for name, one in values.items()}
+                    means = {name: one[split, :, at].mean() for name, one in values.items()}
                     yield {"dataset": dataset.name, "group": group, "seed": seed, "l": l} | means
 
 
 def closeness_rows(run: Run) -> Rows:
     """Per table and row of the paper, the means over its list lengths."""
-    pairs = [pair for dataset in run.datasets for pair in published.pairs(run, dataset)]
+    pairs = [pair for a in _analyses(run) for pair in published.pairs(a)]
     for metric, row in dict.fromkeys((pair.metric, pair.row) for pair in pairs):
-        own = [pair for pair in pairs if (pair.metric, pair.row) == (metric, row)]
-        signed, absolute = published.mean_differences(own)
+        found = [pair for pair in pairs if (pair.metric, pair.row) == (metric, row)]
+        signed, absolute = published.mean_differences(found)
         yield {"metric": metric, "method": row, "difference": signed, "absolute": absolute}
 
 
 def error_rows(run: Run) -> Rows:
-    for dataset in run.datasets:
-        for method, k, parts in error_decomposition(run, run.stored_splits(dataset)):
-            setting = {"dataset": dataset.name, "method": dataset.methods[method], "k": k}
-            for split, seed in enumerate(dataset.seeds):
+    for a in _analyses(run):
+        for method, k, parts in error_decomposition(a):
+            setting = {"dataset": a.dataset.name, "method": method.name, "k": k}
+            for split, seed in enumerate(a.dataset.seeds):
                 yield setting | {"seed": seed} | {name: one[split] for name, one in parts.items()}
 
 
 def _copy_run(run: Run, datasets: tuple[str, ...], target: Path) -> None:
     """The manifest, metrics.csv, and the CSV tables that `kpn report` makes of those two."""
-    splits = [split for split in run.manifest["splits"] if split["dataset"] in datasets]
-    manifest = with_datasets(run.manifest, datasets) | {"splits": splits}
-    header, *rows = (run.folder.path / "metrics.csv").read_text("utf-8").splitlines(keepends=True)
+    splits = [split for split in run.record.manifest["splits"] if split["dataset"] in datasets]
+    manifest = with_datasets(run.record.manifest, datasets) | {"splits": splits}
+    header, *rows = (
+        (run.record.folder.path / "metrics.csv").read_text("utf-8").splitlines(keepends=True)
+    )
     kept = [row for row in rows if row.split(",")[0] in datasets]
     with tempfile.TemporaryDirectory() as scratch:
         copy = Path(scratch) / target.name

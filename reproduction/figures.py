@@ -9,11 +9,11 @@ from matplotlib.ticker import MaxNLocator
 
 from kpn_cli.paper.cells import LENGTHS
 from kpn_cli.report.figures.canvas import BLUE, FAINT, GREY, INK, ORANGE, styled
-from kpn_cli.report.run import DatasetResults, load_run
+from kpn_cli.report.run import Results, load_run
 from kpn_cli.report.statistics import estimate
 from reproduction.claims import Cells
 from reproduction.runs import DATASETS
-from reproduction.search import Outcome, axes_of, choose, outcomes
+from reproduction.search import Outcome, choose, curve, outcomes
 
 LENGTH = 10
 _BARS = (
@@ -86,16 +86,13 @@ def frontier(reference: Path) -> Figure:
     return figure
 
 
-def _curves(axes: Axes, dataset: DatasetResults, chosen: list[Outcome]) -> None:
-    diversity, ndcg = (values.mean(axis=0) for values in axes_of(dataset))
+def _curves(axes: Axes, dataset: Results, chosen: list[Outcome]) -> None:
     for one, (color, dashes, marker) in zip(chosen, _LINES, strict=True):
         model = one.choice.model
         axes.plot(one.diversity, one.ndcg, marker, ms=8, mfc="white", mec=color, zorder=3)
-        at = dataset.methods.index(f"{model} k-NN")
-        line = (values[at, dataset.present[0, at]] for values in (diversity, ndcg))
+        line = curve(dataset, f"{model} k-NN").mean(axis=0)
         axes.plot(*line, color=color, ls=dashes, marker=marker, ms=2.8, lw=0.9, label=model)
-    popular = dataset.methods.index("popular")
-    level = ndcg[popular, dataset.present[0, popular]].item()
+    level = dataset.methods["popular"].mean("ndcg", LENGTH)
     axes.axhline(level, color=GREY, ls=":", lw=1, label="most popular items")
     axes.set_title(dataset.name, loc="left", size=9)
     axes.set(xlabel=f"aggregate diversity at {LENGTH}", ylabel=f"nDCG at {LENGTH}")

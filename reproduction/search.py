@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kpn_cli.report.frontier import AXES, gaps
-from kpn_cli.report.run import DatasetResults, Run, Values
-from kpn_cli.report.statistics import Estimate, estimate
+from kpn_cli.report.frontier import gaps, positions
+from kpn_cli.report.run import Results, Run
+from kpn_cli.report.statistics import Estimate, Values, estimate
 from reproduction.runs import SEARCH, Keys, search_config
 
 
@@ -28,39 +28,19 @@ class Outcome(NamedTuple):
     gap_to_any: Estimate
 
 
-def axes_of(dataset: DatasetResults) -> tuple[Values, Values]:
-    """Aggregate diversity and nDCG, each as [seed, method, k]."""
-    diversity, ndcg = (dataset.values[name][..., dataset.nearest_length()] for name in AXES)
-    return diversity, ndcg
+def curve(dataset: Results, method: str) -> Values:
+    """[seed, axis, k]: the aggregate diversity, and the nDCG."""
+    return positions(list(dataset.methods[method].per_k().values()), dataset.l)
 
 
-def gaps_to(dataset: DatasetResults, model: str) -> Values:
-    """[seed, method, k]: the gaps to the frontier of this model's k-NN."""
-    return gaps(*axes_of(dataset), dataset.methods.index(f"{model} k-NN"))
-
-
-def gaps_to_any(dataset: DatasetResults, setting: tuple[slice, int, int]) -> Values:
-    """[seed]: one setting's gap to the joint frontier of every model's k-NN."""
-    nearest = [dataset.methods.index(f"{model} k-NN") for model in SEARCH["models"]]
-    # As two methods: all the k-NN points, and the setting repeated to match.
-    diversity, ndcg = (
-        np.stack(
-            np.broadcast_arrays(axis[:, nearest].reshape(len(axis), -1), axis[setting][:, None]), 1
-        )
-        for axis in axes_of(dataset)
-    )
-    return gaps(diversity, ndcg, 0)[:, 1, 0]
-
-
-def candidates(dataset: DatasetResults, model: str) -> list[Choice]:
+def candidates(dataset: Results, model: str) -> list[Choice]:
     """Every sampled setting of one model. Its gap is NaN unless all seeds have one."""
-    means = gaps_to(dataset, model).mean(axis=0)
-    methods = [dataset.methods.index(f"{model} {sampler}") for sampler in SEARCH["samplers"]]
-    return [
-        Choice(dataset.name, model, dataset.methods[method], dataset.ks[at], means[method, at])
-        for method in methods
-        for at in np.flatnonzero(dataset.present[0, method])
-    ]
+    found, nearest = [], curve(dataset, f"{model} k-NN")
+    for method in (f"{model} {sampler}" for sampler in SEARCH["samplers"]):
+        means = gaps(curve(dataset, method), nearest).mean(axis=0)
+        for k, gap in zip(dataset.methods[method].per_k(), means, strict=True):
+            found.append(Choice(dataset.name, model, method, k, gap))
+    return found
 
 
 def choose(choosing: Run) -> list[Choice]:
@@ -84,9 +64,12 @@ def outcomes(choices: list[Choice], fresh: Run) -> list[Outcome]:
     found, datasets = [], {dataset.name: dataset for dataset in fresh.datasets}
     for choice in choices:
         dataset = datasets[choice.dataset]
-        at = slice(None), dataset.methods.index(choice.method), dataset.ks.index(choice.k)
-        diversity, ndcg = (values[at].mean() for values in axes_of(dataset))
-        gap = estimate(gaps_to(dataset, choice.model)[at], len(choices))
-        to_any = estimate(gaps_to_any(dataset, at), len(choices))
+        place = positions([dataset.methods[choice.method].per_k()[choice.k]], dataset.l)
+        nearest = {model: curve(dataset, f"{model} k-NN") for model in SEARCH["models"]}
+        diversity, ndcg = place[..., 0].mean(axis=0)
+        gap, to_any = (
+            estimate(gaps(place, reference)[:, 0], len(choices))
+            for reference in (nearest[choice.model], np.concatenate([*nearest.values()], axis=-1))
+        )
         found.append(Outcome(choice, diversity, ndcg, gap, to_any))
     return found

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from running import PROJECT
 
+from kpn_cli.config.experiment import Config
 from kpn_cli.config.load import load_config
 from kpn_cli.report.run import load_run
 
@@ -47,7 +48,12 @@ def test_report_works_on_a_copy_and_gives_the_committed_tables(kpn, tmp_path):
     shutil.rmtree(copy / "tables")
     kpn("report", copy)
     assert (copy / "report.html").exists()
-    for table in ("MT/gains_all_lengths.csv", "MT/published.csv", "appendix/table-06.csv"):
+    for table in (
+        "MT/gains_all_lengths.csv",
+        "published/table-06.csv",
+        "comparison.csv",
+        "appendix/table-06.csv",
+    ):
         made, committed = (
             pd.read_csv(run / "tables" / table) for run in (copy, REFERENCE / "paper")
         )
@@ -57,10 +63,13 @@ def test_report_works_on_a_copy_and_gives_the_committed_tables(kpn, tmp_path):
 def test_the_committed_runs_have_todays_configs():
     choosing = load_run(REFERENCE / "choosing")
     held = json.loads((REFERENCE / "manifests.json").read_text())
-    held |= {"choosing": choosing.manifest, "frontier": load_run(REFERENCE / "frontier").manifest}
+    held |= {
+        "choosing": choosing.record.manifest,
+        "frontier": load_run(REFERENCE / "frontier").record.manifest,
+    }
     grids = map(runs.grid_config, runs.GRIDS["runs"])
     for keys in (*grids, runs.choosing_config(), search.frontier_config(choosing)):
-        config = held[keys["name"]]["config"]
+        config = Config.of(held[keys["name"]]["config"], stored=True).as_json()
         assert load_config(keys).as_json() | {"datasets": 0} == config | {"datasets": 0}
     assert not set(runs.SEARCH["choosing_seeds"]) & set(runs.SEARCH["fresh_seeds"])
 

@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 import sys
 
 from running import PROJECT, finished
@@ -45,20 +46,12 @@ def test_imports_follow_the_data():
         if module.startswith("kpn_cli.") and module != "kpn_cli.__version__"
     }
     assert len(edges) > 50
-    assert [edge for edge in edges if LAYERS.index(edge[0]) < LAYERS.index(edge[1])] == [
-        ("report", "paper", PACKAGE / "report/published.py")
-    ]
+    assert [edge for edge in edges if LAYERS.index(edge[0]) < LAYERS.index(edge[1])] == []
 
 
-def test_the_comparison_with_the_paper_stands_apart_from_the_report():
-    def own_imports(file):
-        return {name for name in imported_modules(file) if name.startswith("kpn_cli.")}
-
-    comparison = own_imports(PACKAGE / "report/published.py")
-    assert {name.split(".")[2] for name in comparison if ".paper." in name} == {"cells"}
-    assert own_imports(PACKAGE / "paper/cells.py") == set()
+def test_the_report_does_not_ask_how_the_run_picked():
     for file in (PACKAGE / "report").rglob("*.py"):
-        assert not any(name.startswith("kpn_cli.report.published") for name in own_imports(file))
+        assert not re.search(r"config\.(tune|choose|picks)", file.read_text("utf-8")), file
 
 
 def imported_by(*commands):
@@ -81,7 +74,7 @@ def test_run_and_recommend_import_no_heavy_library_that_they_do_not_use(shop):
     recommend = ["recommend", "small.yaml", "--method", "E", "--k", "3", "-l", "3", "--out", "x"]
     modules = imported_by(["run", "small.yaml"], recommend)
     assert "numba" in modules
-    assert not modules & (NOT_FOR_A_RUN | {"scipy.stats", "scipy.special"})
+    assert not modules & (NOT_FOR_A_RUN | {"scipy.stats"})
 
 
 def test_an_import_writes_nothing(tmp_path):

@@ -1,12 +1,11 @@
 """commands.json: what was typed for each dataset. Only this file tells where the data lies."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
-from kpn_cli.errors import pasteable
 from kpn_cli.experiment.folder import COMMANDS, RunFolder
 
 
@@ -33,14 +32,3 @@ def add_commands(folder: RunFolder, new: Mapping[str, Typed]) -> None:
         held[name] = typed._replace(runs=[*earlier, *typed.runs])
     records = {name: typed._asdict() for name, typed in held.items()}
     folder.write(COMMANDS, json.dumps(records, indent=1) + "\n")
-
-
-def command_line(arguments: Iterable[str]) -> str:
-    return " ".join(["kpn", *map(pasteable, arguments)])
-
-
-def recommend_command(typed: Typed | None, known: str | None, method: str, k: int, l: int) -> str:
-    """A run that kept no command gets placeholders. `known` names one of kpn's own datasets."""
-    source = ["CONFIG", *(["--dataset", known] if known else ["--data", "FILE"])]
-    setting = ["--method", method, *(["--k", str(k)] if k else []), "-l", str(l)]
-    return command_line(["recommend", *(typed.source if typed else source), *setting])

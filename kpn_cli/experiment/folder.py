@@ -91,7 +91,9 @@ class RunFolder:
         """A copy of a run may lack the hidden ledger. A report's files come in pairs."""
         if self._ledger.exists() or not (self.path / "manifest.json").exists():
             return
-        names = ["report.html", "tables/across_datasets.csv", "tables/across_datasets.tex"]
+        # Up to 0.2.0, the table of all datasets is across_datasets.
+        stems = ("tables/comparison", "tables/across_datasets")
+        names = ["report.html", *(stem + suffix for stem in stems for suffix in (".csv", ".tex"))]
         for folder, one, other in _PAIRS:
             for file in self.path.glob(f"{folder}/*/*{one}"):
                 if (twin := file.with_suffix(other)).exists():

@@ -1,37 +1,40 @@
 """A run's results, laid out as the paper's Appendix A-E."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
+from kpn_cli.metrics.registry import METRICS
 from kpn_cli.paper import cells
-from kpn_cli.report.analysis import Analysis, analyses
+from kpn_cli.paper.analysis import Analysis, analysis_of
+from kpn_cli.report import wording
 from kpn_cli.report.run import Run
-from kpn_cli.report.table import Table
-from kpn_cli.report.tables import metric_table, write_tables
+from kpn_cli.report.table import Column, ReportTable, top_rows
 
 
-def appendix_tables(a: Analysis) -> Iterator[Table]:
+def appendix_tables(a: Analysis) -> Iterator[ReportTable]:
     """The paper's rows in its order, and then any other methods, at its list lengths."""
-    run, dataset = a.run, a.dataset
-    names = dict.fromkeys(
-        [*(row for row in cells.ROWS if row in dataset.methods), *dataset.methods]
-    )
-    order = [dataset.methods.index(name) for name in names]
-    lengths = [l for l in cells.LENGTHS if l in dataset.lengths]
-    for metric, number in cells.table_numbers(dataset.info["source"], run.metrics).items():
-        rows = [row for row in order if metric != "overlap" or row != run.baseline]
+    methods, lengths = a.dataset.methods, [l for l in cells.LENGTHS if l in a.dataset.lengths]
+    order = [methods[name] for name in dict.fromkeys([*cells.ROWS, *methods]) if name in methods]
+    for metric, number in cells.table_numbers(
+        a.dataset.record.info["source"], a.run.metrics
+    ).items():
+        rows = [row for row in order if metric != "overlap" or row is not a.baseline]
         if rows and lengths:
-            table = metric_table(a, metric, rows, lengths)
-            yield replace(
-                table,
-                path=f"tables/appendix/table-{number:02}",
-                title=f"{table.title}, laid out as the paper's Table {number}",
-                columns=[replace(c, form=c.form and cells.DECIMALS) for c in table.columns],
-                csv_form=cells.DECIMALS,
+            columns, lowest = a.method_columns(rows, False), METRICS[metric].lower_is_better
+            for l, values in zip(
+                lengths, a.by_seed(metric, rows, lengths).mean(axis=0).T, strict=True
+            ):
+                best, _ = top_rows(values, lowest)
+                columns.append(Column(str(l), f"l = {l}", values, cells.DECIMALS, best=best))
+            title = f"The paper's Table {number}: {METRICS[metric].title} on {a.label}"
+            note = wording.sentences(a.averaging, "The best is bold.", a.scope_note)
+            yield ReportTable(
+                f"tables/appendix/table-{number:02}", title, note, columns, cells.DECIMALS
             )
 
 
-def write_tables_and_appendix(run: Run) -> None:
-    """The tables that `kpn run` writes. The caller holds the folder's lock."""
-    for a in analyses(run):
-        write_tables(a, appendix_tables(a))
+def write_appendix(run: Run) -> None:
+    """As CSV, for `kpn run`. The caller holds the folder's lock."""
+    for dataset in run.datasets:
+        if dataset.record.info["source"] in cells.DATASETS and (a := analysis_of(run, dataset)):
+            for table in appendix_tables(a):
+                run.record.folder.write(f"{table.path}.csv", table.as_csv())

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from kpn_cli.metrics.registry import METRICS
+from kpn_cli.paper.analysis import Analysis, model_of, parameters
 from kpn_cli.report import wording
-from kpn_cli.report.analysis import Analysis
-from kpn_cli.report.frontier import Point
+from kpn_cli.report.frontier import AXES, Point, against
+from kpn_cli.report.gains import samples
 from kpn_cli.report.statistics import FEWEST_SEEDS
-from kpn_cli.report.table import Column, Table, best_rows, decimals
-from kpn_cli.report.tables import k_column, method_columns
+from kpn_cli.report.table import Column, ReportTable, decimals, top_rows
 
 _GAPS = (
     "A gap is a setting's nDCG minus the frontier's at the same aggregate diversity, per seed. "
@@ -19,15 +20,24 @@ _GAPS = (
 )
 
 
-def finding(a: Analysis) -> str:
+def against_controls(a: Analysis) -> list[Point]:
+    """Each k-PN setting against the k-NN with the same model, where that is not the baseline."""
+    controls: dict[str, str] = {}
+    for row in (a.baseline, *a.others):
+        if getattr(parameters(row), "select", "") == "nearest":
+            controls.setdefault(model_of(parameters(row)), row.name)
+    found = {row.name: controls.get(model_of(parameters(row))) for row in a.rows if samples(row)}
+    return against(a.dataset, {n: to for n, to in found.items() if to and to != a.baseline.name})
+
+
+def finding(a: Analysis, to_baseline: Sequence[Point], to_controls: Sequence[Point]) -> str:
     """k-PN is judged only against k-NN with the same model, so that only sampling is credited."""
     found = ["A method's frontier is the best nDCG that a choice of k gives it at each diversity."]
-    points = [*(p for p in a.frontier if p.method in a.plain_kpn), *a.control_frontier]
+    names = {row.name for row in a.same_model}
     # A grid has a k-NN for each model, and one sentence covers them all.
     counts: dict[str, Counter[str]] = {}
-    for point in points:
-        name = a.run.methods[point.against].variant_of or a.run.names[point.against]
-        counts.setdefault(name, Counter())[point.verdict] += 1
+    for point in (*(p for p in to_baseline if p.method in names), *to_controls):
+        counts.setdefault(a.run.config.family(point.against), Counter())[point.verdict] += 1
     for name, count in counts.items():
         if len(a.dataset.seeds) < FEWEST_SEEDS:
             found.append(f"There are too few seeds to say whether k-PN beats {name}.")
@@ -47,33 +57,27 @@ def gap_note(points: Sequence[Point]) -> str:
     return _GAPS.format(wording.counted(sum(p.gap == p.gap for p in points), "setting"))
 
 
-def frontier(a: Analysis) -> Table | None:
-    title = f"Gaps to the frontier of {a.baseline_name} on {a.label}, lists of {a.l}"
-    return _gap_table(a, a.frontier, "frontier", title)
-
-
-def control_frontier(a: Analysis) -> Table | None:
-    title = f"Sampling alone: k-PN against k-NN with the same model on {a.label}, lists of {a.l}"
-    return _gap_table(a, a.control_frontier, "frontier_controls", title)
-
-
-def _gap_table(a: Analysis, points: Sequence[Point], name: str, title: str) -> Table | None:
+def gap_table(a: Analysis, points: Sequence[Point], name: str, title: str) -> ReportTable | None:
     if not points:
         return None
-    diversity, ndcg, gap, low, high = np.array(
-        [(p.diversity, p.ndcg, p.gap, p.low, p.high) for p in points]
-    ).T
-    against = [a.dataset.methods[point.against] for point in points]
+    methods, ks, references, *figures, verdicts = zip(*points, strict=True)
+    diversity, ndcg, gap, low, high = np.array(figures)
+    rows = [a.dataset.methods[method] for method in methods]
     columns = [
-        *method_columns(a.run, [point.method for point in points]),
-        Column("kpn", None, [int(a.roles[point.method] == "k-PN") for point in points]),
-        Column("against", None if set(against) == {a.baseline_name} else "against", against),
-        k_column([point.k for point in points]),
+        *a.method_columns(rows),
+        Column("kpn", None, [int(samples(row)) for row in rows]),
+        Column("against", None if set(references) == {a.baseline.name} else "against", references),
+        Column("k", "k", ks),
         Column("l", None, [a.l] * len(points)),
-        Column("aggregate_diversity", "diversity", diversity, decimals(diversity)),
-        Column("ndcg", "nDCG", ndcg, decimals(ndcg)),
-        Column("gap", "gap", gap, f"+{decimals(ndcg)}", (low, high), best_rows(gap)),
-        Column("verdict", "verdict", [point.verdict for point in points]),
+        *(
+            Column(axis, METRICS[axis].title, values, decimals(values))
+            for axis, values in zip(AXES, (diversity, ndcg), strict=True)
+        ),
+        Column("gap", "gap", gap, f"+{decimals(ndcg)}", (low, high), top_rows(gap)[0]),
+        Column("verdict", "verdict", verdicts),
     ]
-    note = a.note(gap_note(points))
-    return Table(f"{a.dataset.tables}/{name}", title, note, columns)
+    title, note = (
+        f"{title} on {a.label}, lists of {a.l}",
+        wording.sentences(gap_note(points), a.scope_note),
+    )
+    return ReportTable(f"{a.dataset.tables}/{name}", title, note, columns)

@@ -5,122 +5,206 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kpn_cli.config.methods import Setting
+from kpn_cli.metrics.registry import METRICS
 from kpn_cli.metrics.tally import ratio
-from kpn_cli.report import wording
-from kpn_cli.report.best_tables import best, gain_column
-from kpn_cli.report.comparison import Comparison, spelt
-from kpn_cli.report.table import Column, Table, decimals, wrapped
+from kpn_cli.report import provenance, wording
+from kpn_cli.report.commands import Offer, offers
+from kpn_cli.report.gains import gain_of
+from kpn_cli.report.picks import (
+    how_chosen,
+    means,
+    metric_column,
+    setting_columns,
+    spread_column,
+    spread_note,
+)
+from kpn_cli.report.rows import Row, spelt
+from kpn_cli.report.run import Results
+from kpn_cli.report.statistics import Values, estimate
+from kpn_cli.report.table import Column, ReportTable, decimals, wrapped
+
+_IN_BRIEF = ("ndcg", "recall", "aggregate_diversity", "gini", "novelty")
 
 
 class Answer(NamedTuple):
-    """`commands` each follow what they give. `more` is for a terminal, which has no page below."""
+    """`more` is for a terminal, which has no page below."""
 
     headline: str
-    table: Table | None = None
-    commands: Sequence[tuple[str, str]] = ()
-    notes: Sequence[str] = ()
-    more: Table | None = None
+    table: ReportTable | None = None
+    offers: Sequence[Offer] = ()
+    notes: str = ""
+    more: ReportTable | None = None
 
     def as_text(self) -> str:
-        commands = "\n".join(f"{what}\n  {command}".rstrip() for what, command in self.commands)
+        lines = [x for one in self.offers for x in (*one.lines, "  " + " ".join(one.command))]
         more, table = (one.as_text() if one else "" for one in (self.more, self.table))
-        parts = (wrapped(self.headline), table, commands, wrapped(" ".join(self.notes)), more)
+        commands = "\n".join(filter(str.strip, lines))
+        parts = (wrapped(self.headline), table, commands, wrapped(self.notes), more)
         return "\n\n".join(filter(None, parts))
 
 
-def answer(c: Comparison) -> Answer:
-    a = c.a
-    if not c.picks:
-        why = "has no metric of accuracy. Add `ndcg` to `metrics`"
-        if c.metric:
-            why = f"has no mean {c.title}: see the users in {a.dataset.tables}/settings.csv"
-        return Answer(f"No setting can be recommended, as the run on {a.label} {why}.")
-    commands = _commands(c)
-    notes = [a.synthetic_note, _left_out(c), _how_picked(c)]
-    if any(" CONFIG " in command for _, command in commands):
-        notes.append("Fill in the words in capitals.")
-    more = None if a.run.config.choose or len(c.best) < 2 else best(c, brief=True)
-    headline = wording.sentences(_against_popularity(c), _takeaway(c))
-    return Answer(headline, _table(c), commands, list(filter(None, notes)), more)
+def answer(dataset: Results) -> Answer:
+    if not dataset.overall:
+        return Answer(
+            f"No setting can be recommended, as the run on {dataset.label} {_why(dataset)}."
+        )
+    found = offers(dataset, _described(dataset))
+    notes = wording.sentences(
+        how_chosen(dataset),
+        "" if dataset.on_validation else _how_to_validate(dataset),
+        *provenance.caveats(dataset),
+        "Fill in the words in capitals." * any("CONFIG" in one.command for one in found),
+    )
+    headline = wording.sentences(_against_popularity(dataset), _takeaway(dataset))
+    return Answer(headline, _table(dataset), found, notes, _in_brief(dataset))
 
 
-def _against_popularity(c: Comparison) -> str:
-    if not (popular := c.references.get("popularity")):
+def _why(dataset: Results) -> str:
+    if not dataset.record.goals:
+        return "has no metric of accuracy. Add `ndcg` to `metrics`"
+    if dataset.picks:
+        return "has no validation figures to pick a method by"
+    title = METRICS[dataset.metric].title
+    return f"has no mean {title}: see the users in {dataset.tables}/settings.csv"
+
+
+def _how_to_validate(dataset: Results) -> str:
+    keys = ["`choose: {}`"]
+    keys += ["`split: {validation_fraction: 0.2}`"] * (not dataset.config.split.validates)
+    keys += ["`evaluate_users: all`"] * (dataset.config.evaluate_users != "all")
+    return f"For a pick to serve, made on validation, set {wording.listed(keys)}."
+
+
+def _gain(dataset: Results, row: Row, base: Row) -> float:
+    """In percent; above 0 is better."""
+    values, reference = means(dataset, [row, base], dataset.metric).reshape(2, 1, 1)
+    return float(gain_of(values, reference, dataset.metric).mean)
+
+
+def _against_popularity(dataset: Results) -> str:
+    popular, picks = dataset.references.get("popularity"), dataset.overall.values()
+    rivals = [r for r in dataset.best.values() if not (r.is_all("popular") or r.is_all("random"))]
+    if not (popular and rivals):
         return ""
-    others = [c.accuracy[key] for key in c.contenders if c.role(key) != "popular"]
-    if others and round(max(others) - c.accuracy[popular], 12) <= 0:
-        return "Nothing beats popularity: listing the most rated items is at least as accurate."
-    ahead = [key for key in c.picks.values() if c.accuracy[key] > c.accuracy[popular]]
-    shown = any(c.differ(key, popular) or not c.tests for key in ahead)
-    return "No pick is shown to beat popularity." if others and not shown else ""
+    if all(round(_gain(dataset, row, popular), 9) <= 0 for row in (*rivals, *picks)):
+        return "Nothing beats popularity: listing the most rated items is at least as good."
+    ahead = [row for row in picks if _gain(dataset, row, popular) > 0]
+    shown = not all(_may_be_chance(dataset, row, popular) for row in ahead)
+    return "" if shown else "No pick is shown to beat popularity."
 
 
-def _takeaway(c: Comparison) -> str:
-    accurate, *diverse = c.picks.values()
-    label, base = next(iter(c.references.items()), ("", accurate))
-    text = f"The most accurate pick is {c.family(accurate)}"
-    if abs(gain := c.gain(accurate, base)) >= 0.05:
-        chance = ", which may be chance" if c.tests and not c.differ(accurate, base) else ""
-        text += f": {abs(gain):.1f}% {'above' if gain > 0 else 'below'} {label}{chance}"
-    for key in diverse:
-        times, change = float(ratio(c.spread[key], c.spread[accurate])), c.gain(key, accurate)
+def _may_be_chance(dataset: Results, row: Row, base: Row) -> bool:
+    return bool(dataset.tests.user_means) and not dataset.tests.differ(row, base, dataset.l)
+
+
+def _families(row: Row) -> str:
+    return " or ".join(dict.fromkeys(trial.setting.family for trial in row.trials))
+
+
+def _takeaway(dataset: Results) -> str:
+    first, *diverse = dataset.overall.values()
+    base = next(iter(dataset.references.values()), first)
+    text = f"The {first.name} {'pick' if dataset.on_validation else 'on test data'} is "
+    text += _families(first) + ", with a setting for each seed" * (not first.setting)
+    if abs(gain := _gain(dataset, first, base)) >= 0.05:
+        text += f": {abs(gain):.1f}% {'better' if gain > 0 else 'worse'} than {base.name}"
+        text += " in the mean" * (not first.setting)
+        text += ", which may be chance" * _may_be_chance(dataset, first, base)
+    for row in diverse:
+        spread = spread_column(dataset, means(dataset, [row, first], dataset.spread))
+        times, change = float(ratio(*spread.values)), _gain(dataset, row, first)
         if times >= 1.05 and change == change:
-            same = "Another setting of " * (c.family(key) == c.family(accurate))
+            who = "Another setting of " * (_families(row) == _families(first)) + _families(row)
+            who = f"{who} has" if row.setting else f"In the mean, the {row.name} picks have"
             loss = f"{-change:.1f}% less" if change <= -0.05 else "no less"
-            text += f". {same}{c.family(key)} has {times:.1f} times its {c.spread_title}"
-            text += f", with {loss} {c.title}"
+            text += f". {who} {times:.1f} times the {spread.title}"
+            text += f", with {loss} {METRICS[dataset.metric].title}"
     return f"{text}."
 
 
-def _table(c: Comparison) -> Table:
-    labels, keys = zip(*c.featured.items(), strict=True)
-    accuracy, spread = (np.array([own[key] for key in keys]) for own in (c.accuracy, c.spread))
-    columns = [Column("role", "", labels), Column(c.metric, c.title, accuracy, decimals(accuracy))]
-    columns += [gain_column(c, keys, label) for label in c.references]
-    terms = f"{c.title} is accuracy, from 0 to 1."
-    if c.spread_metric:
-        columns.append(Column(c.spread_title, c.spread_title, spread, decimals(spread)))
-        for label, base in list(c.references.items())[:1]:
-            times = [None if k == base else float(ratio(c.spread[k], c.spread[base])) for k in keys]
-            columns.append(Column(f"{c.spread_title}_ratio", f"times {label}", times, ".1f"))
-        terms += f" {wording.TERMS[c.spread_title]}"
-    title = f"{c.a.label}, lists of {c.l}, on the test part"
-    return Table(f"{c.a.dataset.tables}/answer", title, terms, columns)
+def _samples(dataset: Results, *rows: Row) -> Values:
+    """[row, sample, 1]: the figures of the users that all rows have, or else those of the seeds."""
+    by_user = dataset.tests.user_means
+    if not by_user:
+        return np.array([row.by_seed(dataset.metric, [dataset.l]) for row in rows])
+    values = np.array([by_user[row.key] for row in rows])
+    known = ~np.isnan(values).any(axis=(0, 2))
+    return values[:, known] if known.any() else values
 
 
-def _commands(c: Comparison) -> list[tuple[str, str]]:
-    labels: dict[tuple[str, int], list[str]] = {}
-    for at, (label, key) in enumerate(c.picks.items()):
-        loss = f" within {100 * c.loss:g}% of the best {c.title}" if at else ""
-        labels.setdefault(c.setting(key), []).append(label + loss)
-    found = []
-    for setting, own in labels.items():
-        what, command = f"M{', and '.join(own)[1:]}:", c.command(setting)
-        found.append((what if command else f"{what} {spelt(setting)}, another tool's.", command))
-    return found
-
-
-def _left_out(c: Comparison) -> str:
-    notes = [note for split in c.a.dataset.splits for note in split["notes"]]
-    names = [
-        f"{'part of ' * bool(partly)}{name}"
-        for name in c.a.run.config.families
-        for partly in ("", "partly ")
-        if any(note.startswith(f"{name} is {partly}left out") for note in notes)
+def _table(dataset: Results) -> ReportTable:
+    rows, metric = dataset.featured, dataset.metric
+    accuracy = means(dataset, rows, metric)
+    found = np.array([estimate(_samples(dataset, row)[0, :, 0]) for row in rows])
+    columns = [
+        Column("role", None, [row.name for row in rows]),
+        Column(None, "", [row.label() for row in rows]),
+        Column(
+            metric, METRICS[metric].title, accuracy, decimals(accuracy), _around(accuracy, found)
+        ),
+        *(_gain_column(dataset, rows, base) for base in dataset.references.values()),
     ]
-    return f"Left out as too large: {wording.listed(names)}." if names else ""
+    if dataset.spread:
+        columns.append(spread := spread_column(dataset, means(dataset, rows, dataset.spread)))
+        for base in list(dataset.references.values())[:1]:
+            times = ratio(np.array(spread.values), spread.values[rows.index(base)])
+            times[rows.index(base)] = np.nan
+            columns.append(Column(f"{spread.key}_ratio", f"times {base.name}", times, ".1f"))
+    columns += setting_columns([row.setting for row in rows])
+    over = "users" if dataset.tests.user_means else "seeds" * (len(dataset.seeds) > 1)
+    note = wording.sentences(
+        f"Margins are 95% intervals over {over}." * bool(over),
+        "A star marks a difference that is unlikely to be chance."
+        * any(c.starred for c in columns),
+        spread_note(dataset),
+    )
+    title = f"{dataset.label}, lists of {dataset.l}, on the test part"
+    return ReportTable(f"{dataset.tables}/answer", title, note, columns)
 
 
-def _how_picked(c: Comparison) -> str:
-    config, several = c.a.run.config, len(c.a.dataset.seeds) > 1
-    each = "Figures are means of each seed's own pick; commands give the most frequent." * several
-    if config.choose:
-        return wording.sentences("Picked on a validation part.", each)
-    if len(c.keys) == 1:
-        return each * config.picks
-    keys = ["`choose: {}`" + " in place of `tune`" * bool(config.tune)]
-    keys += ["`split: {validation_fraction: 0.2}`"] * (not config.split.validates)
-    keys += ["`evaluate_users: all`"] * (config.evaluate_users != "all")
-    fix = f"To pick on validation, set {wording.listed(keys)}."
-    flattered = "Picked on the test part, which flatters figures and stars."
-    return wording.sentences(flattered, fix, each * config.picks)
+def _around(values: Values, estimates: Values) -> tuple[Values, Values]:
+    """A figure is a mean over seeds, which the mean over users need not equal exactly."""
+    mean, _, high = estimates.T
+    return values - (high - mean), values + (high - mean)
+
+
+def _gain_column(dataset: Results, rows: Sequence[Row], base: Row) -> Column:
+    gains = np.array([np.nan if row is base else _gain(dataset, row, base) for row in rows]) / 100
+    samples = (_samples(dataset, row, base) for row in rows)
+    found = np.array([gain_of(pair[0], pair[1], dataset.metric) for pair in samples]) / 100
+    starred = [at for at, row in enumerate(rows) if dataset.tests.differ(row, base, dataset.l)]
+    title = f"over {base.name}"
+    return Column(title, title, gains, "+z.1%", _around(gains, found), starred=starred)
+
+
+def _described(dataset: Results) -> list[tuple[str, Setting]]:
+    """Where the seeds pick differently, each one's pick has its own test figures."""
+    lines, title = [], METRICS[dataset.metric].title
+    for goal, pick in dataset.overall.items():
+        what = wording.capitalized(pick.name)
+        if goal.loss is not None:
+            what += f" within {100 * goal.loss:g}% of the best {title}"
+            what += " on validation" * dataset.on_validation
+        for row in pick.per_setting():
+            columns = [metric_column(dataset.metric, means(dataset, [row], dataset.metric))]
+            if dataset.spread:
+                columns.append(spread_column(dataset, means(dataset, [row], dataset.spread)))
+            figures = ", ".join(f"{one.title} {one.cells[0].text}" for one in columns)
+            seed = f", seed {row.seeds[0]} (test {figures})" * (row is not pick)
+            lines.append((what + seed, row.trials[0].setting))
+    return lines
+
+
+def _in_brief(dataset: Results) -> ReportTable | None:
+    """Each method at its best, unless the answer already offers two picks to serve."""
+    rows = list(dataset.best.values())
+    if len(rows) < 2 or (dataset.on_validation and len(dataset.overall) > 1):
+        return None
+    rows = [row for row in rows if any(row.key == one.key for one in dataset.tested)]
+    names = [spelt(row.setting) if row.setting else row.label() for row in rows]
+    usual = [name for name in _IN_BRIEF if name in dataset.metrics]
+    metrics = list(dict.fromkeys([dataset.metric, *usual, *dataset.metrics]))[: len(_IN_BRIEF)]
+    columns = [metric_column(name, means(dataset, rows, name)) for name in metrics]
+    title = f"Each method's pick on {dataset.label}, lists of {dataset.l}"
+    return ReportTable("", title, "", [Column(None, "setting", names), *columns])

@@ -1,13 +1,14 @@
 """Whether a setting is more accurate than a reference method tuned to the same diversity."""
 
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli.config.methods import Method
-from kpn_cli.report.run import DatasetResults, Run, Values
-from kpn_cli.report.statistics import FEWEST_SEEDS, estimate
+from kpn_cli.report.rows import Row
+from kpn_cli.report.run import Results, Run
+from kpn_cli.report.statistics import FEWEST_SEEDS, Values, estimate
 
 AXES = ("aggregate_diversity", "ndcg")
 
@@ -18,9 +19,9 @@ class Point(NamedTuple):
     `k` is None where it changes nothing. The gap is NaN unless all seeds have one.
     """
 
-    method: int
+    method: str
     k: int | None
-    against: int
+    against: str
     diversity: float
     ndcg: float
     gap: float
@@ -36,78 +37,56 @@ def unbeaten_of(diversity: Values, ndcg: Values) -> NDArray[np.intp]:
     return order[ndcg[order] >= np.maximum.accumulate(ndcg[order])][::-1]
 
 
-def frontier_of(diversity: Values, ndcg: Values) -> tuple[Values, Values]:
-    kept = unbeaten_of(diversity, ndcg)
-    return diversity[kept], ndcg[kept]
+def positions(settings: Sequence[Row], l: int) -> Values:
+    """[seed, axis, setting]: the aggregate diversity, and the nDCG."""
+    return np.array([[row.by_seed(axis, [l])[:, 0] for axis in AXES] for row in settings]).T
 
 
-def gaps(diversity: Values, ndcg: Values, reference: int) -> Values:
-    """From [seed, method, k] to the same: nDCG minus the frontier's; NaN past its end."""
-    found = np.full(ndcg.shape, np.nan)
-    for seed in range(len(ndcg)):
-        line = frontier_of(diversity[seed, reference], ndcg[seed, reference])
-        if len(line[0]):
-            found[seed] = ndcg[seed] - np.interp(diversity[seed], *line, right=np.nan)
+def gaps(settings: Values, reference: Values) -> Values:
+    """From `positions` to [seed, setting]: nDCG minus the frontier's; NaN past its end."""
+    found = np.full(settings[:, 0].shape, np.nan)
+    for seed, (diversity, ndcg) in enumerate(settings):
+        if len(kept := unbeaten_of(*reference[seed])):
+            x, y = reference[seed][:, kept]
+            found[seed] = ndcg - np.interp(diversity, x, y, right=np.nan)
     return found
 
 
-def has_frontier(run: Run, dataset: DatasetResults, reference: int) -> bool:
-    """It takes both metrics, at several k in every seed."""
-    if run.config.picks or not set(AXES) <= set(run.metrics) or not run.methods[reference].uses_k:
-        return False
-    cells = dataset.values["ndcg"][:, reference, :, dataset.nearest_length()]
-    return int(np.count_nonzero(~np.isnan(cells).any(axis=0))) > 1
-
-
-def beside_sampling(method: Method, other: Method) -> list[str]:
-    """The keys, other than those that choose neighbours, in which two methods differ."""
-    return method.beside_sampling(other) if method.scope and other.scope else ["algorithm"]
-
-
-def control_of(run: Run, method: int) -> int | None:
-    """A k-NN method from which this one differs only by sampling: the baseline, if it is one."""
-    for number in (run.baseline, *range(len(run.methods))):
-        other = run.methods[number]
-        if other.role == "k-NN" and not beside_sampling(run.methods[method], other):
-            return number
-    return None
-
-
-def against_baseline(run: Run, dataset: DatasetResults) -> list[Point]:
+def against_baseline(run: Run, dataset: Results) -> list[Point]:
     """Every setting, the baseline's own too; none if the baseline has no frontier."""
-    return _points(run, dataset, dict.fromkeys(range(len(run.methods)), run.baseline))
+    return against(dataset, dict.fromkeys(dataset.methods, run.config.baseline))
 
 
-def against_controls(run: Run, dataset: DatasetResults) -> list[Point]:
-    """The k-PN settings whose control is not the baseline, against that control's frontier."""
-    controls = {at: control_of(run, at) for at, m in enumerate(run.methods) if m.role == "k-PN"}
-    others = {at: to for at, to in controls.items() if to is not None and to != run.baseline}
-    return _points(run, dataset, others)
-
-
-def _points(run: Run, dataset: DatasetResults, references: dict[int, int]) -> list[Point]:
-    references = {at: to for at, to in references.items() if has_frontier(run, dataset, to)}
-    if not references:
+def against(dataset: Results, references: Mapping[str, str]) -> list[Point]:
+    """Each method's settings against the frontier that its reference draws over several k."""
+    if dataset.on_validation:
         return []
-    diversity, ndcg = (dataset.values[name][..., dataset.nearest_length()] for name in AXES)
-    gaps_to = {to: gaps(diversity, ndcg, to) for to in set(references.values())}
+    curves = {name: _curve(dataset, name) for name in set(references.values())}
     settings = []
-    for method, to in references.items():
-        ks = np.flatnonzero(~np.isnan(diversity[:, method] + ndcg[:, method]).any(axis=0))
-        varies = run.methods[method].uses_k or run.config.evaluate_users != "all"
-        for at in ks if varies else ks[:1]:
-            samples = gaps_to[to][:, method, at] * (np.nan if method == to else 1)
-            settings.append((method, at, dataset.ks[at] if varies else None, samples))
-
-    compared = sum(not np.isnan(samples).any() for *_, samples in settings)
+    for name, to in references.items():
+        ks, line = curves[to]
+        if len(ks) > 1 and dataset.config.methods[to].uses_k:
+            ks, places = _curve(dataset, name)
+            found = gaps(places, line) * (np.nan if name == to else 1)
+            settings += [(name, k, to, places[..., at], found[:, at]) for at, k in enumerate(ks)]
+    compared = sum(not np.isnan(by_seed).any() for *_, by_seed in settings)
     points = []
-    for method, at, k, samples in settings:
-        means = diversity[:, method, at].mean(), ndcg[:, method, at].mean()
-        gap, low, high = map(float, estimate(samples, compared))
-        to = references[method]
-        verdict = "baseline" if method == to else _verdict(gap, low, high, len(samples))
-        points.append(Point(method, k, to, means[0], means[1], gap, low, high, verdict))
+    for name, k, to, place, by_seed in settings:
+        gap, low, high = map(float, estimate(by_seed, compared))
+        verdict = "baseline" if name == to else _verdict(gap, low, high, len(by_seed))
+        diversity, ndcg = place.mean(axis=0)
+        points.append(Point(name, k, to, diversity, ndcg, gap, low, high, verdict))
     return points
+
+
+def _curve(dataset: Results, method: str) -> tuple[list[int | None], Values]:
+    """The values of k that have both figures in every seed, and their `positions`."""
+    rows = dataset.methods[method].per_k()
+    places = positions(list(rows.values()), dataset.l)
+    known = np.flatnonzero(~np.isnan(places).any(axis=(0, 1)))
+    if dataset.config.methods[method].uses_k or dataset.config.evaluate_users != "all":
+        return [list(rows)[at] for at in known], places[..., known]
+    return [None] * len(known[:1]), places[..., known[:1]]
 
 
 def _verdict(gap: float, low: float, high: float, seeds: int) -> str:

@@ -2,11 +2,13 @@
 
 import itertools
 import re
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
 
-from kpn_cli.report.table import EMPTY, Cell, Table
+from kpn_cli.report.table import EMPTY, WRAP, Cell, Column, ReportTable, grouped
 
-# What fits a page. A larger table is cut into several, each with the leading columns.
-_ROWS, _COLUMNS = 40, 14
+# The lines that fit a page below a long caption, and the floats that LaTeX can keep waiting.
+_LINES, _FLOATS = 32, 16
 _ESCAPES = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -41,47 +43,63 @@ def _escape(text: str) -> str:
     return rf"\ifdefined\Umathchar {text}\else{{[{codes}]}}\fi{{}}"
 
 
-def _cell(cell: Cell, is_number: bool) -> str:
-    if not is_number:
-        return escaped(cell.text)
+def _cell(cell: Cell, column: Column) -> str:
+    if not column.form:
+        text = escaped(cell.text)
+        if len(cell.text) <= WRAP:
+            return text
+        text = text.replace(":", r":\allowbreak{}")
+        return rf"\parbox[t]{{{WRAP / 2:g}em}}{{\raggedright {text}\strut}}"
     if cell.text == EMPTY:
         return "--"
     text = cell.text.replace(",", "{,}").replace("%", r"\%")
-    text = rf"\mathbf{{{text}}}" if cell.best else text
-    text += "^{*}" if cell.marked else ""
-    return rf"${text} \pm {cell.margin}$" if cell.margin else f"${text}$"
+    text = rf"\mathbf{{{text}}}" if cell.best else rf"\underline{{{text}}}" if cell.second else text
+    text += rf" \pm {cell.margin}".replace("%", r"\%") if cell.margin else ""
+    # The star takes no room, so that the digits stay in line.
+    return f"${text}$" + r"\rlap{$^{*}$}" * cell.starred
 
 
-def as_latex(table: Table) -> str:
-    columns = table.shown
-    header = [escaped(str(column.title)) for column in columns]
-    sides = ["r" if column.form else "l" for column in columns]
-    rows = [
-        [_cell(cell, bool(column.form)) for cell, column in zip(row, columns, strict=True)]
-        for row in table.cells()
-    ]
-    leading = max(sides.index("r"), 1) if "r" in sides else 0
-    parts = itertools.product(range(leading, len(columns), _COLUMNS), range(0, len(rows), _ROWS))
+def _line(cells: Iterable[str]) -> str:
+    return " & ".join(cells) + r" \\"
+
+
+def _heading(columns: Sequence[Column]) -> Iterator[str]:
+    if any(column.group for column in columns):
+        groups = [(escaped(name), len(group)) for name, group in grouped(columns)]
+        yield _line(rf"\multicolumn{{{size}}}{{c}}{{{name}}}" for name, size in groups)
+        ends = zip(groups, itertools.accumulate(size for _, size in groups), strict=True)
+        yield "".join(rf"\cmidrule(lr){{{e - size + 1}-{e}}}" for (name, size), e in ends if name)
+    titles = []
+    for column in columns:
+        lines = map(escaped, textwrap.wrap(str(column.title), column.width, break_on_hyphens=False))
+        titles.append(rf"\shortstack[{_side(column)}]{{" + r"\\".join(lines) + r"\strut}")
+    yield _line(titles)
+
+
+def _side(column: Column) -> str:
+    return "r" if column.form else "l"
+
+
+def as_latex(table: ReportTable) -> str:
+    """A table that is too large for a page is cut into several."""
     label = ":".join(table.path.split("/")[1:])
+    tallest = max(-(-len(cell.text) // WRAP) for one in table.shown for cell in one.cells)
+    step = max(_LINES // max(tallest, 1), 1)
     lines = [r"% Needs \usepackage{booktabs,graphicx}"]
-    for number, (left, top) in enumerate(parts):
-        kept = [*range(leading), *range(left, min(left + _COLUMNS, len(columns)))]
-        head, *body = (
-            " & ".join(row[at] for at in kept) + r" \\"
-            for row in [header, *rows[top : top + _ROWS]]
-        )
-        caption = (
-            f"{table.title}, continued." if number else f"{table.title}. {table.note} {table.star}"
-        )
+    pieces = itertools.product(table.parts(), range(0, table.height, step))
+    for number, (columns, top) in enumerate(pieces):
+        cells = [[_cell(cell, one) for cell in one.cells[top : top + step]] for one in columns]
+        caption = f"{table.title}, continued." if number else f"{table.title}. {table.note}"
         lines += [
+            *[r"\clearpage"] * (number % _FLOATS == _FLOATS - 1),
             r"\begin{table}[htbp]",
-            r"\centering\small",
+            r"\centering\small\setlength{\tabcolsep}{4pt}",
             rf"\caption{{{escaped(caption.rstrip())}}}",
             rf"\label{{tab:{label}:{number + 1}}}" if number else rf"\label{{tab:{label}}}",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            rf"\begin{{tabular}}{{{''.join(sides[at] for at in kept)}}}",
-            *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
-            r"\end{tabular}}",
-            r"\end{table}",
+            rf"\begin{{tabular}}{{{''.join(map(_side, columns))}}}",
+            *(r"\toprule", *_heading(columns), r"\midrule"),
+            *map(_line, zip(*cells, strict=True)),
+            *(r"\bottomrule", r"\end{tabular}}", r"\end{table}"),
         ]
     return "\n".join(lines) + "\n"

@@ -5,15 +5,17 @@ import io
 import json
 import zipfile
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import PurePosixPath
 from urllib.parse import quote
 
 import jinja2
 
 from kpn_cli.report import provenance
+from kpn_cli.report.comparison import heading
 from kpn_cli.report.contents import Contents
 from kpn_cli.report.run import Run
-from kpn_cli.report.table import Table
+from kpn_cli.report.table import ReportTable, grouped
 
 # In bytes: a larger file is zipped; and the size that downloads may take the page to.
 _LARGEST_PLAIN, _LARGEST_PAGE = 60_000, 4_900_000
@@ -40,13 +42,21 @@ def _downloads(files: Mapping[str, bytes], left: int) -> dict[str, tuple[str, st
     return packed
 
 
-def _rows_shown(table: Table) -> int:
+def _rows_shown(table: ReportTable) -> int:
     fits = table.height <= _MOST_ROWS and table.height * len(table.shown) <= _MOST_CELLS
     return table.height if fits else min(table.height, _FIRST_ROWS)
 
 
+def _by_length(run: Run, table: ReportTable) -> list[ReportTable]:
+    """The comparison at the list length that the answer is nearest to, and at all others."""
+    first = {heading(one, one.nearest_length(one.l)) for one in run.datasets}
+    names, *columns = table.shown
+    halves = ([c for c in columns if (c.group in first) == wanted] for wanted in (True, False))
+    return [replace(table, columns=[names, *half]) for half in halves if half]
+
+
 def page(
-    run: Run, datasets: Sequence[Contents], across: Table | None, files: Mapping[str, bytes]
+    run: Run, datasets: Sequence[Contents], comparison: ReportTable, files: Mapping[str, bytes]
 ) -> str:
     """`files` are those of the tables and figures, by their path in the run's folder."""
     environment = jinja2.Environment(
@@ -60,8 +70,9 @@ def page(
     # The page shows each SVG, which a browser can save as it is.
     offered = {path: content for path, content in files.items() if not path.endswith(".svg")}
     offered["config.json"] = json.dumps(run.config.as_json(), indent=1, ensure_ascii=False).encode()
-    template = environment.get_template("page.html", globals={"rows_shown": _rows_shown})
-    parts = {"run": run, "datasets": datasets, "across": across, "provenance": provenance}
+    helpers = {"rows_shown": _rows_shown, "grouped": grouped, "provenance": provenance}
+    template = environment.get_template("page.html", globals=helpers)
+    parts = {"run": run, "datasets": datasets, "comparison": _by_length(run, comparison)}
     bare = template.render(parts, downloads=dict.fromkeys(offered, ("", ""))).encode(
         errors="replace"
     )

@@ -1,79 +1,84 @@
-"""Paired tests over users."""
+"""Each user's figures, from the stored lists, and the one test: paired over users."""
 
-from collections.abc import Collection, Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from kpn_cli.experiment.evaluation import Evaluation
-from kpn_cli.experiment.stored import StoredSplit
+from kpn_cli.experiment.record import DatasetRecord
 from kpn_cli.metrics.registry import METRICS
 from kpn_cli.metrics.tally import ratio
-from kpn_cli.report.run import Key, Run, Values
-from kpn_cli.report.statistics import holm, paired_t
+from kpn_cli.report.rows import Row
+from kpn_cli.report.statistics import ALPHA, Values, holm, paired_t
+
+
+class StoredLists:
+    """Every seed's test lists, to be judged at these list lengths."""
+
+    def __init__(self, record: DatasetRecord, lengths: Sequence[int]) -> None:
+        self.lengths = tuple(lengths)
+        config = record.config.model_copy(update={"list_lengths": self.lengths})
+        self.evaluations = {one.key[1]: Evaluation.of_stored(config, one) for one in record.splits}
+        # A user's number differs from split to split.
+        ids = {seed: one.split.user_ids for seed, one in self.evaluations.items()}
+        numbers = {user: at for at, user in enumerate(sorted(set().union(*ids.values())))}
+        self._users = {seed: np.array([numbers[user] for user in ids[seed]]) for seed in ids}
+        self._count = len(numbers)
+
+    def of(self, row: Row) -> Iterator[tuple[Evaluation, int]]:
+        """For each trial: its split, and the index of its lists there."""
+        for trial in row.trials:
+            evaluation = self.evaluations[trial.part.seed]
+            yield evaluation, evaluation.settings.index(trial.setting.key)
+
+    def user_means(self, row: Row, metric: str) -> Values:
+        """[user, l]: the mean over the seeds that evaluate the user, else NaN."""
+        sums, counts = np.zeros((2, self._count, len(self.lengths)))
+        for trial, (evaluation, index) in zip(row.trials, self.of(row), strict=True):
+            values, users = (
+                evaluation.per_user(index, [metric])[metric],
+                self._users[trial.part.seed],
+            )
+            sums[users] += np.nan_to_num(values)
+            counts[users] += ~np.isnan(values)
+        return ratio(sums, counts)
 
 
 class PairedTest(NamedTuple):
-    """`difference` is the mean over `users` of the setting's value minus the other's."""
+    """`difference` is the mean over `users` of the figure of `row` minus that of `against`."""
 
-    metric: str
-    method: int
-    k: int | None
+    row: Row
+    against: Row
     users: int
     difference: float
     t: float
     p: float
-    p_holm: float
+    p_holm: float = np.nan
 
 
-def per_user_metrics(run: Run) -> list[str]:
-    return [name for name in run.metrics if METRICS[name].per_user]
+class PairedTests:
+    """Of every two rows, in one metric. At each list length, all pairs are one family for Holm.
 
+    There are none without splits/, or for a metric that users do not have one by one.
+    """
 
-def user_means(
-    run: Run,
-    splits: Sequence[StoredSplit],
-    l: int,
-    metrics: Sequence[str] = (),
-    keys: Collection[Key] = (),
-) -> dict[Key, Values]:
-    """[metric, user]: each user's mean over the seeds that evaluate the user, else NaN."""
-    metrics = metrics or per_user_metrics(run)
-    config = run.config.model_copy(update={"list_lengths": (l,)})
-    evaluations = [Evaluation.of_stored(config, stored) for stored in splits]
-    # A user's number differs from split to split.
-    everyone = sorted({user for one in evaluations for user in one.split.user_ids})
-    place = {user: at for at, user in enumerate(everyone)}
-    totals: dict[Key, Values] = {}
-    for stored, evaluation in zip(splits, evaluations, strict=True):
-        users, slots = np.array([place[u] for u in evaluation.split.user_ids]), run.slots(stored)
-        for key in keys or slots:
-            values = np.array([*evaluation.per_user(slots[key], metrics).values()])[..., 0]
-            sums, counts = totals.setdefault(key, np.zeros((2, len(metrics), len(place))))
-            sums[:, users] += np.nan_to_num(values)
-            counts[:, users] += ~np.isnan(values)
-    return {key: ratio(*totals.pop(key)) for key in list(totals)}
+    def __init__(self, lists: StoredLists, rows: Sequence[Row], metric: str) -> None:
+        rows = rows if lists.evaluations and METRICS[metric].per_user else []
+        self.user_means = {row.key: lists.user_means(row, metric) for row in rows}
+        self.at_length: dict[int, list[PairedTest]] = {}
+        for at, l in enumerate(lists.lengths):
+            tests = [self._test(row, first, at) for first, row in itertools.combinations(rows, 2)]
+            corrected = zip(tests, holm(np.array([test.p for test in tests])), strict=True)
+            self.at_length[l] = [test._replace(p_holm=float(p)) for test, p in corrected]
 
+    def _test(self, row: Row, against: Row, at: int) -> PairedTest:
+        differences = self.user_means[row.key][:, at] - self.user_means[against.key][:, at]
+        known = differences[~np.isnan(differences)]
+        mean = float(ratio(known.sum(), len(known)))
+        return PairedTest(row, against, len(known), mean, *paired_t(known))
 
-def paired_test(metric: str, key: Key, differences: Values) -> PairedTest:
-    known = differences[~np.isnan(differences)]
-    mean = float(ratio(known.sum(), len(known)))
-    return PairedTest(metric, *key, len(known), mean, *paired_t(known), np.nan)
-
-
-def corrected(tests: Sequence[PairedTest]) -> list[PairedTest]:
-    adjusted = holm(np.array([test.p for test in tests])).tolist()
-    return [test._replace(p_holm=p) for test, p in zip(tests, adjusted, strict=True)]
-
-
-def paired_tests(run: Run, splits: Sequence[StoredSplit], l: int) -> list[PairedTest]:
-    """Against the baseline at the same k, if it has that k. Holm's family is one metric's tests."""
-    means, found = user_means(run, splits, l), []
-    # A baseline that has no k at all stands against every k.
-    bases = {k: means.get((run.baseline, k), means.get((run.baseline, 0))) for _, k in means}
-    keys = [(m, k, base) for m, k in means if m != run.baseline and (base := bases[k]) is not None]
-    for at, metric in enumerate(per_user_metrics(run)):
-        found += corrected(
-            [paired_test(metric, (m, k), means[m, k][at] - b[at]) for m, k, b in keys]
-        )
-    return found
+    def differ(self, row: Row, other: Row, l: int) -> bool:
+        significant = (test for test in self.at_length[l] if test.p_holm < ALPHA)
+        return any({one.row.key, one.against.key} == {row.key, other.key} for one in significant)

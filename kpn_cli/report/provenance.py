@@ -1,66 +1,140 @@
-"""What was run, in words."""
+"""What was run, and on what, in words."""
 
-from typing import Any
+from collections.abc import Iterator
 
-from kpn_cli.config.methods import Method
-from kpn_cli.experiment.commands import command_line
+import numpy as np
+
+from kpn_cli.config.splits import SplitSpec
 from kpn_cli.report import wording
-from kpn_cli.report.analysis import Analysis
-from kpn_cli.report.run import Run
-from kpn_cli.report.table import Column, Table
+from kpn_cli.report.commands import command_line
+from kpn_cli.report.glossary import keys_tried, plain
+from kpn_cli.report.run import Results, Run
+from kpn_cli.report.table import Column, ReportTable
+
+_COUNTS = {
+    "users": "training users",
+    "items": "items",
+    "train_ratings": "training ratings",
+    "test_users": "test users",
+    "test_ratings": "test ratings",
+    "test_ratings_dropped": "dropped",
+}
+_REASONS = {
+    "new_user": "by users without training ratings",
+    "new_item": "of items without training ratings",
+    "repeated": "that repeat a training rating",
+    "unknown": "whose user or item is new, or that repeat a training rating",
+    "irrelevant": "that are not relevant",
+}
 
 
-def methods(run: Run) -> Table:
-    """A tuned method has all the values that were tried."""
-    variants: list[list[Method]] = [[] for _ in run.names]
-    for name, row in run.rows.items():
-        variants[row].append(run.config.methods[name])
-    columns = [
-        Column("number", "#", range(1, len(variants) + 1), "d"),
-        Column("method", "method", run.names),
-        Column("keys", "its keys, where not the default", [*map(_definition, variants)]),
+def _split_used(dataset: Results) -> SplitSpec:
+    """What `kind: auto` came to. The oldest folders have no such kind, and no such entry."""
+    used = dataset.record.summaries[0].get("split", {})
+    return dataset.config.split.model_copy(update=used)
+
+
+def seeds_note(dataset: Results) -> str:
+    """What the seeds are, under the split that was really used."""
+    if (count := len(dataset.seeds)) == 1:
+        return ""
+    if dataset.record.info["test_sha256"] or _split_used(dataset).cuts_by_time:
+        return f"Means are over {count} seeds, which share one split."
+    if dataset.config.split.kind == "kfold":
+        return f"Means are over {count} folds."
+    return f"Means are over {count} seeds, which re-split the same ratings."
+
+
+def caveats(dataset: Results) -> Iterator[str]:
+    """What a reader must know of the test part, and of what is missing."""
+    summaries = dataset.record.summaries
+    if dataset.record.info["synthetic"]:
+        yield wording.SYNTHETIC
+    if _split_used(dataset).cuts_by_time and dataset.lists.evaluations:
+        yield _dates(dataset)
+    counts = [
+        (one.get("dropped") or {"unknown": one["test_ratings_dropped"]})
+        | {"irrelevant": one.get("test_ratings_irrelevant", 0)}
+        for one in summaries
     ]
-    return Table("", "The methods, numbered as in the figures", "", columns)
+    by_reason = {text: [one.get(key, 0) for one in counts] for key, text in _REASONS.items()}
+    if reasons := [f"{wording.span(n)} {text}" for text, n in by_reason.items() if any(n)]:
+        judged = wording.span([one["test_ratings"] for one in summaries])
+        yield f"The figures rest on {judged} test ratings. Left out: {'; '.join(reasons)}."
+    too_large = (entry for one in summaries for entry in one.get("left_out", ()))
+    if names := dict.fromkeys("part of " * one["partly"] + one["method"] for one in too_large):
+        yield f"Left out as too large: {wording.listed(names)}."
+    yield other_users_note(dataset)
 
 
-def _definition(variants: list[Method]) -> str:
-    values, wanted = dict[str, dict[str, None]](), {"algorithm", "select", "lists"}
-    for method in variants:
-        keys = method.model_dump(mode="json", by_alias=True, exclude={"variant_of"})
-        usual = {one.alias or name: one.default for name, one in type(method).model_fields.items()}
-        for key, value in (dict(keys.pop("parameters", ())) | keys).items():
-            values.setdefault(key, {})["null" if value is None else str(value)] = None
-            wanted |= {key} if value != usual.get(key) else set()
-    return _plain({key: " or ".join(own) for key, own in values.items() if key in wanted})
+def other_users_note(dataset: Results) -> str:
+    varies = any(len({*one["evaluated_users"].values()}) > 1 for one in dataset.record.summaries)
+    return "Only users with more than k candidates count, so each k has other users." * varies
+
+
+def _dates(dataset: Results) -> str:
+    from kpn_cli.data.reading.times import gives_only_an_order
+
+    times = [one.split.test_times for one in dataset.lists.evaluations.values()]
+    ends = np.array([[one.min(), one.max()] for one in times if one is not None])
+    if not len(ends) or gives_only_an_order(ends):
+        return ""
+    first, last = np.datetime_as_string([ends.min(), ends.max()], "D")
+    split = _split_used(dataset)
+    by_user = (split.kind == "last" or split.by == "user") and not dataset.record.info[
+        "test_sha256"
+    ]
+    whose = ", each user's latest ratings," * by_user
+    return f"The test part{whose} runs from {first} to {last}."
+
+
+def evaluated(dataset: Results) -> ReportTable:
+    summaries = dataset.record.summaries
+    columns = [Column("seed", "seed", dataset.seeds)]
+    columns += [
+        Column(key, title, [s[key] for s in summaries], ",") for key, title in _COUNTS.items()
+    ]
+    if any(irrelevant := [one.get("test_ratings_irrelevant", 0) for one in summaries]):
+        columns.append(Column("test_ratings_irrelevant", "not relevant", irrelevant, ","))
+    if dataset.config.evaluate_users != "all":
+        for k in summaries[0]["evaluated_users"]:
+            users = [one["evaluated_users"][k] for one in summaries]
+            columns.append(Column(f"users_at_k_{k}", f"users at k = {k}", users, ","))
+    note = (
+        "A test rating is dropped if its user or item is absent from training, or if the pair is "
+        "in training too."
+    )
+    title = f"What could be evaluated on {dataset.label}"
+    return ReportTable(f"{dataset.tables}/evaluated", title, note, columns)
+
+
+def methods(run: Run) -> dict[str, str]:
+    """Each method's keys, with all the values that were tried."""
+    found = {}
+    for name, variants in run.config.families.items():
+        tried = keys_tried([run.config.methods[variant] for variant in variants])
+        found[name] = plain({key: " or ".join(values) for key, values in tried.items()})
+    return found
 
 
 def setup(run: Run) -> dict[str, str]:
     """The config but for its datasets and methods, and the versions."""
     keys = run.config.model_dump(mode="json", exclude={"name", "datasets", "model", "methods"})
-    keys |= {"metrics": run.metrics, "baseline": run.names[run.baseline]}
-    keys |= {"versions": run.manifest["versions"]}
-    return {key: _plain(value) for key, value in keys.items() if value not in (None, [], False)}
+    keys |= {"metrics": run.metrics, "versions": run.record.manifest["versions"]}
+    return {key: plain(value) for key, value in keys.items() if value not in (None, [], False)}
 
 
-def of_dataset(a: Analysis) -> dict[str, list[str]]:
-    info, splits, typed = a.dataset.info, a.dataset.splits, a.run.commands.get(a.dataset.name)
-    ratings, users, dropped = (
-        wording.span([split[key] for split in splits])
-        for key in ("test_ratings", "test_users", "test_ratings_dropped")
-    )
+def commands(dataset: Results) -> list[list[str]]:
+    return [command_line(["run", *one]) for one in dataset.typed.runs] if dataset.typed else []
+
+
+def of_dataset(dataset: Results) -> dict[str, list[str]]:
+    info, first = dataset.record.info, dataset.record.summaries[0]
     found = {
-        "command": [command_line(["run", *one]) for one in typed.runs] if typed else ["not kept"],
         "files' SHA-256": [f"{one['sha256']}  {one['name']}" for one in info.get("files", ())],
         "ratings": ["{ratings:,}, of {items:,} items by {users:,} users".format(**info)],
         "digest of the ratings, in any file form": [info["sha256"]],
-        "split used": [_plain(split["split"]) for split in splits[:1] if "split" in split],
-        "evaluated per split": [f"{ratings} test ratings of {users} users; {dropped} dropped"],
-        "notes": [*info["notes"], *splits[0]["notes"]],
+        "split used": [plain(first["split"])] if "split" in first else [],
+        "notes": [*info["notes"], *first["notes"]],
     }
     return {key: lines for key, lines in found.items() if lines}
-
-
-def _plain(value: Any) -> str:
-    if isinstance(value, dict):
-        return ", ".join(f"{key}: {item}" for key, item in value.items() if item is not None)
-    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)

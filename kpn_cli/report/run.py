@@ -1,258 +1,128 @@
-"""A run's folder, read into arrays."""
+"""A run's record, as the rows that a report compares."""
 
-import csv
-import logging
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from statistics import mode
-from typing import Any
+from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from kpn_cli import plugins
 from kpn_cli.config.experiment import Config
-from kpn_cli.config.methods import Method
-from kpn_cli.errors import KpnError
 from kpn_cli.experiment.commands import Typed, read_commands
 from kpn_cli.experiment.folder import RunFolder
-from kpn_cli.experiment.manifest import Manifest, metrics_digest
-from kpn_cli.experiment.stored import StoredSplit
-from kpn_cli.experiment.tuning import GOALS
+from kpn_cli.experiment.record import ACCURACY_METRICS, DatasetRecord, Record, open_record
+from kpn_cli.experiment.trials import Goal
 from kpn_cli.files import file_name
-from kpn_cli.metrics.registry import chosen_metrics
-from kpn_cli.metrics.tally import ratio
+from kpn_cli.metrics.registry import METRICS, chosen_metrics
+from kpn_cli.report.paired import PairedTests, StoredLists
+from kpn_cli.report.rows import Row
 
-log = logging.getLogger(__name__)
-
-Values = NDArray[np.float64]
-# A row and its k, which is None where each seed picks its own.
-Key = tuple[int, int | None]
-
-_MAIN_METRICS = ("ndcg", "f1", "aggregate_diversity", "gini", "mobility", "overlap")
-# By preference. The pooled nDCG is too noisy to judge a method by.
-ACCURACY_METRICS = ("ndcg", "f1", "precision", "recall", "map", "mrr", "hit_rate", "f1_pooled")
+MOST_TESTED = 30
+SPREADS = ("gini", "aggregate_diversity")
 
 
-@dataclass(frozen=True, eq=False)
-class DatasetResults:
-    """`values[metric]` is [seed, method, k, l], and NaN where empty.
+class Results:
+    """One dataset's. Rows are compared by `metric` and by `spread`, in lists of `l`."""
 
-    `present[seed, method, k]` says which settings were run: a method may have its own k, and
-    tuning leaves it one per seed. `info` and `splits` are the manifest's entries.
-    A tuned method is one row, and `variants[seed, method]` names the values that it took.
-    Under `choose`, each pick is a row. One that `memory_limit` left out is present nowhere.
-    """
+    def __init__(self, record: DatasetRecord, typed: Typed | None = None) -> None:
+        self.record, self.typed, self.config = record, typed, record.config
+        self.name, self.seeds = record.name, record.seeds
+        self.label = record.name + " (synthetic data)" * record.info["synthetic"]
+        self.tables = f"tables/{file_name(record.name)}"
+        self.metrics, self.lengths = chosen_metrics(self.config.metrics), self.config.list_lengths
+        self.on_validation = any(pick.chosen_on == "validation" for pick in record.picks)
+        recorded = record.tested[0].metrics
+        wanted = [(goal.metric, goal.l) for goal in record.goals[:1]]
+        # An older folder lacks the test figure that it was tuned for, unless the run asked for it.
+        l = self.nearest_length(wanted[0][1] if wanted else 10)
+        wanted += [(metric, l) for metric in (*ACCURACY_METRICS, *self.metrics)]
+        self.metric, self.l = next(measure for measure in wanted if measure in recorded)
+        spreads = (one for one in SPREADS if (one, self.l) in recorded and one != self.metric)
+        self.spread = next(spreads, "")
 
-    name: str
-    info: dict[str, Any]
-    splits: list[dict[str, Any]]
-    seeds: list[int]
-    methods: list[str]
-    ks: list[int]
-    lengths: list[int]
-    present: NDArray[np.bool_]
-    values: dict[str, Values]
-    variants: dict[tuple[int, int], str] = field(default_factory=dict)
+    def nearest_length(self, l: int) -> int:
+        return min(self.lengths, key=lambda length: abs(length - l))
 
-    def by_seed(self, metric: str) -> Values:
-        """[seed, method, l]: the mean over a method's k, empty if any of them is."""
-        present = self.present[..., None]
-        return ratio(np.where(present, self.values[metric], 0).sum(axis=2), present.sum(axis=2))
+    @cached_property
+    def picks(self) -> dict[Goal, Row]:
+        """A method's pick has the method's name, and an overall pick says what it is best in."""
+        trials = defaultdict(list)
+        for pick in self.record.picks:
+            trials[pick.goal].append(pick.trial)
+        return {g: Row(g.among or _title(g), self.seeds, found) for g, found in trials.items()}
 
-    def table(self, metric: str) -> Values:
-        """[method, l]: the mean over k and seeds."""
-        return self.by_seed(metric).mean(axis=0)
+    @cached_property
+    def overall(self) -> dict[Goal, Row]:
+        return {goal: row for goal, row in self.picks.items() if not goal.among}
 
-    def picked(self, row: int) -> tuple[str, int]:
-        """The variant and k that most seeds have in this row, and the first seed's in a tie."""
-        places = np.argwhere(self.present[:, row]).tolist()
-        return mode((self.variants.get((s, row), self.methods[row]), self.ks[k]) for s, k in places)
+    @cached_property
+    def best(self) -> dict[str, Row]:
+        """Each method at the setting that is best in the goal's metric."""
+        return {g.among: row for g, row in self.picks.items() if g.among and g.loss is None}
+
+    @cached_property
+    def methods(self) -> dict[str, Row]:
+        """Each variant with all its k; or each method's best, where only picks were tested."""
+        if self.on_validation:
+            return self.best
+        trials = defaultdict(list)
+        for trial in self.record.tested:
+            trials[trial.setting.method].append(trial)
+        return {name: Row(name, self.seeds, found) for name, found in trials.items()}
 
     @property
-    def tables(self) -> str:
-        """Its folder of tables, within the run's."""
-        return f"tables/{file_name(self.name)}"
+    def baseline(self) -> Row | None:
+        """Its row among `methods`. A memory limit may have left it out."""
+        name = self.config.baseline
+        return self.methods.get(name) or self.methods.get(self.config.family(name))
 
-    def nearest_length(self, l: int = 10) -> int:
-        """The index of the run's list length that is nearest to l."""
-        return int(np.abs(np.array(self.lengths) - l).argmin())
+    @cached_property
+    def references(self) -> dict[str, Row]:
+        """What a pick has to beat: the baseline, and the most rated items, each at its best."""
+        base = self.best.get(self.config.family(self.config.baseline))
+        popular = next((row for row in self.best.values() if row.is_all("popular")), None)
+        rows = {f"tuned {base.name}": base} if base and base is not popular else {}
+        rows |= {"popularity": popular} if popular else {}
+        return {name: Row(name, self.seeds, row.trials) for name, row in rows.items()}
+
+    @property
+    def featured(self) -> list[Row]:
+        return [*self.overall.values(), *self.references.values()]
+
+    @cached_property
+    def tested(self) -> list[Row]:
+        """The distinct rows that the test compares. Of too many, the featured and the best."""
+        sign = 1 if METRICS[self.metric].lower_is_better else -1
+        ranked = sorted(self.best.values(), key=lambda row: sign * row.mean(self.metric, self.l))
+        kept = list(dict.fromkeys(row.key for row in (*self.featured, *ranked)))[:MOST_TESTED]
+        distinct: dict[object, Row] = {}
+        for row in (*self.best.values(), *self.overall.values()):
+            distinct.setdefault(row.key, row)
+        return [row for key, row in distinct.items() if key in kept]
+
+    @cached_property
+    def lists(self) -> StoredLists:
+        return StoredLists(self.record, [self.l])
+
+    @cached_property
+    def tests(self) -> PairedTests:
+        return PairedTests(self.lists, self.tested, self.metric)
 
 
-@dataclass(frozen=True, eq=False)
-class Run:
-    folder: RunFolder
-    manifest: Manifest
+def _title(goal: Goal) -> str:
+    if goal.loss is not None:
+        return "most even" if goal.spread == "gini" else "most diverse"
+    return "most accurate" if goal.metric in ACCURACY_METRICS else "best"
+
+
+class Run(NamedTuple):
+    record: Record
     config: Config
     metrics: list[str]
-    datasets: list[DatasetResults]
-
-    @cached_property
-    def rows(self) -> dict[str, int]:
-        """Each variant's index among the `methods`; under `choose`, its method's accurate pick."""
-        return _rows(self.config)
-
-    @cached_property
-    def names(self) -> list[str]:
-        return _names(self.config)
-
-    @cached_property
-    def methods(self) -> list[Method]:
-        """A row of picks is stood for by the most frequent one, on the first dataset."""
-        dataset, first = self.datasets[0], {row: name for name, row in reversed(self.rows.items())}
-        picked = dataset.present.sum(axis=(0, 2)) * self.config.picks
-        names = (
-            dataset.picked(row)[0] if picked[row] else first.get(row) or first[row - 1]
-            for row in range(len(self.names))
-        )
-        return [self.config.methods[name] for name in names]
-
-    @cached_property
-    def commands(self) -> dict[str, Typed]:
-        return read_commands(self.folder)
-
-    def slots(self, stored: StoredSplit) -> dict[Key, int]:
-        """Where a split keeps the lists of each row and k."""
-        dataset = next(one for one in self.datasets if one.name == stored.key[0])
-        seed, found = dataset.seeds.index(stored.key[1]), {}
-        places = {setting: slot for slot, setting in enumerate(stored.settings)}
-        for row, at in np.argwhere(dataset.present[seed]).tolist():
-            k = dataset.ks[at]
-            found[row, None if self.config.picks else k] = places[dataset.variants[seed, row], k]
-        return found
-
-    @property
-    def baseline(self) -> int:
-        return self.rows[self.config.baseline]
-
-    @property
-    def tuned(self) -> str:
-        """The word for what `tune` picks."""
-        return "setting" if any(method.variant_of for method in self.methods) else "k"
-
-    @cached_property
-    def scopes_differ(self) -> bool:
-        return len({method.scope for method in self.methods} - {""}) > 1
-
-    @property
-    def main_metrics(self) -> list[str]:
-        """Up to six: one of each family if the run has it, and then the run's others."""
-        usual = [name for name in _MAIN_METRICS if name in self.metrics]
-        return list(dict.fromkeys([*usual, *self.metrics]))[: len(_MAIN_METRICS)]
-
-    def first_metric(self, names: Iterable[str]) -> str | None:
-        """The first of these that the run computed."""
-        return next((name for name in names if name in self.metrics), None)
-
-    def stored_splits(self, dataset: DatasetResults) -> list[StoredSplit]:
-        """One per seed; none unless splits/ holds them all."""
-        splits = [self.folder.split(dataset.name, seed) for seed in dataset.seeds]
-        damaged = [file for one in splits if (file := self.folder.damage(one))]
-        for file in damaged:
-            if file.parent.exists():
-                log.warning(f"{file} is missing or damaged. `kpn run` computes that split again.")
-        return [] if damaged else splits
-
-
-def pick_name(among: str | None, goal: str) -> str:
-    """The row of a method's pick under `choose`, or of the pick among all."""
-    return f"{goal} pick" if among is None else f"{among} ({goal})"
-
-
-def _names(config: Config) -> list[str]:
-    if config.choose:
-        return [pick_name(among, goal) for among in (*config.families, None) for goal in GOALS]
-    return list(config.families if config.tune else config.methods)
-
-
-def _rows(config: Config) -> dict[str, int]:
-    groups = config.families.values() if config.picks else ([name] for name in config.methods)
-    step = len(GOALS) if config.choose else 1
-    return {name: row * step for row, names in enumerate(groups) for name in names}
-
-
-def manifest_of(folder: RunFolder) -> Manifest:
-    manifest = folder.manifest()
-    if manifest is None:
-        raise KpnError(f"{folder.path} holds no run: it has no manifest.json. `kpn run` makes one.")
-    return manifest
+    datasets: list[Results]
 
 
 def load_run(path: Path | RunFolder) -> Run:
     """A folder that is already open need not check its splits again."""
-    folder = path if isinstance(path, RunFolder) else RunFolder(path)
-    manifest, path = manifest_of(folder), folder.path
-    if not (path / "metrics.csv").exists():
-        raise KpnError(f"the run in {path} is unfinished. Its `kpn run` command resumes it.")
-    config = Config.of(manifest["config"], stored=True)
-    plugins.describe_stored(manifest.get("plugins", {}))
-    metrics = chosen_metrics(config.metrics)
-    try:
-        digest = metrics_digest((path / "metrics.csv").read_bytes())
-        # Format 1 has no checksum.
-        if manifest["format_version"] > 1 and digest != manifest["metrics_sha256"]:
-            raise ValueError("another checksum")
-        settings = _read_settings(path / "metrics.csv", config, metrics)
-        datasets = [_results(name, own, manifest, config) for name, own in settings.items()]
-    except (ValueError, KeyError, csv.Error):
-        datasets = []
-    if not datasets:
-        raise KpnError(
-            f"{path / 'metrics.csv'} is not as kpn wrote it. The run's `kpn run` command "
-            "writes it again."
-        )
-    return Run(folder, manifest, config, metrics, datasets)
-
-
-def _read_settings(path: Path, config: Config, metrics: list[str]) -> dict[str, dict[Any, Values]]:
-    """By dataset, and then by (seed, method, k): the values [l, metric]."""
-    cells: dict[tuple[str, ...], dict[tuple[str, str], str]] = defaultdict(dict)
-    with path.open(encoding="utf-8", newline="") as file:
-        rows = csv.reader(file)
-        next(rows, None)
-        for dataset, seed, method, k, l, metric, value in rows:
-            cells[dataset, seed, method, k][l, metric] = value
-    order = [(str(l), metric) for l in config.list_lengths for metric in metrics]
-    settings: dict[str, dict[Any, Values]] = defaultdict(dict)
-    for (dataset, seed, method, k), texts in cells.items():
-        values = np.array([float(texts[cell] or "nan") for cell in order])
-        settings[dataset][int(seed), method, int(k or 0)] = values.reshape(-1, len(metrics))
-    return settings
-
-
-def _results(
-    name: str, settings: dict[Any, Values], manifest: Manifest, config: Config
-) -> DatasetResults:
-    seeds, ks = (sorted({key[part] for key in settings}) for part in (0, 2))
-    methods, metrics, rows = _names(config), chosen_metrics(config.metrics), _rows(config)
-    summaries = {one["seed"]: one for one in manifest["splits"] if one["dataset"] == name}
-    if config.choose:
-        entries = [
-            (methods.index(pick_name(pick["among"], pick["goal"])), seed, pick["method"], pick["k"])
-            for seed in seeds
-            for pick in summaries[seed]["picks"]
-        ]
-    else:
-        entries = [(rows[method], seed, method, k) for seed, method, k in settings]
-    present, variants = np.zeros((len(seeds), len(methods), len(ks)), np.bool_), {}
-    cube = np.full((*present.shape, len(config.list_lengths), len(metrics)), np.nan)
-    for row, seed, method, k in entries:
-        at = seeds.index(seed), row, ks.index(k)
-        present[at], cube[at], variants[at[:2]] = True, settings[seed, method, k], method
-    if not (config.memory_limit or present.any(axis=2).all()):
-        raise ValueError("a method has no rows")
-    return DatasetResults(
-        name=name,
-        info=manifest["datasets"][name],
-        splits=[summaries[seed] for seed in seeds],
-        seeds=seeds,
-        methods=methods,
-        ks=ks,
-        lengths=list(config.list_lengths),
-        present=present,
-        values={metric: cube[..., at] for at, metric in enumerate(metrics)},
-        variants=variants,
-    )
+    record = open_record(path)
+    commands = read_commands(record.folder)
+    datasets = [Results(one, commands.get(one.name)) for one in record.datasets]
+    return Run(record, record.config, record.metrics, datasets)

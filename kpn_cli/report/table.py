@@ -1,19 +1,21 @@
 """A table, and its forms as CSV and as terminal text."""
 
+import itertools
 import textwrap
 import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from kpn_cli.data.writing import as_csv
-from kpn_cli.report import wording
-from kpn_cli.report.run import Values
+from kpn_cli.report.statistics import Values
 
 EMPTY = "-"
-TEXT_WIDTH = 100
+# In characters: a terminal's line; what a printed page holds at 7 pt; and where text wraps.
+TEXT_WIDTH, PAGE_WIDTH, WRAP = 100, 96, 30
 
 
 class Cell(NamedTuple):
@@ -22,14 +24,16 @@ class Cell(NamedTuple):
     text: str
     margin: str = ""
     best: bool = False
-    marked: bool = False
+    second: bool = False
+    starred: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
     """`key` heads it in CSV and `title` elsewhere; a column that lacks one is left out there.
 
-    `form` is a format spec, or `p` for a p-value; text has none. `best` and `marked` hold rows.
+    `form` is a format spec, or `p` for a p-value; text has none. `best`, `second` and `starred`
+    hold rows. Neighbouring columns of one `group` have it as a common heading.
     """
 
     key: str | None
@@ -38,25 +42,35 @@ class Column:
     form: str = ""
     interval: tuple[Values, Values] | None = None
     best: Collection[int] = ()
-    marked: Collection[int] = ()
+    second: Collection[int] = ()
+    starred: Collection[int] = ()
+    group: str = ""
 
-    def cell(self, row: int) -> Cell:
-        value = self.values[row]
+    @cached_property
+    def cells(self) -> list[Cell]:
+        return [self._cell(row, value) for row, value in enumerate(self.values)]
+
+    def _cell(self, row: int, value: Any) -> Cell:
         if not self.form:
-            return Cell(str(value))
+            return Cell("" if value is None else str(value))
         if value is None or value != value:
             return Cell(EMPTY)
         margin = self.interval[1][row] - value if self.interval else np.nan
         return Cell(
             p_value(value) if self.form == "p" else format(value, self.form),
             format(margin, self.form.lstrip("+")) if margin == margin else "",
-            row in self.best,
-            row in self.marked,
+            *(row in rows for rows in (self.best, self.second, self.starred)),
         )
+
+    @cached_property
+    def width(self) -> int:
+        """In characters, with the space beside it. A title wraps between words."""
+        cells = (len(cell.text) + len(cell.margin) + 2 * bool(cell.margin) for cell in self.cells)
+        return min(max([*cells, *map(len, str(self.title).split())]), WRAP) + 2
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class ReportTable:
     """`path` is within the run's folder, without a suffix."""
 
     path: str
@@ -73,15 +87,19 @@ class Table:
     def height(self) -> int:
         return len(self.columns[0].values)
 
-    def cells(self, most: int | None = None) -> list[list[Cell]]:
-        shown = self.shown
-        return [[column.cell(row) for column in shown] for row in range(self.height)[:most]]
-
-    @property
-    def star(self) -> str:
-        """What a star stands for, if there is one and the note does not say."""
-        marked = any(len(column.marked) for column in self.shown)
-        return wording.STAR * (marked and self.note != wording.THE_TEST)
+    def parts(self) -> list[list[Column]]:
+        """Its columns, cut to the width of a page. Each part starts with the columns of text."""
+        leading = list(itertools.takewhile(lambda column: not column.form, self.shown))
+        room = max(PAGE_WIDTH - _width(leading), WRAP)
+        parts: list[list[Column]] = [[]]
+        for _, group in grouped(self.shown[len(leading) :]):
+            pieces = -(-_width(group) // room)
+            size = -(-len(group) // pieces)
+            for block in (group[at : at + size] for at in range(0, len(group), size)):
+                if parts[-1] and _width(parts[-1] + block) > room:
+                    parts.append([])
+                parts[-1] += block
+        return [leading + part for part in parts]
 
     def as_csv(self) -> str:
         header, columns = [], []
@@ -96,13 +114,23 @@ class Table:
 
     def as_text(self) -> str:
         columns = []
-        for column, cells in zip(self.shown, zip(*self.cells(), strict=True), strict=True):
-            texts = [cell.text for cell in cells]
-            if len(column.marked):
-                texts = [text + " *"[cell.marked] for text, cell in zip(texts, cells, strict=True)]
+        for column in self.shown:
+            stars = " *" if len(column.starred) else ("", "")
+            texts = [
+                cell.text + f" +-{cell.margin}" * bool(cell.margin) + stars[cell.starred]
+                for cell in column.cells
+            ]
             columns.append(_aligned([str(column.title), *texts], right=bool(column.form)))
         rows = ("  ".join(row).rstrip() for row in zip(*columns, strict=True))
-        return "\n".join([self.title, *rows, wrapped(self.note), self.star]).rstrip()
+        return "\n".join([self.title, *rows, wrapped(self.note)]).rstrip()
+
+
+def grouped(columns: Sequence[Column]) -> list[tuple[str, list[Column]]]:
+    return [(name, list(run)) for name, run in itertools.groupby(columns, lambda one: one.group)]
+
+
+def _width(columns: Sequence[Column]) -> int:
+    return sum(column.width for column in columns)
 
 
 def p_value(p: float) -> str:
@@ -115,20 +143,23 @@ def decimals(values: Sequence[float] | Values) -> str:
     return ".4f" if largest >= 0.01 or not largest else ".5f" if largest >= 0.001 else ".6f"
 
 
-def best_rows(values: Values, lowest: bool = False) -> list[int]:
-    """The rows with the best value; none where all rows tie."""
-    merits = np.round(-values if lowest else values, 12)
-    known = merits[~np.isnan(merits)]
-    return np.flatnonzero(merits == known.max()).tolist() if len(set(known)) > 1 else []
+def top_rows(values: Values, lowest: bool = False) -> tuple[list[int], list[int]]:
+    """The rows with the best value, and those with the second best; none where all rows tie."""
+    costs = np.round(values if lowest else -values, 12)
+    levels = np.unique(costs[~np.isnan(costs)])
+    if len(levels) < 2:
+        return [], []
+    return np.flatnonzero(costs == levels[0]).tolist(), np.flatnonzero(costs == levels[1]).tolist()
 
 
 def wrapped(text: str) -> str:
-    return textwrap.fill(text, TEXT_WIDTH, break_on_hyphens=False)
+    return textwrap.fill(text, TEXT_WIDTH, break_on_hyphens=False, break_long_words=False)
 
 
 def _aligned(texts: list[str], right: bool) -> list[str]:
     widths = [sum(map(_terminal_width, text)) for text in texts]
-    padded = zip(texts, (" " * (max(widths) - width) for width in widths), strict=True)
+    widest = max(widths)
+    padded = zip(texts, (" " * (widest - width) for width in widths), strict=True)
     return [padding + text if right else text + padding for text, padding in padded]
 
 

@@ -37,7 +37,7 @@ def two_datasets(**keys):
 
 
 def test_the_files_of_a_run(held, tmp_path):
-    assert {"metrics.csv", "manifest.json", "tables/shop/ndcg.csv"} <= held.keys()
+    assert {"metrics.csv", "manifest.json", "tables/shop/settings.csv"} <= held.keys()
     assert held["metrics.csv"].startswith(b"dataset,seed,method,k,l,metric,value\nshop,0,k-NN,3,2,")
     written = read_manifest()
     assert written["datasets"]["shop"]["ratings"] == 2400

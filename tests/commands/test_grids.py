@@ -10,9 +10,6 @@ import yaml
 from running import config_keys, contents, metric_bytes, metric_values, records, write_config
 
 from kpn_cli.models.ease import Ease
-from kpn_cli.report.analysis import analyses
-from kpn_cli.report.detail_tables import paired, validation
-from kpn_cli.report.run import load_run
 
 EASE = {"algorithm": "ease", "l2": [5, 500], "popularity_discount": [1, 0]}
 GRID = {"k-NN": {"select": "nearest", "shrinkage": [0, 50]}, "EASE": EASE}
@@ -92,17 +89,15 @@ def test_tuning_picks_what_is_best_on_the_exported_validation_part(kpn, shop):
     assert [key[2:4] for key in tested] == [best["k-NN"], (best["EASE"][0], best["k-NN"][1])]
     assert tested.items() <= metric_values("results/plain").items()
 
-    assert "in place of `tune`" in " ".join(kpn("report", RUN).stdout.split())
+    assert "Chosen on a validation part" in " ".join(kpn("report", RUN).stdout.split())
     assert "l2: 5.0 or 500.0" in (RUN / "report.html").read_text()
-    chosen = records(RUN / "tables/shop/tuned_k.csv")
-    assert [(row["setting_0"], row["seed_0"]) for row in chosen] == [
+    chosen = records(RUN / "tables/shop/picks.csv")
+    assert [(row["method"], row["k"]) for row in chosen] == [
         best["k-NN"],
         (best["EASE"][0], ""),
     ]
     for row in records(RUN / "tables/shop/validation.csv"):
         assert float(row["none"] or row["3"]) == pytest.approx(tried[row["method"], "3"])
-    (analysis,) = analyses(load_run(RUN))
-    assert sum(len(column.best) for column in validation(analysis).columns) == len(GRID)
     assert len(exported(kpn, "--method", "EASE")) == 1
 
 
@@ -123,12 +118,13 @@ def test_a_run_without_k_never_shows_one(kpn, shop, keys):
     assert "has no k 3. Its methods have none" in message
 
 
-def test_a_baseline_without_k_is_tested_against_every_k(kpn, shop):
+def test_a_baseline_without_k_is_tested_against_the_best_k(kpn, shop):
     without_k(methods={"EASE": {"algorithm": "ease"}, "k-NN": {"select": "nearest", "k": [3, 8]}})
     kpn("run", "small.yaml")
     ndcg = {key[3]: float(value) for key, value in metric_values(RUN).items() if "ndcg" in key}
-    columns = {column.key: column.values for column in paired(*analyses(load_run(RUN))).columns}
-    assert columns["difference"] == pytest.approx([ndcg[k] - ndcg[""] for k in ("3", "8")])
+    kpn("report", RUN)
+    [pair] = records(RUN / "tables/shop/pairs.csv")
+    assert float(pair["difference"]) == pytest.approx(max(ndcg["3"], ndcg["8"]) - ndcg[""], 1e-5)
 
 
 def test_a_file_of_lists_for_each_seed(kpn, shop):

@@ -1,6 +1,7 @@
 """Small runs whose reports several test files read, and runs made up from given values."""
 
 import csv
+import itertools
 import shutil
 
 import numpy as np
@@ -11,8 +12,10 @@ from click.testing import CliRunner
 from kpn_cli.cli import main
 from kpn_cli.config.load import load_config
 from kpn_cli.experiment.folder import RunFolder
-from kpn_cli.report.analysis import Analysis
-from kpn_cli.report.run import DatasetResults, Run
+from kpn_cli.experiment.record import DatasetRecord, Record
+from kpn_cli.experiment.trials import Part, Trial
+from kpn_cli.paper.analysis import analysis_of
+from kpn_cli.report.run import Results, Run
 
 COUNTS = dict.fromkeys(
     ["users", "items", "train_ratings", "test_users", "test_ratings", "test_ratings_dropped"], 1
@@ -101,27 +104,35 @@ def rows():
 
 @pytest.fixture
 def made_up(tmp_path):
-    """An Analysis of values [seed, method, k] by metric, alike at every list length."""
+    """An Analysis of a grid's values [seed, method, k] by metric.
+
+    They are alike at every list length, unless they have that as a fourth axis.
+    """
 
     def analysis(values, config="", source=None, **keys):
         arrays = {metric: np.array(cells, float) for metric, cells in values.items()}
-        seeds, _, ks = shape = next(iter(arrays.values())).shape
+        seeds, _, ks, *_ = next(iter(arrays.values())).shape
         usual = {"datasets": ["MT"], "k": [10 * (at + 1) for at in range(ks)], "list_lengths": [10]}
-        config = load_config((load_config(config).as_json() if config else usual) | keys)
-        lengths = list(config.list_lengths)
-        dataset = DatasetResults(
-            name="MT",
-            info={"source": source, "synthetic": False, "test_sha256": None},
-            splits=[{"notes": [], "evaluated_users": {str(k): 1 for k in config.k}} | COUNTS]
-            * seeds,
-            seeds=list(range(seeds)),
-            methods=list(config.methods),
-            ks=list(config.k),
-            lengths=lengths,
-            present=np.ones(shape, bool),
-            values={name: np.repeat(a[..., None], len(lengths), -1) for name, a in arrays.items()},
-        )
-        return Analysis(Run(RunFolder(tmp_path), {}, config, list(values), [dataset]), dataset)
+        usual = load_config(config).as_json() if config else usual
+        config = load_config(usual | {"metrics": list(values)} | keys)
+        tested = []
+        for seed, method, k in np.ndindex(seeds, len(config.methods), ks):
+            figures = {
+                (metric, l): float(value)
+                for metric, cells in arrays.items()
+                for l, value in zip(
+                    config.list_lengths, itertools.cycle(cells[seed, method, k].flat)
+                )
+            }
+            setting = config.setting(list(config.methods)[method], config.k[k])
+            tested.append(Trial(setting, Part(seed, "test"), figures))
+        info = {"source": source, "synthetic": False, "test_sha256": None}
+        summary = {"notes": [], "evaluated_users": {str(k): 1 for k in config.k}} | COUNTS
+        summaries = [summary | {"seed": seed} for seed in range(seeds)]
+        record = DatasetRecord("MT", info, summaries, tested, config, RunFolder(tmp_path))
+        dataset = Results(record)
+        run = Run(Record(record.folder, {}, config, [record]), config, list(values), [dataset])
+        return analysis_of(run, dataset)
 
     return analysis
 
@@ -138,8 +149,8 @@ def chosen(reported):
         memory_limit=0.002,
         methods={
             "k-NN": {"select": "nearest", "k": [3, 20]},
-            "it's $EASE": {"algorithm": "ease", "l2": [5, 50], "balance": [0, 1]},
+            "it's $EASE": {"algorithm": "ease", "l2": [5, 50, 60, 70], "balance": [0, 0.9, 1]},
             "big": {"algorithm": "ials", "factors": 1024},
-            "top": {"select": "popular"},
+            "any": {"select": "random"},
         },
     )

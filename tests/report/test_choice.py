@@ -1,12 +1,10 @@
 """Runs with `choose`: their rows, tables and answer."""
 
+import re
 import shlex
-from collections import Counter
 
 import pandas as pd
 import pytest
-
-from kpn_cli.report.run import load_run
 
 FIGURES = ["ndcg", "aggregate_diversity", "gini"]
 
@@ -31,41 +29,75 @@ def test_choice_csv_has_the_picks_that_validation_csv_implies(chosen):
         )
 
 
-def test_each_pick_is_a_row_and_a_method_left_out_has_empty_ones(chosen):
+def by_setting(path):
+    """A table's rows by seed, method and k."""
+    return pd.read_csv(path).fillna({"k": 0}).set_index(["seed", "method", "k"]).sort_index()
+
+
+def test_each_seeds_pick_has_its_own_figures_and_the_mean_names_no_setting(chosen):
     folder, _ = chosen
-    dataset = load_run(folder).datasets[0]
-    ndcg = pd.Series(dataset.table("ndcg")[:, 0], dataset.methods)
-    assert list(ndcg.index[ndcg.isna()]) == ["big (accurate)", "big (diverse)"]
-    means = pd.read_csv(folder / "tables/shop/choice.csv").groupby("goal").ndcg.mean()
-    assert list(ndcg[["accurate pick", "diverse pick"]]) == pytest.approx(list(means))
-    settings = pd.read_csv(folder / "tables/shop/settings.csv")
-    assert not settings.duplicated(["seed", "method", "k"]).any()
+    tested = by_setting(folder / "tables/shop/settings.csv")
+    picks = pd.read_csv(folder / "tables/shop/picks.csv", dtype={"seed": str}).fillna({"k": 0})
+    assert list(picks.among.unique()) == ["k-NN", "it's $EASE", "any"]
+    for pick in picks[picks.method.notna()].itertuples():
+        seeds = [0, 1, 2] if pick.seed == "mean" else [int(pick.seed)]
+        own = tested.loc[[(seed, pick.method, pick.k) for seed in seeds]]
+        assert (pick.ndcg, pick.gini) == pytest.approx((own.ndcg.mean(), own.gini.mean()))
+    differing = [rows for _, rows in picks.groupby(["among", "goal"]) if len(rows) > 1]
+    assert differing
+    for rows in differing:
+        assert list(rows.seed) == ["0", "1", "2", "mean"] and rows.method.isna().iloc[3]
+        assert rows.ndcg.iloc[3] == pytest.approx(rows.ndcg[:3].mean())
 
 
-def test_the_commands_are_those_of_the_most_frequent_picks(chosen):
+def test_the_answer_has_each_seeds_pick_beside_its_own_figures(chosen):
     folder, printed = chosen
     choice = pd.read_csv(folder / "tables/shop/choice.csv").fillna({"k": 0})
-    expected = []
-    for _, own in choice.groupby("goal"):
-        [((method, k), _)] = Counter(zip(own.method, own.k, strict=True)).most_common(1)
-        expected.append(["--method", method, *["--k", f"{k:.0f}"] * bool(k), "-l", "10"])
-    commands = [shlex.split(line) for line in printed.splitlines() if "kpn recommend" in line]
-    assert [command[3:] for command in commands] == expected
+    said = {}
+    for lines, command in re.findall(r"((?:^Most .*\n)+)(.*)", printed, re.MULTILINE):
+        said |= dict.fromkeys(lines.splitlines(), shlex.split(command)[3:])
+    answer = pd.read_csv(folder / "tables/shop/answer.csv", index_col="role")
+    assert choice.groupby("goal").method.nunique().max() > 1
+    for pick in choice.itertuples():
+        role = "most accurate" if pick.goal == "accurate" else "most even"
+        same_goal = choice[choice.goal == pick.goal]
+        shared = len(same_goal.drop_duplicates(["method", "k"])) == 1
+        figures = f"seed {pick.seed} (test nDCG {pick.ndcg:.4f}, evenness {1 - pick.gini:.4f}):"
+        [line] = [x for x in said if x.lower().startswith(role) and (shared or figures in x)]
+        k = ["--k", f"{pick.k:.0f}"] * bool(pick.k)
+        assert said[line] == ["--method", pick.method, *k, "-l", "10"]
+        assert answer.ndcg[role] == pytest.approx(same_goal.ndcg.mean())
+        assert (f"{role}, mean of 3 picks" in printed) == answer.method.isna()[role] != shared
     words = " ".join(printed.split())
-    assert "Left out as too large: big." in words and "each seed's own pick" in words
-    assert "Picked on the test part" not in words
-    assert all(f"{mean:.4f}" in words for mean in choice.groupby("goal").ndcg.mean())
+    assert "Left out as too large: big." in words and "Chosen on a validation part." in words
 
 
-def test_the_trade_off_is_that_of_the_validation_part(chosen):
+def test_each_row_of_losses_is_one_setting_on_one_seeds_validation_part(chosen):
     folder, _ = chosen
-    tried, losses = (pd.read_csv(folder / f"tables/shop/{n}.csv") for n in ("validation", "losses"))
+    tried = by_setting(folder / "tables/shop/validation.csv")
+    losses = pd.read_csv(folder / "tables/shop/losses.csv").fillna({"k": 0})
+    assert list(losses.loss) == [0, 0.01, 0.02, 0.05, 0.1, 0.2] * 3
+    assert set(losses.part) == {"validation"}
     for row in losses.itertuples():
-        allowed = tried[tried.ndcg >= (1 - row.loss) * tried.groupby("seed").ndcg.transform("max")]
-        assert row.evenness == pytest.approx(1 - allowed.groupby("seed").gini.min().mean())
-    means = tried.fillna({"k": 0}).groupby(["method", "k"]).mean()
-    beaten = [
-        ((means.ndcg > one.ndcg) & (means.gini <= one.gini)).any() for one in means.itertuples()
-    ]
-    found = pd.read_csv(folder / "tables/shop/unbeaten.csv").fillna({"k": 0})
-    assert set(zip(found.method, found.k, strict=True)) == set(means.index[[not b for b in beaten]])
+        own, seed = tried.loc[row.seed, row.method, row.k], tried.loc[row.seed]
+        assert (row.ndcg, row.evenness) == pytest.approx((own.ndcg, 1 - own.gini))
+        assert row.lost == pytest.approx(1 - own.ndcg / seed.ndcg.max()) and row.lost <= row.loss
+        assert own.gini == seed.gini[seed.ndcg >= (1 - row.loss) * seed.ndcg.max()].min()
+
+
+def test_nothing_in_its_seed_beats_an_unbeaten_setting(chosen):
+    folder, _ = chosen
+    tried = by_setting(folder / "tables/shop/validation.csv")
+    expected = {
+        one.Index
+        for one in tried.itertuples()
+        if not len(tried.loc[one.Index[0]].query(f"ndcg > {one.ndcg} and gini <= {one.gini}"))
+    }
+    assert set(by_setting(folder / "tables/shop/unbeaten.csv").index) == expected
+
+
+def test_a_dataset_has_a_dozen_tables_and_nothing_of_the_paper(chosen):
+    folder, _ = chosen
+    assert len(list(folder.glob("tables/shop/*.csv"))) == 12
+    text = re.sub(r'(?s)<style>.*</style>|"data:.*?"', "", (folder / "report.html").read_text())
+    assert not re.search("paper|scope|on test data", text)

@@ -1,5 +1,6 @@
 """`kpn report` on real runs."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -9,28 +10,33 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
+from running import PROJECT
 from scipy import stats
 
 from kpn_cli.experiment.folder import RunFolder
 from kpn_cli.files import file_name
-from kpn_cli.paper import tables
-from kpn_cli.paper.figures import grids
-from kpn_cli.report.analysis import analyses
+from kpn_cli.paper import from_splits
+from kpn_cli.paper.analysis import analysis_of
+from kpn_cli.paper.figures import bars, grids
 from kpn_cli.report.build import write_report
-from kpn_cli.report.from_splits import transitions
 from kpn_cli.report.run import load_run
 
 NEAREST = {"select": "nearest"}
 FROM_SPLITS = {
     *("1-sampling-probabilities", "2-neighborhoods", "4-rank-correlation", "6-mobility"),
-    *("error-decomposition", "error_decomposition", "paired_tests", "rank_correlation"),
-    *("spread", "activity", "examples", "pair_gains", "pairs"),
+    *("error-decomposition", "error_decomposition", "rank_correlation"),
+    *("spread", "activity", "examples", "pairs"),
 }
 
 
 def written(folder):
-    files = [*folder.glob("tables/*/*"), *folder.glob("figures/*/*"), folder / "report.html"]
+    files = [*folder.glob("tables/**/*.*"), *folder.glob("figures/*/*"), folder / "report.html"]
     return {file.relative_to(folder): file.read_bytes() for file in files}
+
+
+def analysis(folder):
+    run = load_run(folder)
+    return analysis_of(run, run.datasets[0])
 
 
 def only(folder, pattern):
@@ -55,68 +61,48 @@ def test_without_splits_it_makes_the_rest_and_names_what_it_left_alone(kpn, full
     said = kpn("report", copied).stderr
     before, after = written(full), written(copied)
     assert {name.stem for name in after if after[name] == b"old"} == FROM_SPLITS
-    # The answer loses its stars.
+    # These two lose their stars.
     changed = {name.stem for name in after if after[name] != before[name]}
-    assert changed - {"answer"} == {*FROM_SPLITS, "report"}
+    assert changed - {"answer", "comparison"} == {*FROM_SPLITS, "report"}
     assert all(f"/{stem}.*" in said for stem in FROM_SPLITS)
 
 
 def test_names_stay_text(full, rows, awkward_names):
     assert {file.name for file in full.parent.iterdir()} == {"ratings.csv", "config.yaml", "run"}
     assert (
-        only(full, "tables/*").name == only(full, "figures/*").name == file_name(awkward_names[0])
+        only(full, "tables/*/").name == only(full, "figures/*").name == file_name(awkward_names[0])
     )
-    assert [row["method"] for row in rows(only(full, "tables/*/ndcg.csv"))] == [
+    assert [row["method"] for row in rows(full / "tables/comparison.csv")] == [
         "'=1+1" if name == "=1+1" else name for name in awkward_names
     ]
-    for file in full.glob("tables/*/*.csv"):
+    for file in full.glob("tables/**/*.csv"):
         assert not any(cell.startswith("=") for row in rows(file) for cell in (*row, *row.values()))
     for file in full.glob("figures/*/*.svg"):
-        assert awkward_names[0] in ElementTree.parse(file).getroot().itertext()
+        assert awkward_names[0] in "".join(ElementTree.parse(file).getroot().itertext())
     legend = " ".join(ElementTree.parse(only(full, "figures/*/frontier.svg")).getroot().itertext())
-    assert all(name[:5] in legend for name in awkward_names)
+    assert all(name[:3] in legend for name in awkward_names)
 
 
-def test_paired_tests_equal_scipys_on_the_exported_users(kpn, full, tmp_path, awkward_names):
-    frames = []
-    for number, name in enumerate(awkward_names):
-        kpn("export", full, "users", "--method", name, "--out", number)
-        for file in tmp_path.glob(f"{number}/**/*.csv"):
-            frames.append(pd.read_csv(file).assign(method=name, k=int(file.stem.split("-k")[-1])))
-    users = pd.concat(frames)
-    means = users[users.l == 10].groupby(["method", "k", "user"]).ndcg.mean().dropna()
-    tests = pd.read_csv(only(full, "tables/*/paired_tests.csv")).query("metric == 'ndcg'")
-    # Four methods at three k, and one at the only k that it shares with the baseline.
-    assert len(tests) == 13
-    for test in tests.itertuples():
-        ours, base = means[test.method.lstrip("'"), test.k], means[awkward_names[0], test.k]
-        expected = (len(ours), (ours - base).mean(), *stats.ttest_rel(ours, base))
-        assert (test.users, test.difference, test.t, test.p) == pytest.approx(expected, rel=1e-5)
-    assert tests.p_holm.min() == pytest.approx(13 * tests.p.min(), rel=1e-5)
-
-
-def test_the_summary_and_friedman_follow_from_metrics_csv(full, awkward_names):
+def test_friedman_follows_from_metrics_csv(full, awkward_names):
     cells = pd.read_csv(full / "metrics.csv").query("l == 10 and metric == 'ndcg'")
     blocks = cells.pivot_table("value", "seed", "method")[awkward_names]
-    summary = pd.read_csv(only(full, "tables/*/summary.csv"))
-    low, high = stats.ttest_1samp(blocks, 0).confidence_interval()
-    found = summary[["ndcg", "ndcg_low", "ndcg_high"]].T
-    np.testing.assert_allclose(found, [blocks.mean(), low, high])
     test = pd.read_csv(only(full, "tables/*/friedman.csv")).iloc[0]
     assert (test.statistic, test.p) == pytest.approx(stats.friedmanchisquare(*blocks.T.to_numpy()))
 
 
 def test_transitions_equal_the_runs_own_metric(full):
-    run = load_run(full)
-    found = transitions(run, run.stored_splits(run.datasets[0]), 10)
-    np.testing.assert_allclose(found[..., 0], run.datasets[0].by_seed("mobility_down")[..., 1])
+    a = analysis(full)
+    found = bars.transitions(a, a.rows, 10)["mobility_down"]
+    np.testing.assert_allclose(found, a.by_seed("mobility_down", a.rows)[..., 0])
 
 
 def test_rank_correlations_may_compare_only_some_methods(full, awkward_names):
-    [a], names = analyses(load_run(full)), [awkward_names[4], awkward_names[1]]
-    for stored in a.splits:
+    a, names = analysis(full), [awkward_names[4], awkward_names[1]]
+    for stored in a.dataset.record.splits:
         stored.results.update(compared=names, rank_correlation=[[1, 0.25], [0.5, 1]])
-    columns = {column.key: list(column.values) for column in tables.rank_correlation(a).columns}
+    columns = {
+        column.key: list(column.values) for column in from_splits.rank_correlation_table(a).columns
+    }
     assert (columns["method"], columns[names[0]]) == (names, [1, 0.5])
     assert [text.get_text() for text in grids.rank_correlation(a).figure.axes[0].texts] == [
         *("1.00", ".25", ".50", "1.00")
@@ -127,7 +113,7 @@ def test_a_report_without_additions_has_nothing_of_the_paper(copied):
     shutil.rmtree(copied / "figures")
     assert "paper" not in write_report(copied)
     drawn = {file.stem for file in copied.glob("figures/*/*")}
-    assert drawn == {"answer", "trade-off", "spread", "critical-difference"}
+    assert drawn == {"answer", "trade-off", "spread"}
 
 
 def test_the_error_table_is_the_mean_over_seeds(full, rows):
@@ -143,9 +129,9 @@ def test_the_error_table_is_the_mean_over_seeds(full, rows):
 
 def test_one_method_one_k_one_seed_and_one_metric(reported):
     folder, printed = reported(k=[5], list_lengths=[7], metrics=["mrr"], methods={"a": NEAREST})
-    assert "lists of 7" in printed and "--method a --k 5 -l 7" in printed
+    assert "lists of 7" in printed and "Most accurate: a, k = 5" in printed
     assert "nan" not in printed.split()
-    assert "One seed gives no interval" in (folder / "report.html").read_text()
+    assert "intervals over users" in (folder / "report.html").read_text()
 
 
 def test_empty_metrics_are_never_shown_as_numbers(reported):
@@ -170,13 +156,29 @@ def test_a_tuned_run_on_folds(reported, rows):
         tune={"metric": "ndcg", "l": 10},
         methods={"a": NEAREST, "b": {"select": "empirical"}, "top": {"select": "popular"}},
     )
-    tuned = {row["method"]: row for row in rows(folder / "tables/shop/tuned_k.csv")}
-    for stored in RunFolder(folder).finished_splits():
-        chosen = {name: k for name, k in stored.settings if name != "popular"}
-        assert {name: int(row[f"seed_{stored.key[1]}"]) for name, row in tuned.items()} == chosen
-    tests = rows(folder / "tables/shop/paired_tests.csv")
-    assert [(row["method"], row["k"]) for row in tests] == [("b", ""), ("top", "")]
-    assert "3 folds" in printed and not (folder / "tables/shop/frontier.csv").exists()
+    picks = {
+        (row["method"], seed): int(row["k"])
+        for row in rows(folder / "tables/shop/picks.csv")
+        for seed in ("012" if row["seed"] == "mean" else row["seed"])
+        if row["k"]
+    }
+    assert picks == {
+        (name, str(stored.key[1])): k
+        for stored in RunFolder(folder).finished_splits()
+        for name, k in stored.settings
+        if name != "top"
+    }
+    assert "3 folds" in (folder / "tables/comparison.tex").read_text()
+    assert "kpn recommend" in printed and not (folder / "tables/shop/frontier.csv").exists()
+
+
+def test_the_python_examples_of_the_docs(kpn, full, capsys):
+    shutil.copytree(full, "results/quick")
+    names = {}
+    for code in re.findall(r"(?s)```python\n(.*?)```", (PROJECT / "docs/report.md").read_text()):
+        exec(code, names)
+    assert names["low"] < names["mean"] < names["high"] and isinstance(names["beyond"], list)
+    assert "most accurate" in capsys.readouterr().out
 
 
 def test_given_lists_on_a_given_split_with_popularity_as_the_baseline(kpn, tmp_path):
@@ -190,8 +192,8 @@ def test_given_lists_on_a_given_split_with_popularity_as_the_baseline(kpn, tmp_p
     )
     for command in (("run", "given.yaml", "--jobs", 1), ("report",)):
         printed = " ".join(kpn(*command).stdout.split())
-        assert "Nothing beats popularity" in printed and "--method top -l 1" in printed
-    assert "All seeds share one split" in (tmp_path / "results/given/report.html").read_text()
+        assert "Nothing beats popularity" in printed and "Most accurate: top" in printed
+    assert "seeds, which share one split" in (tmp_path / "results/given/report.html").read_text()
 
 
 def test_a_folder_without_a_run_is_refused_and_untouched(kpn, tmp_path):
@@ -213,7 +215,7 @@ import sys, pathlib
 from kpn_cli.paper import appendix, claims
 from kpn_cli.report import run
 loaded = run.load_run(pathlib.Path({str(copied)!r}))
-appendix.write_tables_and_appendix(loaded), claims.summary(loaded)
+appendix.write_appendix(loaded), claims.summary(loaded)
 print(sorted({{"pandas", "scipy.stats", "matplotlib", "jinja2"}} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

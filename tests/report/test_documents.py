@@ -11,8 +11,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from kpn_cli.report.latex import as_latex, escaped
-from kpn_cli.report.table import Column, Table
-from kpn_cli.report.tables import metric_table
+from kpn_cli.report.table import Column, ReportTable
 
 QUIET = [
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
@@ -29,6 +28,22 @@ COLLISIONS = """() => {
     || boxes[i].top < frame.top || boxes[i].bottom > frame.bottom
     || boxes.some((other, j) => i != j && meet(boxes[i], other))).map(text => text.textContent);
 }"""
+# For each table: whether it is cut off, whether that is marked, and whether its first column stays
+# in view, beside others, once it is scrolled.
+FRAMES = """async () => {
+  await new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)));
+  return [...document.querySelectorAll(".frame:has(table)")].map(frame => {
+    const box = frame.firstElementChild, marked = getComputedStyle(frame, "::after").opacity > 0.5;
+    box.scrollLeft = 10000;
+    const first = box.querySelector("td").getBoundingClientRect();
+    const all = box.getBoundingClientRect();
+    const stays = Math.abs(first.left - all.left) < 1 && first.width < 0.6 * all.width;
+    return [box.scrollLeft > 0, marked, stays];
+  });
+}"""
+# In points.
+SMALLEST_TEXT = """Math.min(...[...document.body.querySelectorAll("*")].filter(
+  one => one.checkVisibility()).map(one => parseFloat(getComputedStyle(one).fontSize))) * 0.75"""
 
 
 def program(name):
@@ -42,8 +57,8 @@ def test_every_table_compiles(full, tmp_path):
     everything = "".join(filter(str.isprintable, map(chr, range(0x180))))
     names = [everything[at : at + 8] for at in range(0, len(everything), 8)]
     numbers = [Column("", f"[{at}", np.arange(len(names)) * -1e3, ",.0f") for at in range(30)]
-    large = as_latex(Table("", "Large", "", [Column("", "name", names), *numbers]))
-    tables = [file.read_text("utf-8") for file in sorted(full.glob("tables/*/*.tex"))]
+    large = as_latex(ReportTable("", "Large", "", [Column("", "name", names), *numbers]))
+    tables = [file.read_text("utf-8") for file in sorted(full.glob("tables/**/*.tex"))]
     assert len(tables) > 10
     (tmp_path / "all.tex").write_text(
         "\\documentclass{article}\\usepackage{booktabs,graphicx}\\begin{document}\n"
@@ -64,12 +79,9 @@ def test_latex_escapes():
     assert escaped(r"\input{x}") == r"\textbackslash{}input\{x\}"
 
 
-def test_latex_has_a_label_and_the_best_in_bold(made_up):
-    methods = {name: {"select": "nearest"} for name in "abc"}
-    a = made_up({"gini": [[[0.9], [0.8], [0.7]]] * 6}, methods=methods)
-    text = as_latex(metric_table(a, "gini"))
-    assert "a & $0.9000$ \\\\\nb & $0.8000$ \\\\\nc & $\\mathbf{0.7000}$ \\\\\n" in text
-    assert r"\label{tab:MT:gini}" in text
+def test_no_figure_has_a_type_3_font(full):
+    files = list(full.glob("figures/*/*.pdf"))
+    assert files and not any(b"/Type3" in file.read_bytes() for file in files)
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +92,7 @@ def browser():
         chromium.close()
 
 
-@pytest.mark.parametrize("width", [1280, 360])
+@pytest.mark.parametrize("width", [1280, 390, 360])
 def test_the_page_loads_alone_and_fits(browser, full, tmp_path, awkward_names, width):
     address = shutil.copy(full / "report.html", tmp_path / "alone.html").as_uri()
     page = browser.new_page(viewport={"width": width, "height": 800}, offline=True)
@@ -95,14 +107,14 @@ def test_the_page_loads_alone_and_fits(browser, full, tmp_path, awkward_names, w
     assert page.evaluate("[...document.images].map(one => one.naturalWidth > 0)") == [True] * 15
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert page.locator("h4").first.inner_text().startswith(awkward_names[0])
-    best = page.locator("h4:has-text('Best settings') + div")
-    assert best.locator("td:first-child").all_inner_texts() == awkward_names
-    # Row names stay in view, and the smallest text of a figure, 7 points, takes 9 pixels.
-    best.evaluate("box => box.scrollLeft = 1000")
-    assert best.locator("td").first.bounding_box()["x"] == best.bounding_box()["x"]
-    assert (
-        page.evaluate("Math.min(...[...document.images].map(i => i.width / i.naturalWidth))") > 0.96
-    )
+    names = page.locator("#comparison + .frame td:first-child")
+    assert names.all_inner_texts() == awkward_names
+    # A figure is whole, and its smallest text, of 7.5 points, takes 9 pixels.
+    images = page.evaluate("[...document.images].map(i => [i.width, i.naturalWidth])")
+    assert all(0.9 * natural < shown <= width for shown, natural in images)
+    frames = page.evaluate(FRAMES)
+    assert all(marked == cut and stays for cut, marked, stays in frames)
+    assert width > 1000 or sum(cut for cut, _, _ in frames) > 5
     targets = page.evaluate("[...document.querySelectorAll('nav a')].map(one => one.hash)")
     assert len(targets) > 5 and all(page.locator(target).count() == 1 for target in targets)
 
@@ -115,12 +127,12 @@ def test_the_answer_is_on_the_first_screen_in_light_and_dark(browser, chosen):
         page.goto((folder / "report.html").as_uri())
         colours.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
     assert len(colours) == 2
-    box = page.locator(".answer").bounding_box()
+    box = page.locator(".answer pre").first.bounding_box()
     assert box["y"] + box["height"] < 720
-    prose = page.locator(".answer :is(h2, h4, p, figcaption)").all_inner_texts()
-    assert len(" ".join(prose).split()) <= 120
     for text in page.locator(".answer :is(h2, pre, td)").all_inner_texts():
-        assert text in " ".join(printed.split())
+        assert " ".join(text.replace("±", "+-").replace("*", "").split()) in " ".join(
+            printed.split()
+        )
 
 
 def test_every_table_and_figure_downloads_from_the_page(browser, full, tmp_path):
@@ -129,13 +141,13 @@ def test_every_table_and_figure_downloads_from_the_page(browser, full, tmp_path)
     links = dict(
         page.evaluate("[...document.querySelectorAll('.get')].map(a => [a.download, a.href])")
     )
-    files = [*full.glob("tables/*/*"), *full.glob("figures/*/*.pdf")]
+    files = [*full.glob("tables/**/*.*"), *full.glob("figures/*/*.pdf")]
     assert links.keys() - {"config.json"} == {file.name for file in files} - {"settings.csv"}
     for file in (file for file in files if file.name in links):
         assert base64.b64decode(links[file.name].partition(",")[2]) == file.read_bytes()
     with page.expect_download() as started:
-        page.locator("[download='best.csv']").click()
-    assert started.value.path().read_bytes() == next(full.glob("tables/*/best.csv")).read_bytes()
+        page.locator("[download='picks.csv']").click()
+    assert started.value.path().read_bytes() == next(full.glob("tables/*/picks.csv")).read_bytes()
 
 
 def test_a_printout_has_every_table_at_full_width(browser, full):
@@ -143,10 +155,30 @@ def test_a_printout_has_every_table_at_full_width(browser, full):
     page = browser.new_page(viewport={"width": 700, "height": 1000})
     page.goto((full / "report.html").as_uri())
     hidden = "[...document.querySelectorAll('table, img')].filter(t => !t.checkVisibility()).length"
-    assert page.evaluate(hidden) > 20
+    assert page.evaluate(hidden) > 10
     page.emulate_media(media="print")
     assert page.evaluate(hidden) == 0
     assert page.evaluate("document.documentElement.scrollWidth") <= 700
+    assert page.evaluate(SMALLEST_TEXT) >= 7
+
+
+@pytest.mark.parametrize(("width", "media"), [(390, "screen"), (700, "print")])
+def test_a_command_breaks_only_between_words(browser, chosen, width, media):
+    page = browser.new_page(viewport={"width": width, "height": 800})
+    page.goto((chosen[0] / "report.html").as_uri())
+    page.emulate_media(media=media)
+    heights = page.evaluate(
+        "[...document.querySelectorAll('.answer pre *')].map(s => s.offsetHeight)"
+    )
+    assert len(heights) > 10 and max(heights) < 22
+
+
+def test_every_figure_follows_dark_mode(browser, full):
+    page = browser.new_page(color_scheme="dark")
+    page.goto((full / "report.html").as_uri())
+    assert page.evaluate(
+        "[...document.images].every(i => /invert/.test(getComputedStyle(i).filter))"
+    )
 
 
 @pytest.fixture(scope="module")

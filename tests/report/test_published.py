@@ -1,27 +1,28 @@
+import itertools
 from importlib import resources
 
 import numpy as np
 import pytest
+from running import records
 
 from kpn_cli.config.load import load_config
-from kpn_cli.paper.appendix import write_tables_and_appendix
-from kpn_cli.paper.cells import DATASETS, METRICS
+from kpn_cli.paper import published
+from kpn_cli.paper.appendix import write_appendix
+from kpn_cli.paper.cells import DATASETS, LENGTHS, METRICS, ROWS
 from kpn_cli.paper.claims import on_claims, summary
-from kpn_cli.paper.remarks import not_compared
 from kpn_cli.paper.sections import add_paper
-from kpn_cli.paper.tables import published_differences
-from kpn_cli.report import published
 from kpn_cli.report.contents import contents
+from kpn_cli.report.latex import as_latex
 
 HALVES = {metric: np.full((1, 13, 7), 0.5) for metric in METRICS}
 
 
 def pairs_of(a):
-    return published.pairs(a.run, a.dataset)
+    return published.pairs(a)
 
 
 def with_paper(a):
-    made = contents(a)
+    made = contents(a.run, a.dataset)
     add_paper(made)
     return made
 
@@ -34,7 +35,7 @@ def test_the_shipped_cells_are_the_original_ones(shared):
 @pytest.mark.parametrize("source", DATASETS)
 def test_the_appendix_has_the_papers_numbers_rows_and_columns(made_up, rows, tmp_path, source):
     a = made_up(HALVES, "paper", source)
-    write_tables_and_appendix(a.run)
+    write_appendix(a.run)
     theirs = rows(resources.files("kpn_cli.paper") / "published.csv")
     expected = [
         (f"table-{int(cell['table']):02}.csv", cell["method"], cell["l"], "0.500000")
@@ -70,22 +71,23 @@ def test_methods_are_matched_by_definition(made_up):
     methods["W1"]["k"] = [20]
     methods["mine"] = methods.pop("N1")
     a = made_up(HALVES, "paper", "MT", methods=methods)
-    matched = {a.dataset.methods[pair.method]: pair.row for pair in pairs_of(a)}
+    matched = {pair.method.name: pair.row for pair in pairs_of(a)}
     assert matched["mine"] == "N1" and "E" not in matched and "W1" not in matched
-    assert "E and W1" in not_compared(a)
+    assert "E and W1" in published.not_compared(a)
 
 
 def test_another_scope_is_compared_and_said(made_up):
     a = made_up(HALVES, "like-for-like", "MT")
     other = {pair.row for pair in pairs_of(a) if pair.metric == "gini" and not pair.same_scope}
     assert other == {"k-NN", "U", "k-FN1", "k-FN2"}
-    assert "not the one that we infer" in published_differences(a, pairs_of(a)).note
+    assert "not the one that we infer" in published.differences(a, pairs_of(a)).note
 
 
 def test_another_protocol_is_not_compared(made_up):
     a = made_up(HALVES, "paper", "MT", evaluate_users="all")
     assert pairs_of(a) == []
-    assert "`evaluate_users`" in with_paper(a).sections["Against the paper"][0].text
+    text, *tables = with_paper(a).sections["Against the paper"]
+    assert "`evaluate_users`" in text.text and len(tables) == 6
 
 
 def test_mean_differences():
@@ -93,12 +95,28 @@ def test_mean_differences():
     assert published.mean_differences(pairs) == pytest.approx((-0.1, 0.2))
 
 
-def test_the_page_sets_the_published_cells_beside_ours(made_up):
-    a = made_up(HALVES, "paper", "MT")
-    _, figure, cells, *appendix = with_paper(a).sections["Against the paper"]
-    assert b"Table 3: overlap" in figure.picture.files["svg"]
-    assert "3,overlap,E,fixed,E,1,10,0.500000,0.440539,0.059461\n" in cells.table.as_csv()
-    assert len(appendix) == 6
+def test_each_of_the_papers_tables_has_the_published_value_beside_ours(made_up):
+    made = with_paper(made_up(HALVES, "paper", "MT"))
+    figure, _, *tables = made.sections["Against the paper"]
+    assert b"Table 3" in figure.picture.files["svg"]
+    found = {}
+    for number, exhibit in zip(range(3, 19, 3), tables, strict=True):
+        assert exhibit.table.path == f"tables/published/table-{number:02}"
+        for row, l in itertools.product(records(exhibit.table.as_csv()), LENGTHS):
+            assert row[f"{l}_ours"] == "0.500000"
+            found[number, row["method"], l] = float(row[f"{l}_published"])
+    cells = published.published_cells()
+    assert found == {key: value for key, value in cells.items() if key[0] % 3 == 0}
+    assert "$0.5000$ & $0.4405$" in as_latex(tables[0].table)
+    assert len(made.unshown) == 6
+
+
+def test_the_figures_carry_the_papers_numbers(made_up):
+    exhibits = with_paper(made_up(HALVES, "paper", "MT")).sections["The paper's figures"]
+    pictures = {one.picture.path.split("/")[-1][0]: one.picture for one in exhibits if one.picture}
+    assert list(pictures) == ["3", "5", "7", "8"]
+    assert all(f"Figure {n}.".encode() in one.files["svg"] for n, one in pictures.items())
+    assert b">0.4405<" in pictures["3"].files["svg"]
 
 
 @pytest.mark.parametrize(
@@ -121,8 +139,8 @@ def test_the_answer_of_the_papers_grid_is_its_claims(made_up, config, seeds, hea
     columns = {column.key: list(column.values) for column in found.table.columns}
     assert columns["ours"][:2] == pytest.approx([50, 20])
     assert columns["published"] == pytest.approx([60.2, 4.1, 32.1], abs=0.05)
-    assert ("like-for-like" in " ".join(found.notes)) == (config == "paper")
-    assert len(" ".join([found.headline, found.table.note, *found.notes]).split()) <= 120
+    assert ("like-for-like" in found.notes) == (config == "paper")
+    assert len(" ".join([found.headline, found.table.note, found.notes]).split()) <= 120
 
 
 def claims_columns(a):
@@ -132,11 +150,9 @@ def claims_columns(a):
 @pytest.mark.parametrize(("lengths", "common"), [([1, 3, 20, 100], [3, 100]), ([10, 20], [10])])
 def test_claims_have_the_same_list_lengths_on_both_sides(made_up, lengths, common):
     """A run with the published cells, and anything at other lengths, shows no difference."""
-    a = made_up({"f1_pooled": np.full((1, 13, 7), 0.5)}, "paper", "MT", list_lengths=lengths)
-    for row, name in enumerate(a.run.names):
-        for l in common:
-            cell = published.published_cells()[15, name, l]
-            a.dataset.values["f1_pooled"][0, row, :, lengths.index(l)] = cell
+    cells = published.published_cells()
+    values = [[[cells.get((15, row, l), 0.5) for l in lengths]] * 7 for row in ROWS]
+    a = made_up({"f1_pooled": [values]}, "paper", "MT", list_lengths=lengths)
     columns = claims_columns(a)
     assert columns["ours"] == pytest.approx(columns["published"]) and columns["ours"][0] > 10
     assert f"l = {', '.join(map(str, common))}." in on_claims(a).table.note

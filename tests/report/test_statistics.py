@@ -4,10 +4,11 @@ import scikit_posthocs
 from scipy import stats
 
 from kpn_cli.paper.cells import LENGTHS
-from kpn_cli.report.figures.ranks import cliques
+from kpn_cli.paper.figures.ranks import cliques
+from kpn_cli.paper.published import published_cells
+from kpn_cli.paper.ranks import friedman
 from kpn_cli.report.gains import gain, gain_of
-from kpn_cli.report.published import published_cells
-from kpn_cli.report.statistics import estimate, friedman, holm, paired_t, t_quantile, t_tails
+from kpn_cli.report.statistics import estimate, holm, paired_t
 
 
 @pytest.mark.parametrize(("seeds", "methods"), [(5, 3), (10, 13), (7, 6)])
@@ -85,8 +86,8 @@ def test_a_gain_is_a_ratio_of_means_and_above_zero_is_better(made_up):
     # The baseline has no hit in one seed, whose own ratio would be infinite.
     values = [[[0], [0.1]], [[0.4], [0.4]], [[0.2], [0.4]]]
     a = made_up({"ndcg": values, "gini": values}, methods=TWO)
-    assert gain(a.run, a.dataset, "ndcg", [1]).mean == pytest.approx(50)
-    assert gain(a.run, a.dataset, "gini", [1]).mean == pytest.approx(-50)
+    assert gain(a.run, a.dataset, "ndcg", ["b"]).mean == pytest.approx(50)
+    assert gain(a.run, a.dataset, "gini", ["b"]).mean == pytest.approx(-50)
 
 
 def test_a_gain_over_lengths_is_the_one_that_the_paper_quotes():
@@ -96,20 +97,10 @@ def test_a_gain_over_lengths_is_the_one_that_the_paper_quotes():
     assert gain_of(own, base, "ndcg_pooled").mean == pytest.approx(23.01, abs=0.005)
 
 
-def test_a_gains_interval_covers_the_truth_95_times_in_100(made_up):
+def test_a_gains_interval_covers_the_truth_95_times_in_100():
     random, covered = np.random.default_rng(0), 0
-    a = made_up({"ndcg": np.ones((10, 2, 1))}, methods=TWO)
     for _ in range(2000):
-        luck = random.normal(0, 0.1, (10, 1))
-        a.dataset.values["ndcg"][..., 0, 0] = random.normal([1, 1.5], 0.1, (10, 2)) + luck
-        _, low, high = gain(a.run, a.dataset, "ndcg", [1])
+        values = random.normal([1, 1.5], 0.1, (10, 2)) + random.normal(0, 0.1, (10, 1))
+        _, low, high = gain_of(values[:, 1:], values[:, :1], "ndcg")
         covered += low < 50 < high
     assert stats.binomtest(covered, 2000, 0.95).pvalue > 0.01
-
-
-@pytest.mark.parametrize("freedom", [1, 2, 4, 9, 609, 30_000, 2_000_000])
-def test_the_t_distribution_equals_scipys(freedom):
-    for t in (0, 0.01, 0.7, 1.7, 1.75, -2, 5, 30, np.inf):
-        assert t_tails(t, freedom) == pytest.approx(2 * stats.t.sf(abs(t), freedom), 1e-7, 0)
-    for p in (0.05, 0.05 / 10_000):
-        assert t_quantile(p, freedom) == pytest.approx(stats.t.isf(p / 2, freedom), 1e-8)

@@ -38,8 +38,8 @@ def test_a_flipped_bit_is_named_by_export_and_mended_by_run(kpn, name):
 def test_the_report_names_a_damaged_file_and_makes_the_rest(kpn):
     flip_a_bit(SPLIT / "lists.npy")
     messages = kpn("report", "run").stderr
-    assert str(SPLIT / "lists.npy") in messages and "figures/shop/6-mobility.*" in messages
-    assert Path("run/report.html").exists()
+    assert str(SPLIT / "lists.npy") in messages
+    assert "Without splits/" in Path("run/report.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize("key", ["lists", "test_items", "test_starts", "item_ties"])

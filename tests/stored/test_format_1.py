@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from old_tables import check_metric_tables, check_report, check_without_splits
 from running import contents
 
 from kpn_cli.report.run import load_run
@@ -24,13 +25,9 @@ def unpacked(kpn):
 
 
 @both
-def test_the_report_has_the_old_tables(kpn, name):
-    expected = contents(f"{name}/run/tables")
-    shutil.rmtree(f"{name}/run/tables")
-    assert "left alone" not in kpn("report", f"{name}/run").stderr
-    made = contents(f"{name}/run/tables")
-    assert len(expected) > 10
-    assert {file: made[file] for file in expected} == expected
+def test_the_report_has_the_old_figures(kpn, name):
+    check_metric_tables(*check_report(kpn, name))
+    check_without_splits(kpn, name)
 
 
 @both

@@ -4,11 +4,12 @@ The archive holds a plain grid, and runs with `tune` and with `choose`, on synth
 has the configs, tables and exports that 0.2.0 made, without the figures, LaTeX and page.
 """
 
-import shutil
 import tarfile
 from pathlib import Path
 
+import pandas as pd
 import pytest
+from old_tables import check_metric_tables, check_report, check_without_splits
 from running import contents
 
 every = pytest.mark.parametrize("name", ["grid", "tune", "choose"])
@@ -21,13 +22,24 @@ def unpacked(kpn):
 
 
 @every
-def test_the_report_has_the_old_tables(kpn, name):
-    expected = contents(f"{name}/run/tables")
-    shutil.rmtree(f"{name}/run/tables")
-    assert "left alone" not in kpn("report", f"{name}/run").stderr
-    made = contents(f"{name}/run/tables")
-    assert len(expected) > 10
-    assert {file: made[file] for file in expected} == expected
+def test_the_report_has_the_old_figures(kpn, name):
+    old, new = check_report(kpn, name)
+    check_metric_tables(old, new)
+    best, picks = pd.read_csv(old / "best.csv", index_col="method"), pd.read_csv(new / "picks.csv")
+    means = picks.drop_duplicates(["among", "goal"], keep="last")
+    assert len(means) == (8 if name == "choose" else 4)
+    for pick in means.itertuples():
+        row = {"grid": pick.method, "tune": pick.among}.get(name, f"{pick.among} ({pick.goal})")
+        assert [pick.ndcg, pick.gini] == pytest.approx(list(best.loc[row, ["ndcg", "gini"]]))
+    check_without_splits(kpn, name)
+
+
+@pytest.mark.parametrize("name", ["grid", "choose"])
+def test_the_answer_is_the_old_one(kpn, name):
+    folders = check_report(kpn, name)
+    for table in ("answer", "spread", "activity"):
+        before, after = (pd.read_csv(folder / f"{table}.csv") for folder in folders)
+        pd.testing.assert_frame_equal(after[before.columns], before, rtol=1e-9)
 
 
 @every

@@ -5,80 +5,122 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from kpn_cli.metrics.registry import METRICS
-from kpn_cli.paper.tables import errors_basis
-from kpn_cli.report import from_splits, wording
-from kpn_cli.report.analysis import Analysis
+from kpn_cli.metrics.tally import Tally
+from kpn_cli.paper import from_splits
+from kpn_cli.paper.analysis import Analysis
+from kpn_cli.paper.figures.methods import FILLS, fills, labels
+from kpn_cli.paper.published import Pair
+from kpn_cli.report import wording
 from kpn_cli.report.figures import canvas
 from kpn_cli.report.figures.canvas import Chart
-from kpn_cli.report.run import Values
-from kpn_cli.report.statistics import estimate
+from kpn_cli.report.paired import StoredLists
+from kpn_cli.report.rows import Row
+from kpn_cli.report.statistics import Values, estimate
 from kpn_cli.report.table import EMPTY, decimals
 
 
-def bar_chart(
-    a: Analysis, title: str, methods: Sequence[int], panels: Mapping[str, Values], meaning: str
+def _bars(
+    a: Analysis,
+    title: str,
+    methods: Sequence[Row],
+    panels: Mapping[str, Values],
+    meaning: str,
+    pairs: Sequence[Pair] = (),
 ) -> Chart | None:
     """`panels` are [seed, method], by their axis label. None if all values are empty."""
     if all(np.isnan(samples).any(axis=0).all() for samples in panels.values()):
         return None
-    figure, found = canvas.by_rows(a, title, canvas.labels(a, methods), list(panels))
-    rows = np.arange(len(methods))
+    (names, explained), rows = labels(a, methods), np.arange(len(methods))
+    theirs = {pair.method: pair.published for pair in pairs if pair.l == a.l}
+    published = np.array([theirs.get(method, np.nan) for method in methods])
+    sides = {"ours": 0.6, "published": 1.2} if theirs else {"": 0.6}
+    figure, found = canvas.by_rows(
+        (title, a.label), names, list(panels), right=max(sides.values()) + 0.05
+    )
     for axes, samples in zip(found, panels.values(), strict=True):
         mean, low, high = estimate(samples)
-        sizes, fills = np.nan_to_num(mean), canvas.fills(a, methods)
-        canvas.rectangles(axes, sizes / 2, rows, sizes, 0.66, facecolor=fills, edgecolor=canvas.INK)
+        sizes, colors, form = np.nan_to_num(mean), fills(a, methods), decimals(mean)
+        canvas.rectangles(
+            axes, sizes / 2, rows, sizes, 0.66, facecolor=colors, edgecolor=canvas.INK
+        )
         canvas.segments(axes, [low, high], [rows, rows], color="white", linewidth=2.2)
         canvas.segments(axes, [low, high], [rows, rows], linewidth=1)
-        form, ends = decimals(mean), np.maximum(np.fmax(sizes, high), 0)
-        texts = [f"{value:{form}}" if value == value else EMPTY for value in mean]
-        start, stop = min(np.fmin(sizes, low).min(), 0), ends.max() or 1
-        inches = axes.get_position().width * canvas.WIDTH
-        room = (stop - start) / (1 - max(map(canvas.text_width, texts)) / inches)
-        axes.set_xlim(start, start + room)
-        for row, text in enumerate(texts):
-            axes.text(ends[row] + room * 0.04 / inches, row, text, va="center", size=7.5)
-    lines = "Lines are 95% t intervals over seeds." if a.intervals else ""
-    return Chart(figure, title, a.note(meaning, a.averaging, lines, canvas.FILLS))
-
-
-def errors(a: Analysis) -> Chart | None:
-    if not a.errors:
-        return None
-    names = {"own": "own part", "shared": "shared part", "rmse": "RMSE"}
-    drawn = [one for one in a.errors if one.method in a.drawn]
-    parts = {name: from_splits.errors_by_method(drawn, part) for part, name in names.items()}
-    panels = {name: np.array(list(part.values())).T for name, part in parts.items()}
-    title = "Error decomposition"
-    meaning = (
-        "The mean squared error is the neighbours' own errors plus the part that they share. "
-        f"{errors_basis(a)}"
+        axes.plot(published, rows, "D", color=canvas.ORANGE, mec=canvas.INK, ms=4, mew=0.5)
+        end = np.nanmax([sizes, high, published])
+        axes.set_xlim(min(np.fmin(sizes, low).min(), 0), 1.05 * end if end > 0 else 1)
+        # The numbers stand in columns, where none can be taken for another mark's.
+        inches, place = axes.get_position().width * canvas.WIDTH, axes.get_yaxis_transform()
+        for (side, right), values in zip(sides.items(), (mean, published), strict=False):
+            texts = [side, *(f"{value:{form}}" if value == value else EMPTY for value in values)]
+            for row, text in enumerate(texts, -1):
+                axes.text(
+                    1 + right / inches,
+                    row,
+                    text,
+                    transform=place,
+                    ha="right",
+                    va="center",
+                    size=7.5,
+                )
+    lines = "Lines are 95% t intervals over seeds." * bool(a.intervals)
+    marks = "Diamonds are the published values." * bool(theirs)
+    return Chart(
+        figure, title, wording.sentences(meaning, a.averaging, lines, marks, FILLS, explained)
     )
-    return bar_chart(a, title, list(parts["RMSE"]), panels, meaning)
 
 
-def overlap(a: Analysis) -> Chart | None:
-    if "overlap" not in a.run.metrics:
+def _metric_bars(
+    a: Analysis, title: str, metric: str, rows: Sequence[Row], pairs: Sequence[Pair]
+) -> Chart | None:
+    if not rows or metric not in a.run.metrics:
         return None
-    title = f"Overlap with {canvas.labels(a, [a.run.baseline])[0]}, lists of {a.l}"
-    others = [at for at in a.drawn if at != a.run.baseline]
-    panel = {"share of the baseline's listed items": a.dataset.by_seed("overlap")[:, others, a.at]}
-    meaning = "The share of the items in the baseline's lists that a method lists too."
-    return bar_chart(a, title, others, panel, meaning)
+    panel = {METRICS[metric].title: a.by_seed(metric, rows)[..., 0]}
+    pairs = [pair for pair in pairs if pair.metric == metric]
+    return _bars(a, f"{title}, lists of {a.l}", rows, panel, wording.definitions([metric]), pairs)
 
 
-def f1(a: Analysis, metric: str) -> Chart | None:
-    title = f"{wording.heading(metric)}, lists of {a.l}"
-    panel = {METRICS[metric].title: a.dataset.by_seed(metric)[:, a.drawn, a.at]}
-    return bar_chart(a, title, a.drawn, panel, "")
+def overlap(a: Analysis, pairs: Sequence[Pair]) -> Chart | None:
+    others = [row for row in a.drawn if row is not a.baseline]
+    return _metric_bars(a, "Figure 3. Overlap", "overlap", others, pairs)
+
+
+def f1(a: Analysis, metric: str, pairs: Sequence[Pair]) -> Chart | None:
+    title = f"Figure 8. {wording.capitalized(METRICS[metric].title)}"
+    return _metric_bars(a, title, metric, a.drawn, pairs)
+
+
+def transitions(a: Analysis, rows: Sequence[Row], l: int) -> dict[str, Values]:
+    """By metric, [seed, method]: the shares of head that becomes tail and the reverse, over k."""
+    lists, metrics, measured = (
+        StoredLists(a.dataset.record, [l]),
+        ("mobility_down", "mobility_up"),
+        [],
+    )
+    for row in rows:
+        trials = []
+        for trial, (evaluation, index) in zip(row.trials, lists.of(row), strict=True):
+            users = evaluation.evaluated(trial.setting.k)
+            tally = Tally(evaluation.truth, evaluation.lists.read(index), users)
+            figures = {(name, l): METRICS[name].value(tally)[0] for name in metrics}
+            trials.append(trial._replace(metrics=figures))
+        measured.append(Row(row.name, row.seeds, trials))
+    return {name: a.by_seed(name, measured, [l])[..., 0] for name in metrics}
 
 
 def mobility(a: Analysis) -> Chart | None:
-    l = a.dataset.lengths[a.dataset.nearest_length(100)]
-    moves, title = from_splits.transitions(a.run, a.splits, l, a.drawn), f"Mobility, lists of {l}"
-    panels = {"head that becomes tail": moves[..., 0], "tail that becomes head": moves[..., 1]}
-    meaning = (
-        "Transition probabilities from the head of the ratings, the most rated fifth of the "
-        "items, to the head of the lists, the most listed fifth. The rest of each group stays. "
-        "An item that is never listed is tail."
-    )
-    return bar_chart(a, title, a.drawn, panels, meaning)
+    if not a.dataset.record.splits:
+        return None
+    l = a.dataset.nearest_length(100)
+    panels = {METRICS[name].title: one for name, one in transitions(a, a.drawn, l).items()}
+    meaning = wording.definitions(["mobility_down", "mobility_up"])
+    return _bars(a, f"Figure 6. Mobility, lists of {l}", a.drawn, panels, meaning)
+
+
+def errors(a: Analysis, found: Sequence[from_splits.Errors]) -> Chart | None:
+    if not (drawn := [one for one in found if one.method in a.drawn]):
+        return None
+    panels = {}
+    for part in ("own", "shared", "rmse"):
+        by_method = from_splits.errors_by_method(drawn, part)
+        panels[from_splits.ERROR_PARTS[part][0]] = np.array([*by_method.values()]).T
+    return _bars(a, "Error decomposition", list(by_method), panels, from_splits.ERRORS_BASIS)

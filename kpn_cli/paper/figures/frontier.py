@@ -1,79 +1,73 @@
 """nDCG against aggregate diversity, and each setting's gap to the baseline's frontier."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from kpn_cli.metrics.registry import METRICS
+from kpn_cli.paper.analysis import Analysis, parameters
 from kpn_cli.paper.equal_diversity import gap_note
-from kpn_cli.report.analysis import Analysis
+from kpn_cli.paper.figures.methods import labels
+from kpn_cli.report import wording
 from kpn_cli.report.figures import canvas
-from kpn_cli.report.figures.canvas import Chart
-from kpn_cli.report.frontier import frontier_of
-
-# Okabe and Ito's colours. With 11 markers, they tell 66 methods apart.
-_COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
-_MARKERS = "s^vD<>PXph*"
-_LEGEND_ROW = 0.18
+from kpn_cli.report.figures.canvas import COLORS, MARKERS, Chart
+from kpn_cli.report.frontier import AXES, Point, unbeaten_of
+from kpn_cli.report.gains import samples
+from kpn_cli.report.rows import Row
 
 
-def _style(a: Analysis, method: int) -> dict[str, Any]:
-    if method == a.run.baseline:
-        return {"color": canvas.INK, "marker": "o", "ms": 4.5, "linewidth": 1.6, "zorder": 3}
-    at = method - (method > a.run.baseline)
-    style = {"color": _COLORS[at % len(_COLORS)], "marker": _MARKERS[at % len(_MARKERS)]}
-    rival = {} if a.roles[method] == "k-PN" else {"linestyle": "--", "markerfacecolor": "white"}
-    return style | rival | {"ms": 4.5, "linewidth": 0.9}
+def _style(a: Analysis, row: Row, number: int) -> dict[str, Any]:
+    if row is a.baseline:
+        return {"color": canvas.INK, "marker": "o", "ms": 3.5, "linewidth": 1.6, "zorder": 3}
+    style = {"color": COLORS[number % len(COLORS)], "marker": MARKERS[number % len(MARKERS)]}
+    rival = {} if samples(row) else {"linestyle": "--", "markerfacecolor": "white"}
+    return style | rival | {"ms": 3.5, "linewidth": 0.8}
 
 
-def curves(a: Analysis) -> Chart | None:
-    if not a.frontier:
+def curves(a: Analysis, points: Sequence[Point]) -> Chart | None:
+    if not points:
         return None
-    methods = list(dict.fromkeys(point.method for point in a.frontier if point.method in a.drawn))
+    places = {
+        row: [(p.diversity, p.ndcg) for p in points if p.method == row.name] for row in a.drawn
+    }
     # Random lists lie so far out that they would squeeze every curve into a corner.
-    drawn = [at for at in methods if a.roles[at] != "random"]
-    names, title = canvas.labels(a, drawn), f"Accuracy against diversity, lists of {a.l}"
-    height, legend = max(3.6, _LEGEND_ROW * len(drawn)), canvas.margin_for(names) + 0.45
-    figure = canvas.blank(a, title, height + 1.1)
-    axes = canvas.place(figure, 0.8, 0.55, canvas.WIDTH - 0.8 - legend, height)
-    axes.set(xlabel="aggregate diversity", ylabel="nDCG")
-    axes.locator_params("x", nbins=5)
-    axes.locator_params("y", nbins=8)
-    axes.grid()
+    rows = [row for row in a.drawn if places[row] and not row.is_all("random")]
+    names, explained = labels(a, rows)
+    base = [point for point in points if point.method == a.baseline.name]
+    names.append(f"baseline, k = {base[0].k}")
+    titles = "Accuracy against diversity", f"{a.label}, lists of {a.l}"
+    x_title, y_title = (METRICS[axis].title for axis in AXES)
+    figure, axes = canvas.plane(titles, x_title, y_title, 2.8, -(-len(names) // 2))
+    marks = [axes.plot(*np.array(places[r]).T, **_style(a, r, at))[0] for at, r in enumerate(rows)]
+    marks += axes.plot(base[0].diversity, base[0].ndcg, "o", color=canvas.INK, mfc="none", ms=9)
     axes.margins(0.08)
-    lines = []
-    for method in drawn:
-        own = [(p.diversity, p.ndcg) for p in a.frontier if p.method == method]
-        lines += axes.plot(*np.array(own).T, **_style(a, method))
-    base = [point for point in a.frontier if point.method == a.run.baseline]
-    x, y = frontier_of(*np.array([(point.diversity, point.ndcg) for point in base]).T)
+    line = np.array(places[a.baseline]).T
+    x, y = line[:, unbeaten_of(*line)]
     (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
     axes.fill_between([left, *x], [y[0], *y], bottom, color="#00000014", linewidth=0)
     axes.set(xlim=(left, right), ylim=(bottom, top))
     axes.set_xticks([tick for tick in axes.get_xticks() if max(left, 0) <= tick <= right])
-    ends_first = [base[0], base[-1], *base[1:-1]]
-    canvas.name_points(axes, [(f"k = {p.k}", (p.diversity, p.ndcg)) for p in ends_first], 2)
-    # Labels are set afterwards, since a legend drops those that start with an underscore.
-    key = axes.legend(lines, ["x"] * len(lines), loc="upper left", bbox_to_anchor=(1.01, 1.01))
-    for text, name in zip(key.get_texts(), names, strict=True):
-        text.set_text(name)
+    canvas.legend(figure, marks, names, columns=2)
     caption = (
         "Each curve follows one method over its k, in the mean over seeds; up and right is "
-        "better. The baseline is black, and the grey area is what it reaches or beats by a choice "
-        "of k. k-PN has solid lines and full markers, and other methods dashes and open ones."
+        "better. The shaded area is what the baseline reaches or beats by a choice of k. k-PN has "
+        "solid lines and full markers, and other methods dashes and open ones."
     )
-    left_out = "Random lists are not drawn." if drawn != methods else ""
-    return Chart(figure, title, a.note(caption, left_out))
+    left_out = "Random lists are not drawn." * any(row.is_all("random") for row in a.drawn)
+    return Chart(figure, titles[0], wording.sentences(caption, left_out, explained))
 
 
-def gaps(a: Analysis) -> Chart | None:
-    points = [p for p in a.frontier if p.gap == p.gap and a.run.methods[p.method].uses_k]
-    if not (points := [point for point in points if point.method in a.drawn]):
+def gaps(a: Analysis, every: Sequence[Point]) -> Chart | None:
+    drawn = {row.name for row in a.drawn if parameters(row).uses_k}
+    if not (points := [p for p in every if p.gap == p.gap and p.method in drawn]):
         return None
     methods = list(dict.fromkeys(point.method for point in points))
     ks = sorted({point.k or 0 for point in points})
-    title = f"Gaps to the frontier of {canvas.labels(a, [a.run.baseline])[0]}, lists of {a.l}"
-    panel, row = ["nDCG minus the frontier's at equal diversity"], min(0.16 + 0.055 * len(ks), 0.7)
-    figure, [axes] = canvas.by_rows(a, title, canvas.labels(a, methods), panel, row)
+    names, explained = labels(a, [a.dataset.methods[name] for name in methods])
+    titles = "Gaps to the baseline's frontier", f"{a.label}, lists of {a.l}"
+    panel, row = ["nDCG minus the frontier's"], min(0.16 + 0.04 * len(ks), 0.6)
+    figure, [axes] = canvas.by_rows(titles, names, panel, row)
     steps = (np.arange(len(ks)) - (len(ks) - 1) / 2) * 0.8 / len(ks)
     y = np.array([methods.index(p.method) + steps[ks.index(p.k or 0)] for p in points])
     gap, low, high = np.array([(point.gap, point.low, point.high) for point in points]).T
@@ -82,10 +76,10 @@ def gaps(a: Analysis) -> Chart | None:
     axes.axvline(0, color=canvas.INK, linewidth=0.8)
     canvas.segments(axes, [low, high], [y, y], color=canvas.GREY)
     beyond = np.array([point.verdict == "beyond" for point in points])
-    axes.plot(gap[~beyond], y[~beyond], "o", ms=3.2, color=canvas.GREY, markerfacecolor="white")
-    axes.plot(gap[beyond], y[beyond], "D", ms=3.6, color=canvas.BLUE)
+    axes.plot(gap[~beyond], y[~beyond], "o", ms=2.8, color=canvas.GREY, markerfacecolor="white")
+    axes.plot(gap[beyond], y[beyond], "D", ms=3.2, color=canvas.BLUE)
     caption = (
         "Within a method, k grows downward. A full diamond lies surely beyond the frontier. "
         "Methods without neighbours are in the table only."
     )
-    return Chart(figure, title, a.note(caption, gap_note(a.frontier)))
+    return Chart(figure, titles[0], wording.sentences(caption, gap_note(every), explained))

@@ -1,1 +1,1 @@
-"""The figures. Each function draws one from an Analysis, or gives None where it doesn't apply."""
+"""The figures. Each function draws one, or gives None where it doesn't apply."""

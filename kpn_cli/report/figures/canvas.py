@@ -4,7 +4,6 @@ Axes are placed by arithmetic in inches, since a layout engine would draw every 
 """
 
 import io
-import itertools
 import unicodedata
 import warnings
 from collections.abc import Iterator, Sequence
@@ -21,13 +20,13 @@ from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import MaxNLocator
 
-from kpn_cli.report.analysis import Analysis
-
-WIDTH, NARROW, ROW, FONT_SIZE = 6.6, 3.5, 0.22, 8.5
+# In inches. The width fits a phone, and one column of a paper.
+WIDTH, TOP, ROW, FONT_SIZE = 3.5, 0.5, 0.2, 8
+_LONGEST_NAME, _LEGEND_ROW = 1.5, 0.17
 INK, GREY, FAINT, BLUE, ORANGE = "#1a1a1a", "#6b6b6b", "#e3e3e3", "#0072b2", "#e69f00"
-FILLS = "Black is the baseline, blue is k-PN and white is any other method."
-_LONGEST_NAME = 1.4
-_SIDES = ((1, 1), (0, 1), (1, 0), (0, -1), (-1, -1), (1, -1), (-1, 0), (-1, 1))
+# Okabe and Ito's colours. With 11 markers, they tell 66 marks apart.
+COLORS = (BLUE, "#d55e00", "#009e73", "#cc79a7", ORANGE, "#56b4e9")
+MARKERS = "Ds^vo<>PXph"
 _STYLE: dict[str, Any] = {
     "font.size": FONT_SIZE,
     "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
@@ -42,6 +41,12 @@ _STYLE: dict[str, Any] = {
     "xtick.labelsize": 7.5,
     "ytick.labelsize": 7.5,
     "legend.frameon": False,
+    "legend.borderaxespad": 0.1,
+    "legend.columnspacing": 0.8,
+    "legend.handlelength": 1.4,
+    "legend.handletextpad": 0.4,
+    # TrueType, as publishers refuse Type 3 fonts.
+    "pdf.fonttype": 42,
     # Text stays text, which is small, and lets a browser set any script.
     "svg.fonttype": "none",
     "svg.hashsalt": "kpn",
@@ -58,7 +63,7 @@ class Chart(NamedTuple):
 def styled() -> Iterator[None]:
     """Charts are drawn and saved within this, so that no matplotlibrc changes them."""
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
-        # `short_name` numbers the names that the font cannot set.
+        # `short_names` numbers the names that the font cannot set.
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
         yield
 
@@ -88,31 +93,23 @@ def shortened(text: str, width: float) -> str:
     return short
 
 
-def short_name(a: Analysis, method: int) -> str:
-    """A name that is cut, or that the PDF's font lacks, gets its number among the methods."""
-    name, font = a.dataset.methods[method], get_font(findfont(FontProperties()))
-    short = shortened(name, _LONGEST_NAME)
-    intact = short == name and all(font.get_char_index(ord(character)) for character in name)
-    return name if intact else f"#{method + 1} {short}"
+def short_names(names: Sequence[str], width: float = _LONGEST_NAME) -> tuple[list[str], str]:
+    """A name that is cut, or that the PDF's font lacks, gets a number, which a caption explains."""
+    font, labels, numbered = get_font(findfont(FontProperties())), [], list[str]()
+    for name in names:
+        if text_width(name) <= width and all(font.get_char_index(ord(one)) for one in name):
+            labels.append(name)
+        else:
+            numbered.append(f"#{len(numbered) + 1} is {name}.")
+            labels.append(f"#{len(numbered)} {shortened(name, width - 0.25)}")
+    return labels, " ".join(numbered)
 
 
-def labels(a: Analysis, methods: Sequence[int]) -> list[str]:
-    """Each name, with its scope whenever the run's scopes differ."""
-    scopes = [a.run.methods[at].scope_label * a.run.scopes_differ for at in methods]
-    return [short_name(a, at) + f" ({s})" * bool(s) for at, s in zip(methods, scopes, strict=True)]
-
-
-def fills(a: Analysis, methods: Sequence[int]) -> list[str]:
-    """They differ in lightness, so they survive greyscale."""
-    kinds = [BLUE if role == "k-PN" else "white" for role in a.roles]
-    return [INK if at == a.run.baseline else kinds[at] for at in methods]
-
-
-def blank(a: Analysis, title: str, height: float, width: float = WIDTH) -> Figure:
-    """The top 0.5 inches hold the title and the dataset."""
-    figure = Figure(figsize=(width, height))
-    write(figure, 0.1, 0.17, shortened(title, width * 0.85), weight="bold")
-    write(figure, 0.1, 0.34, shortened(a.label, width * 0.85), color=GREY)
+def blank(title: str, subtitle: str, height: float) -> Figure:
+    """The top `TOP` inches hold the titles."""
+    figure = Figure(figsize=(WIDTH, height))
+    write(figure, 0.05, 0.15, shortened(title, WIDTH * 0.85), weight="bold")
+    write(figure, 0.05, 0.32, shortened(subtitle, WIDTH * 0.95), color=GREY)
     return figure
 
 
@@ -128,33 +125,50 @@ def place(figure: Figure, left: float, top: float, width: float, height: float) 
 
 
 def margin_for(names: Sequence[str]) -> float:
-    return max(map(text_width, names)) + 0.25
+    return max(map(text_width, names)) + 0.15
 
 
 def by_rows(
-    a: Analysis,
-    title: str,
+    titles: tuple[str, str],
     names: Sequence[str],
     panels: Sequence[str],
     row: float = ROW,
-    right: float = 0.3,
-    whole: float = WIDTH,
+    right: float = 0.2,
 ) -> tuple[Figure, list[Axes]]:
-    """Panels side by side, each with its axis label, in which y = i is the row of names[i]."""
-    top, height, left, between = 0.55, row * len(names), margin_for(names), 0.4
-    figure = blank(a, title, top + height + 0.55, whole)
-    for at, name in enumerate(names):
-        write(figure, left - 0.08, top + row * (at + 0.5), name, ha="right")
-    width, found = (whole - left - right + between) / len(panels) - between, []
-    for at, label in enumerate(panels):
-        start = left + at * (width + between)
-        axes = place(figure, start, top, width, height)
+    """Panels below each other, each with its axis label, in which y = i is the row of names[i]."""
+    height, left, found = row * len(names), margin_for(names), []
+    figure = blank(*titles, TOP + (height + 0.55) * len(panels))
+    for number, label in enumerate(panels):
+        top = TOP + (height + 0.55) * number
+        for at, name in enumerate(names):
+            write(figure, left - 0.08, top + row * (at + 0.5), name, ha="right")
+        axes = place(figure, left, top, WIDTH - left - right, height)
         axes.set_ylim(len(names) - 0.5, -0.5)
         axes.yaxis.set_visible(False)
-        axes.xaxis.set_major_locator(MaxNLocator(max(int(width * 1.3), 3), steps=[1, 2, 5, 10]))
-        write(figure, start + width / 2, top + height + 0.38, label, ha="center")
+        axes.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
+        write(figure, WIDTH - 0.05, top + height + 0.35, label, ha="right")
         found.append(axes)
     return figure, found
+
+
+def plane(
+    titles: tuple[str, str], x: str, y: str, height: float, legend_rows: int
+) -> tuple[Figure, Axes]:
+    """Axes with room below for `legend`."""
+    figure = blank(*titles, TOP + height + 0.55 + _LEGEND_ROW * legend_rows)
+    axes = place(figure, 0.7, TOP, WIDTH - 0.85, height)
+    axes.set(xlabel=x, ylabel=y)
+    axes.locator_params(nbins=4)
+    axes.grid()
+    return figure, axes
+
+
+def legend(figure: Figure, marks: Sequence[Any], names: Sequence[str], columns: int = 1) -> None:
+    """Each name stands beside a copy of its own mark, where it cannot be taken for another's."""
+    key = figure.legend(marks, ["x"] * len(marks), loc="lower left", ncols=columns)
+    # The names are set afterwards, since a legend drops those that start with an underscore.
+    for text, name in zip(key.get_texts(), names, strict=True):
+        text.set_text(name)
 
 
 def segments(axes: Axes, xs: Any, ys: Any, color: str = INK, linewidth: float = 0.8) -> None:
@@ -171,32 +185,3 @@ def rectangles(axes: Axes, x: Any, y: Any, width: Any, height: Any, **style: Any
     corners = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) / 2
     shapes = np.stack([x, y], -1)[:, None] + np.stack([width, height], -1)[:, None] * corners
     axes.add_collection(PolyCollection(list(shapes), linewidth=0.6, **style))
-
-
-def name_points(axes: Axes, points: Sequence[tuple[str, Any]], leaders: int) -> None:
-    """Each text by its place, if it touches no mark or text. So many may take a leader line."""
-    axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())
-    inches = axes.transData + axes.figure.dpi_scale_trans.inverted()
-    ink = [inches.transform(line.get_xydata()) for line in axes.lines]
-    ink += [np.linspace(line[:-1], line[1:], 60).reshape(-1, 2) for line in ink]
-    ink += [inches.transform(np.asarray(dots.get_offsets())) for dots in axes.collections]
-    corner, opposite = axes.bbox.get_points() / axes.figure.dpi
-    for at, (text, point) in enumerate(points):
-        anchor, lines = inches.transform(point), text.splitlines()
-        reach = np.array([max(map(text_width, lines)) * 0.47 + 0.04, 0.02 + 0.07 * len(lines)])
-        for distance, side in itertools.product(
-            (0.03, 0.16, 0.3)[: 1 + 2 * (at < leaders)], _SIDES
-        ):
-            centre = anchor + np.array(side) * (reach + distance)
-            low, high = centre - reach, centre + reach
-            inside = (low > corner).all() and (high < opposite).all()
-            if inside and (np.abs(np.concatenate(ink) - centre) > reach).any(axis=1).all():
-                x, y = inches.inverted().transform(centre)
-                axes.text(x, y, text, ha="center", va="center", size=8)
-                leader = np.linspace(anchor, anchor + np.array(side) * distance, 8)
-                axes.plot(*inches.inverted().transform(leader[::7]).T, color=GREY, linewidth=0.5)
-                ink += [
-                    leader,
-                    np.mgrid[low[0] : high[0] : 20j, low[1] : high[1] : 5j].T.reshape(-1, 2),
-                ]
-                break

@@ -1,0 +1,45 @@
+"""The commands that the page and the printed answer offer to paste."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from kpn_cli.config.methods import Setting
+from kpn_cli.errors import pasteable
+from kpn_cli.report.rows import k_of, spelt
+from kpn_cli.report.run import Results
+
+
+class Offer(NamedTuple):
+    """Lines that say what a setting is good for, and the words of its command, if it has one."""
+
+    lines: list[str]
+    command: list[str]
+
+
+def command_line(arguments: Iterable[str]) -> list[str]:
+    return ["kpn", *map(pasteable, arguments)]
+
+
+def recommend_command(dataset: Results, setting: Setting) -> list[str]:
+    """None is offered for a setting chosen on test data, or for another tool's lists.
+
+    A run that kept no command gets placeholders.
+    """
+    if not dataset.on_validation or setting.parameters.algorithm == "lists":
+        return []
+    known = dataset.record.info["source"] or dataset.record.info["synthetic"]
+    source = ["CONFIG", *(["--dataset", dataset.name] if known else ["--data", "FILE"])]
+    source = dataset.typed.source if dataset.typed else source
+    k = ["--k", str(setting.k)] if k_of(setting) else []
+    return command_line(
+        ["recommend", *source, "--method", setting.method, *k, "-l", str(dataset.l)]
+    )
+
+
+def offers(dataset: Results, described: Sequence[tuple[str, Setting]]) -> list[Offer]:
+    """One for each distinct setting. A line names the setting where no command does."""
+    found: dict[str, Offer] = {}
+    for line, setting in described:
+        offer = found.setdefault(spelt(setting), Offer([], recommend_command(dataset, setting)))
+        offer.lines.append(f"{line}:" if offer.command else f"{line}: {spelt(setting)}")
+    return list(found.values())
