@@ -198,13 +198,13 @@ def _inputs(
     data_dir: Path,
     to_run: bool = True,
 ) -> Inputs:
-    from kpn_cli.data.frames import dataset_from_frame, refuse_files
+    from kpn_cli.data.load import dataset_from_frame, refuse_files
 
     load_installed()
     if ratings is None:
         if test is not None or keys:
             raise KpnError("`test` and `dataset` describe `ratings`, so give that too.")
-        return read_inputs(load_config(source, (), seeds, to_run), data_dir)
+        return read_inputs(load_config(source, (), seeds, to_run), data_dir, to_run=to_run)
     if not isinstance(keys, Mapping | None):
         raise KpnError(f"dataset must hold keys, such as {{'name': 'shop'}}, not {quoted(keys)}.")
     refuse_files(keys or ())
@@ -213,4 +213,4 @@ def _inputs(
     config = load_config(source, [spec], seeds, to_run)
     check_config(config)
     keys = config.datasets[0].model_dump(exclude={*parts}, exclude_unset=True)
-    return Inputs(config, [with_notes_logged(dataset_from_frame(ratings, keys, test))])
+    return Inputs(config, [with_notes_logged(dataset_from_frame(ratings, keys, test, to_run))])

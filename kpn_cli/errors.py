@@ -1,7 +1,7 @@
 """Errors and notes for users, and the words that they share.
 
-A message is a sequence of parts. Most are text. A part that names an argument is data, which a
-command words as its option, and which everywhere else reads as Python has it.
+A message is a sequence of parts. Most are text. One that names an argument, a dataset's keys or
+a command is data: `cli/wording.py` words it for the command line, and `str` for Python and configs.
 """
 
 import difflib
@@ -9,12 +9,14 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import PurePath
+from typing import Any
 
 # Where the Python API has another name for a command's option.
 _IN_PYTHON = {"data": "ratings", "seed": "seeds", "plugin": "api.register"}
+_COLUMN_ROLES = ("user", "item", "rating", "time")
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,56 @@ class Argument:
     def __str__(self) -> str:
         name = _IN_PYTHON.get(self.name, self.name)
         return f"`{name}`" if self.value is None else f"`{name}={self.value!r}`"
+
+
+class Keys:
+    """A dataset's keys that would settle a problem. A role, such as `user`, is in `columns`."""
+
+    def __init__(self, **values: Any) -> None:
+        self.values = values
+
+    def __str__(self) -> str:
+        roles = {key: value for key, value in self.values.items() if key in _COLUMN_ROLES}
+        others = {key: value for key, value in self.values.items() if key not in roles}
+        keys = ({"columns": roles} if roles else {}) | others
+        return f"`{_as_yaml(keys, default_flow_style=True, width=sys.maxsize)[1:-1]}`"
+
+
+@dataclass(frozen=True)
+class DatasetEntry:
+    """All the keys of a dataset, with kpn's guesses, for the user to check and paste."""
+
+    keys: Mapping[str, Any]
+    is_frame: bool
+
+    def as_config(self) -> str:
+        return _as_yaml({"datasets": [self.keys]}, default_flow_style=None)
+
+    def __str__(self) -> str:
+        if self.is_frame:
+            return f"These keys have kpn's guesses. Check them, and pass:\n\ndataset={self.keys!r}"
+        return (
+            "This entry has kpn's guesses. Check them, and paste it into a config in the current "
+            f"folder:\n\n{self.as_config()}"
+        )
+
+
+def _as_yaml(keys: Mapping[str, Any], **style: Any) -> str:
+    import yaml
+
+    return str(yaml.safe_dump(keys, sort_keys=False, allow_unicode=True, **style)).rstrip()
+
+
+@dataclass(frozen=True)
+class Command:
+    """A command to run, such as `download MT`, and what to do `instead` without a shell."""
+
+    words: str
+    arguments: tuple[Argument, ...]
+    instead: str
+
+    def __str__(self) -> str:
+        return self.instead
 
 
 class Note:

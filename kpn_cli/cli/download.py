@@ -50,7 +50,7 @@ def download(names: tuple[str, ...], data_dir: Path, origin: str | None) -> None
         except KpnError as error:
             if len(names) == 1:
                 raise
-            log.error("%s", error)
+            log.error(error)
             failed.append(name)
     if failed:
         raise KpnError(f"Still missing: {', '.join(failed)}.")
@@ -60,10 +60,10 @@ def _download(name: str, data_dir: Path, origin: str | None) -> None:
     from kpn_cli.config.datasets import DatasetSpec
     from kpn_cli.data.download import ensure
     from kpn_cli.data.known import KNOWN
-    from kpn_cli.data.load import dataset_of
+    from kpn_cli.data.preparing.prepare import prepare
 
     readings = ensure(KNOWN[name], data_dir, origin)
-    dataset = dataset_of(DatasetSpec(name=name), *readings)
+    dataset = prepare(DatasetSpec(name=name), *readings)
     click.echo(f"{name}: {', '.join(str(part.path(data_dir)) for part in KNOWN[name].parts)}")
     if dataset.test:
         click.echo(f"  training part: {_counts(dataset.ratings)}")

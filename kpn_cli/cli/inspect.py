@@ -1,11 +1,11 @@
 """`kpn inspect`: show how a file is read, and what is in it."""
 
-from functools import partial
 from pathlib import Path
 
 import click
 
 from kpn_cli.cli import options, reading
+from kpn_cli.cli.wording import worded
 from kpn_cli.errors import KpnError, suggestion
 
 USUAL_K = (5, 10, 20, 40, 80, 160)
@@ -21,9 +21,10 @@ def inspect(file_or_name: str, read: tuple[str, ...], data_dir: Path) -> None:
     FILE_OR_NAME is a file or folder of ratings, or a known dataset such as MT.
     """
     from kpn_cli.config.datasets import KNOWN_NAMES, DatasetSpec
-    from kpn_cli.data.advice import advised, first_reading
-    from kpn_cli.data.entries import config_entry
-    from kpn_cli.data.load import dataset_of, read_parts
+    from kpn_cli.data.advice import advise
+    from kpn_cli.data.draft import Draft
+    from kpn_cli.data.load import read_parts
+    from kpn_cli.data.preparing.prepare import prepare
     from kpn_cli.data.summary import summary
 
     path = Path(file_or_name)
@@ -34,23 +35,23 @@ def inspect(file_or_name: str, read: tuple[str, ...], data_dir: Path) -> None:
         raise KpnError(f"{file_or_name} is neither a file nor a known dataset. {hint}")
     else:
         spec = reading.file_spec(path, read)
-    reader = partial(read_parts, data_dir=data_dir)
-    first = first_reading(spec, reader)
-    advice = advised(first, reader)
-    if not all(problem.routine for problem in advice.problems):
-        raise advice.refusal()
-    if advice.problems:
+    draft = Draft(spec, may_guess=True, finds_names=True)
+    parts = read_parts(draft, data_dir)
+    advised = parts[0] if spec.is_known else advise(draft, parts)
+    if not all(doubt.routine for doubt in draft.doubts):
+        raise draft.refusal()
+    if draft.doubts:
         click.echo(f"As it is, {file_or_name} is refused:")
-        for problem in advice.problems:
-            click.echo(f"  {problem}")
+        for doubt in draft.doubts:
+            click.echo(f"  {worded(doubt)}")
         click.echo("What follows is with the dataset entry at the end.\n")
-    shown = advice if advice.problems else first
-    as_read = shown.parts[0]
-    dataset = dataset_of(shown.spec, as_read)
-    _section(f"{file_or_name} is read as", as_read.how)
+    keys, shown = (draft.keys, advised) if draft.doubts else (spec, parts[0])
+    dataset = prepare(keys, shown)
+    ignored = {"ignored": ", ".join(shown.ignored)} if shown.ignored else {}
+    _section(f"{file_or_name} is read as", shown.description | ignored)
     click.echo("Notes")
-    for note in dataset.notes or ["Nothing was dropped."]:
-        click.echo(f"  {note}")
+    for note in dataset.messages or ["Nothing was dropped."]:
+        click.echo(f"  {worded(note)}")
     click.echo()
     ratings = dataset.prepared
     _section("It holds", summary(ratings))
@@ -62,13 +63,13 @@ def inspect(file_or_name: str, read: tuple[str, ...], data_dir: Path) -> None:
     shares = {f"k = {k}": f"{(counts > k).sum():,} ({(counts > k).mean():.0%})" for k in USUAL_K}
     _section("Users with more than k candidate neighbours, under the default model", shares)
     click.echo("With k or fewer candidates, every way of choosing k of them chooses the same.")
-    if advice.findings:
+    if draft.findings:
         click.echo("\nWorth changing")
-        for finding in advice.findings:
+        for finding in draft.findings:
             click.echo(f"  {finding}")
-    if advice.findings or advice.problems:
+    if draft.findings or draft.doubts:
         click.echo("\nPaste this into a config in the current folder:\n")
-        click.echo(config_entry(advice.spec), nl=False)
+        click.echo(draft.entry().as_config())
 
 
 def _section(title: str, entries: dict[str, str]) -> None:

@@ -34,7 +34,7 @@ def read_keys(read: Sequence[str]) -> dict[str, Any]:
     roles = list(Columns.model_fields)
     nested = ("columns", "events", "items")
     others = [key for key in ReadOptions.model_fields if key not in nested]
-    filters = ["drop_users", "min_item_ratings", "min_user_ratings"]
+    filters = ["drop_users", "drop_items", "min_item_ratings", "min_user_ratings"]
     valid = [*roles, *others, *Preparation.model_fields, *filters]
     keys: dict[str, Any] = {"columns": {}}
     for entry in read:
@@ -46,7 +46,7 @@ def read_keys(read: Sequence[str]) -> dict[str, Any]:
             raise KpnError(f"--read takes plain values only. Give `{key}` in a config's dataset.")
         if key not in valid:
             raise KpnError(f"--read has no key {quoted(key)}. {suggestion(key, valid)}")
-        if key == "drop_users":
+        if key in ("drop_users", "drop_items"):
             # An id may hold a comma, or be the word null, so each takes an option of its own.
             keys[key] = [*keys.get(key, ()), *([] if value == "[]" else [value])]
             continue

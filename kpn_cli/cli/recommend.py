@@ -53,7 +53,7 @@ def recommend(
 ) -> None:
     """Print lists as CSV, from a saved model or from a config's method."""
     from kpn_cli import api
-    from kpn_cli.data.reading.archives import check_file
+    from kpn_cli.data.opening.archives import check_file
     from kpn_cli.serving import model_file
     from kpn_cli.serving.arguments import check_request
     from kpn_cli.serving.columns import write_lists

@@ -18,10 +18,9 @@ from kpn_cli.errors import KpnError, quoted, suggestion
 SEPARATORS = {"tab": "\t", "::": "::", ";": ";", "|": "|", ",": ",", "space": " "}
 
 DETECTED = "(detected)"
-# No column, as kpn guesses it. Unlike a typed null, it does not say that every row is a like.
-NO_COLUMN = "(none)"
 # The path of a dataset that is handed over in memory.
 DATAFRAME = Path("DataFrame")
+_FILE_KEYS = ("path", "train", "test")
 _FILE_ENDING = re.compile(r"(\.[^.]*(?=\.(gz|bz2|xz|zip)$))?\.[^.]*$", re.IGNORECASE)
 
 
@@ -37,8 +36,7 @@ class Columns(Section):
     time: Name | None = DETECTED
 
     def given(self) -> dict[str, str | None]:
-        given = {role: column for role, column in self if column != DETECTED}
-        return {role: None if column == NO_COLUMN else column for role, column in given.items()}
+        return {role: column for role, column in self if column != DETECTED}
 
 
 class FileOptions(Section):
@@ -115,11 +113,6 @@ class ReadOptions(FileOptions):
     def name_column(self) -> str | None:
         return self.items.name if self.items and not self.items.path else None
 
-    @property
-    def makes_ratings(self) -> bool:
-        """Whether the ratings come from something other than a column of them."""
-        return self.events is not None
-
     @field_validator("time_format")
     @classmethod
     def _usable_time_format(cls, pattern: str | None) -> str | None:
@@ -156,11 +149,12 @@ class DatasetSpec(Preparation, ReadOptions):
     min_item_ratings: Count | None = None
     min_user_ratings: Count | None = None
     drop_users: tuple[str, ...] = ()
+    drop_items: tuple[str, ...] = ()
 
-    @field_validator("drop_users", mode="before")
+    @field_validator("drop_users", "drop_items", mode="before")
     @classmethod
     def _as_ids(cls, ids: Any) -> Any:
-        """One id needs no brackets, and null drops nobody."""
+        """One id needs no brackets, and null drops nothing."""
         if ids is None:
             return ()
         ids = [ids] if isinstance(ids, str | Integral) else ids
@@ -212,6 +206,7 @@ class DatasetSpec(Preparation, ReadOptions):
 
     @property
     def makes_ratings(self) -> bool:
+        """Whether the ratings come from something other than a column of them."""
         return self.events is not None or self.repeats == "count"
 
     @property
@@ -231,11 +226,46 @@ class DatasetSpec(Preparation, ReadOptions):
         """Whether it comes as a training part and a test part."""
         return self.name == "gowalla" if self.is_known else self.train is not None
 
+    @property
+    def paths(self) -> list[Any]:
+        """The path or paths of each key that names files."""
+        paths = (self.path, self.train, self.test, self.items and self.items.path)
+        return [one for one in paths if one]
+
+    def with_keys(self, **keys: Any) -> Self:
+        """A role among the keys, such as `user`, goes into `columns`."""
+        typed = self.model_dump(exclude_unset=True)
+        if roles := {role: keys.pop(role) for role in Columns.model_fields if role in keys}:
+            keys["columns"] = typed.get("columns", {}) | roles
+        return self.checked(typed | keys)
+
+    def without(self, *keys: str) -> Self:
+        """As if these keys, or roles, had not been typed."""
+        left_out: dict[str, Any] = {"columns": set(keys)} | dict.fromkeys(keys, True)
+        return self.checked(self.model_dump(exclude_unset=True, exclude=left_out))
+
+    def as_typed(self) -> dict[str, Any]:
+        """The keys that are set, even to a default, for a config in the current folder."""
+
+        def located(path: str | list[str]) -> Any:
+            # A path with a folder may come from a config in that folder, where it would not lead.
+            if isinstance(path, list):
+                return list(map(located, path))
+            return str(Path(path).absolute()) if len(Path(path).parts) > 1 else path
+
+        typed = self.model_dump(mode="json", exclude_unset=True)
+        typed["columns"] = self.columns.given()
+        for entry in (typed, typed.get("items") or {}):
+            entry |= {key: located(entry[key]) for key in _FILE_KEYS if entry.get(key)}
+        order = dict.fromkeys(["name", *_FILE_KEYS, "columns", *DatasetSpec.model_fields])
+        order = {key: None for key in order if not (self.is_frame and key in _FILE_KEYS)}
+        return {key: typed[key] for key in order if typed.get(key) not in (None, {})}
+
     def without_folders(self) -> dict[str, Any]:
         """The JSON form for what gets shared: it names files without saying where they lie."""
         keys = self.model_dump(mode="json")
         for entry in (keys, keys.get("items") or {}):
-            for key in ("path", "train", "test"):
+            for key in _FILE_KEYS:
                 if isinstance(files := entry.get(key), list):
                     entry[key] = list(dict.fromkeys(Path(file).name for file in files))
                 elif files:
@@ -244,7 +274,7 @@ class DatasetSpec(Preparation, ReadOptions):
 
     @classmethod
     def of_file(cls, path: Path, **keys: Any) -> Self:
-        """The dataset that `--data` means: named after the file, and not condensed."""
+        """The dataset of one file: named after the file, and not condensed."""
         name = path.parent.name if "*" in path.name else _FILE_ENDING.sub("", path.name)
         stem = "".join(filter(str.isprintable, name.replace("*", "")))
         return cls.checked({"name": stem.strip()[:200] or "ratings", "path": path} | keys)

@@ -1,1 +1,1 @@
-"""Sources, readers, condensing and splits."""
+"""Ratings pass four stages, each once: `opening`, `assigning`, `parsing` and `preparing`."""

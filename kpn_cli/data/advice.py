@@ -1,235 +1,244 @@
-"""What a file needs before it serves as ratings, as one whole dataset entry.
+"""Rows that would give wrong lists under the default keys, and the keys that are worth adding.
 
-Nothing here is applied unasked. Data that needs keys is refused, with the entry.
+Both are found in the rows as they were read, and nothing is applied unasked.
 """
 
-from collections.abc import Callable
+import re
 from contextlib import suppress
-from pathlib import Path
-from typing import Any, NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
-from kpn_cli.config.datasets import NO_COLUMN, Columns, DatasetSpec, Items
-from kpn_cli.data.doubts import doubts_about, mixed_events, placeholder_user
-from kpn_cli.data.entries import refusal_with_entry
-from kpn_cli.data.item_names import names_for, read_names
-from kpn_cli.data.paths import files_of
-from kpn_cli.data.preparation import combined, has_long_tail
-from kpn_cli.data.rating_files import Reading, joined_spare
-from kpn_cli.data.reading.names import event_weight, plain
-from kpn_cli.data.reading.table import UnsettledError
-from kpn_cli.errors import KpnError, quoted
+from kpn_cli.config.datasets import Items
+from kpn_cli.data import names
+from kpn_cli.data.arrays import marked
+from kpn_cli.data.draft import Doubt, Draft
+from kpn_cli.data.item_names import names_for, read_item_file
+from kpn_cli.data.opening.paths import files_of
+from kpn_cli.data.parsing.complete import is_no_value
+from kpn_cli.data.parsing.rows import Reading
+from kpn_cli.data.parsing.values import read_events, read_ids, read_numbers
+from kpn_cli.data.preparing.steps import combined
+from kpn_cli.data.ratings import Ratings
+from kpn_cli.data.reading import without_ids
+from kpn_cli.data.table import SPARE_ROLES, ColumnName, Table
+from kpn_cli.errors import Keys, KpnError, quoted
 
-# Reads a dataset with these keys: all its rows, or the two parts of a given split.
-Reader = Callable[[DatasetSpec], list[Reading]]
+MAX_EVENTS = 50
 
 _MANY_REPEATS = 0.05
+_NOT_POSITIVE = re.compile(r"[-\u2212(].*\d.*|\d.*-|0+([.,]0*)?")
+_GUESTS = {"0", "-1", "guest", "gast", "anonymous", "anon", "unknown", "undefined"}
+_GUESTS |= {"null", "none", "nan", "na", "n/a", "#n/a", "\\n", "-", "(not set)"}
+_GUESTS |= {"00000000-0000-0000-0000-000000000000"}
+_ALL_LIKES = {"To count every row as a like": Keys(rating=None)}
 
 
-class Advice(NamedTuple):
-    """`spec` has the suggested keys too, and `parts` are read with them.
+def review(draft: Draft, parts: list[Reading]) -> None:
+    """Adds the doubts about what the rows mean. A typed key, even a default, answers its doubt."""
 
-    `problems` are why the data is refused without them, and `findings` say why they are suggested.
-    """
+    def doubt(problem: str, choices: dict[str, Keys] = _ALL_LIKES) -> None:
+        draft.doubts.append(Doubt(problem, choices, routine=True))
 
-    spec: DatasetSpec
-    parts: list[Reading]
-    problems: tuple[UnsettledError, ...] = ()
-    findings: tuple[str, ...] = ()
-
-    @property
-    def reading(self) -> Reading:
-        return self.parts[0]._replace(spare=joined_spare(self.parts))
-
-    def suggesting(self, finding: str, **keys: Any) -> "Advice":
-        """For steps, which change no reading. A key that is set stays as it is."""
-        if not keys.keys().isdisjoint(self.spec.model_fields_set):
-            return self
-        return self._replace(spec=_with(self.spec, **keys), findings=(*self.findings, finding))
-
-    def refusal(self) -> KpnError:
-        return refusal_with_entry(self.spec, self.problems, self.findings)
-
-
-def read_or_refuse(spec: DatasetSpec, read: Reader) -> list[Reading]:
-    """The data as `spec` reads it, or one error with every problem and an entry that works."""
-    first = first_reading(spec, read)
-    if first.problems:
-        raise advised(first, read).refusal()
-    return first.parts
-
-
-def first_reading(spec: DatasetSpec, read: Reader) -> Advice:
-    """With the fewest guessed keys by which the data can be read at all."""
-    if spec.is_known:
-        return Advice(spec, read(spec))
-    advice = _readable(spec, read)
-    doubts = doubts_about(advice.spec, advice.reading)
-    if doubts and _is_piped(spec):
-        raise KpnError(" ".join(map(str, doubts)))
-    return advice._replace(problems=(*advice.problems, *doubts))
-
-
-def advised(first: Advice, read: Reader) -> Advice:
-    """With all the keys that are worth adding."""
-    if first.spec.is_known or _is_piped(first.spec):
-        return first
-    advice = _with_names(_with_steps(_with_ratings(_without_guests(first, read), read)), read)
-    spec = advice.spec
-    if spec.columns.rating == NO_COLUMN:
-        spec = _without(spec, "rating") if spec.events else _with(spec, rating=None)
-    return advice._replace(spec=spec)
-
-
-def _is_piped(spec: DatasetSpec) -> bool:
-    """A pipe can be read only once."""
-    files = [*files_of(spec.path or spec.train), *files_of(spec.test)]
-    return not spec.is_frame and not all(file.is_file() for file in files)
-
-
-def _with(spec: DatasetSpec, **keys: Any) -> DatasetSpec:
-    """A role among the keys goes into `columns`."""
-    typed = spec.model_dump(exclude_unset=True)
-    if roles := {role: keys.pop(role) for role in Columns.model_fields if role in keys}:
-        keys["columns"] = typed.get("columns", {}) | roles
-    return DatasetSpec.checked(typed | keys)
-
-
-def _without(spec: DatasetSpec, *keys: str) -> DatasetSpec:
-    left_out: dict[str, Any] = {"columns": set(keys)} | dict.fromkeys(keys, True)
-    return DatasetSpec.checked(spec.model_dump(exclude_unset=True, exclude=left_out))
-
-
-def _readable(spec: DatasetSpec, read: Reader) -> Advice:
-    problems: list[UnsettledError] = []
-    while True:
-        try:
-            return Advice(spec, read(spec), tuple(problems))
-        except KpnError as error:
-            # No key is guessed twice, or in place of one that is set.
-            is_set = {*spec.model_fields_set, *spec.columns.given()}
-            if (
-                isinstance(error, UnsettledError)
-                and error.guess
-                and is_set.isdisjoint(error.guess)
-                and not _is_piped(spec)
-            ):
-                problems.append(error)
-                spec = _with(spec, **error.guess)
-            elif problems:
-                raise refusal_with_entry(spec, problems, (), remaining=error) from None
-            else:
-                raise
-
-
-def _without_guests(advice: Advice, read: Reader) -> Advice:
-    guest = placeholder_user(advice.reading.ratings)
-    if not guest or "drop_users" in advice.spec.model_fields_set:
-        return advice
-    advice = advice.suggesting(
-        f"The user {quoted(guest.id)} has {guest.rows:,} rows, and may stand for all guests. "
-        "If it is one customer, give `drop_users: []`.",
-        drop_users=[guest.id],
+    rows, typed, rating = (
+        parts[0].ratings,
+        draft.typed.model_fields_set,
+        parts[0].columns.get("rating"),
     )
-    return advice._replace(parts=read(advice.spec))
+    guest, most, others = _likely_guest(rows)
+    if guest and most > 2 * others and "drop_users" not in typed:
+        doubt(
+            f"The user {quoted(guest)} has {most:,} rows, and no other has more than {others:,}. "
+            "If it stands for all guests, it makes unrelated items similar.",
+            {"If it is one customer": Keys(drop_users=[])},
+        )
+    if rating and not rows.values.any():
+        doubt(f"Every rating in {rating} is 0, so none is a like.")
+    if not rating and (events := _mixed_events(parts)):
+        doubt(
+            f"{_spare_name(parts, 'event')} holds different events, such as {quoted(events[0])} "
+            f"and {quoted(events[-1])}, which would all count alike."
+        )
+    if not rating and has_returns(parts):
+        doubt(
+            f"{_spare_name(parts, 'count')} holds counts of 0 or less, as returns are, which "
+            "would count as likes."
+        )
+    if "transform" not in typed:
+        repeats = draft.keys.repeats
+        values = rows.values if repeats == "last" else combined(rows, repeats).values
+        if _has_long_tail(values):
+            doubt(
+                f"The ratings have a long tail, up to {values.max():,.10g}, so a few would decide "
+                "the lists. They need a `transform`.",
+                {"To keep them as they are": Keys(transform="none")},
+            )
 
 
-def _with_ratings(advice: Advice, read: Reader) -> Advice:
+def advise(draft: Draft, parts: list[Reading]) -> Reading:
+    """Adds the keys that are worth adding, and returns the first part as they would read it."""
+    guest, most, _ = _likely_guest(parts[0].ratings)
+    if guest and "drop_users" not in draft.keys.model_fields_set:
+        draft.suggest(
+            f"The user {quoted(guest)} has {most:,} rows, and may stand for all guests. "
+            "If it is one customer, give `drop_users: []`.",
+            drop_users=[guest],
+        )
+        parts = [without_ids(parts[0], "user", [guest]), *parts[1:]]
+    reading = _with_ratings(draft, parts)
+    _suggest_steps(draft, reading)
+    return _with_names(draft, reading)
+
+
+def has_returns(parts: list[Reading]) -> bool:
+    """Whether an unused column of counts has one of 0 or less."""
+    return any(_NOT_POSITIVE.fullmatch(text) for p in parts for text in p.spare_values("count"))
+
+
+def _spare_name(parts: list[Reading], role: str) -> ColumnName:
+    return next(part.columns[SPARE_ROLES[role]] for part in parts if role in part.spare)
+
+
+def _mixed_events(parts: list[Reading]) -> list[str]:
+    """The values of an unused column of events, from the worst on, unless all mean the same."""
+    events = {event for part in parts for event in part.spare_values("event")}
+    if not 1 < len(events) <= MAX_EVENTS:
+        return []
+    # A column that is known only by its values may hold states such as paid and shipped.
+    is_named = names.strength(_spare_name(parts, "event").plain, "event")
+    differ = is_named or len(set(map(names.event_weight, events))) > 1
+    return sorted(events, key=lambda event: (names.event_weight(event), event)) if differ else []
+
+
+def _likely_guest(rows: Ratings) -> tuple[str | None, int, int]:
+    """The user with the most rows, if the id is such as 0; their rows; and the next user's."""
+    if len(rows.user_ids) < 4:
+        return None, 0, 0
+    sizes = np.diff(np.searchsorted(rows.users, np.arange(len(rows.user_ids) + 1, dtype=np.int32)))
+    user, (others, most) = rows.user_ids[sizes.argmax()], np.partition(sizes, -2)[-2:].tolist()
+    return user if user.lower() in _GUESTS and most > others else None, most, others
+
+
+def _has_long_tail(values: np.ndarray) -> bool:
+    """Whether the top hundredth of the positive values starts at ten times their median."""
+    sample = values[:: len(values) // 100_000 + 1]
+    sample = np.sort(sample[sample > 0])
+    return len(sample) > 0 and sample[len(sample) * 99 // 100] >= 10 * sample[len(sample) // 2]
+
+
+def _with_ratings(draft: Draft, parts: list[Reading]) -> Reading:
     """Takes the ratings from events or counts, where no column of ratings says more."""
-    spec, reading = advice.spec, advice.reading
-    are_zeros = reading.is_rated and not reading.ratings.values.any()
-    if are_zeros:
-        spec = _with(spec, rating=NO_COLUMN)
-        advice = advice._replace(spec=spec, parts=read(spec))
-        reading = advice.reading
-    if reading.is_rated or spec.columns.rating is None or spec.events:
-        return advice
-    counts, events = reading.spare.get("count"), mixed_events(reading)
-    has_returns = counts is not None and not counts.is_positive
-    is_needed = bool(events) or has_returns
-    if spec.repeats == "count" and not is_needed:
-        return advice
-    spec = _without(spec, "repeats") if spec.repeats == "count" else spec
-    choices: list[tuple[str, DatasetSpec]] = []
-    if counts:
-        finding = f"{quoted(counts.title)} holds counts, which can be the ratings."
-        choices.append((finding, _with(spec, rating=counts.key)))
-    if events:
-        finding = f"{quoted(events.title)} holds events. The weights are a guess: adjust them."
-        weights = {event: event_weight(event) for event in sorted(events.values)}
-        with suppress(KpnError):
-            weighed = _with(spec, events={"column": events.key, "weights": weights})
-            choices.insert(has_returns, (finding, weighed))
-    if is_needed and "incomplete" not in spec.model_fields_set:
-        choices += [(finding, _with(keys, incomplete="drop")) for finding, keys in choices]
-    for finding, keys in choices:
-        with suppress(KpnError):
-            # A column that the data can do without must cost no row.
-            found = _readable(keys, read) if is_needed else Advice(keys, read(keys))
-            if is_needed or len(found.parts[0].ratings) == len(reading.ratings):
-                problems = (*advice.problems, *found.problems)
-                return Advice(found.spec, found.parts, problems, (*advice.findings, finding))
-    if not is_needed:
-        return advice
-    finding = "That column cannot be read as ratings. Remove the rows that are no likes."
-    return advice._replace(
-        spec=_with(advice.spec, rating=None), findings=(*advice.findings, finding)
+    reading = parts[0]
+    if "rating" in reading.columns:
+        if reading.rows.values.any():
+            return reading
+        draft.keys = draft.keys.with_keys(rating=None)
+        columns = {role: name for role, name in reading.columns.items() if role != "rating"}
+        ones = replace(reading.rows, values=np.ones(len(reading.rows)))
+        description = reading.description | {"rating column": "none"}
+        ignored = (str(reading.columns["rating"]), *reading.ignored)
+        reading = replace(
+            reading, rows=ones, columns=columns, description=description, ignored=ignored
+        )
+    events, returns = _mixed_events(parts), has_returns(parts)
+    is_needed = bool(events) or returns
+    if draft.keys.repeats == "count" and not is_needed:
+        return reading
+    for role in ("count", "event") if returns else ("event", "count"):
+        if len(reading.spare.get(role, ())) == len(reading.rows) and (events or role == "count"):
+            with suppress(KpnError):
+                return _rated_by(role, draft, reading, events, may_drop=is_needed)
+    if is_needed:
+        draft.suggest(
+            "That column cannot be read as ratings. Remove the rows that are no likes.", rating=None
+        )
+    return reading
+
+
+def _rated_by(
+    role: str, draft: Draft, reading: Reading, events: list[str], may_drop: bool
+) -> Reading:
+    """The reading with a spare column as its ratings, or an error that leaves `draft` as it is."""
+    name = reading.columns[SPARE_ROLES[role]]
+    keys = draft.keys.without("rating", *["repeats"] * (draft.keys.repeats == "count"))
+    lacking = marked(
+        reading.spare[role], is_no_value if role == "count" else lambda t: not t.strip()
+    )
+    if lacking.all() or (lacking.any() and not may_drop):
+        raise KpnError(f"{name} has gaps.")
+    if lacking.any():
+        keys, reading = keys.with_keys(incomplete="drop"), reading.subset(~lacking)
+    table = Table("", "row", {role: reading.spare[role]}, np.zeros(len(reading.rows), np.int32))
+    if role == "event":
+        weights = {e: names.event_weight(e) for e in sorted({*events, *read_ids(table, role)[0]})}
+        values = read_events(table, weights)
+        draft.keys = keys.with_keys(events={"column": name.key, "weights": weights})
+        draft.findings.append(f"{name} holds events. The weights are a guess: adjust them.")
+    else:
+        trial = Draft(keys.with_keys(rating=name.key), may_guess=True)
+        values = read_numbers(table, role, trial, keys.decimal, reading.is_european)
+        draft.keys = trial.keys
+        draft.findings.append(f"{name} holds counts, which can be the ratings.")
+        draft.findings += [f"The decimal mark of {name} is a guess." for _ in trial.doubts]
+    notes = {kind: note for kind, note in reading.notes.items() if kind != "no ratings"}
+    reading = replace(reading, rows=replace(reading.rows, values=values), notes=notes)
+    return _using(reading, "event" if role == "event" else "rating", name)
+
+
+def _using(reading: Reading, role: str, name: ColumnName) -> Reading:
+    return replace(
+        reading,
+        columns=reading.columns | {role: name},
+        description=reading.description | {f"{role} column": str(name)},
+        ignored=tuple(title for title in reading.ignored if title != str(name)),
     )
 
 
-def _with_steps(advice: Advice) -> Advice:
-    reading = advice.reading
-    rows = reading.ratings
+def _suggest_steps(draft: Draft, reading: Reading) -> None:
+    rows, rating = reading.ratings, reading.columns.get("rating")
+    are_quantities = rating and names.is_quantity(names.plain(rating.title))
+    are_counts = are_quantities or (rating and names.strength(rating.plain, "count"))
     # Stars given twice do not add up, and a negative one is a dislike.
-    are_amounts = bool(advice.spec.events) or reading.holds_counts or has_long_tail(rows.values)
+    are_amounts = draft.keys.events or are_counts or _has_long_tail(rows.values)
     repeats = len(rows) - rows.counts()["ratings"]
-    share = f"{repeats:,} rows ({repeats / len(rows):.0%}) repeat a user and item"
+    share = f"{repeats:,} rows ({repeats / len(rows):.0%}) repeat a user and item."
     if are_amounts and repeats:
-        advice = advice.suggesting(f"{share}. Their sum says more than the last.", repeats="sum")
-    elif not (reading.is_rated or advice.spec.events) and repeats > _MANY_REPEATS * len(rows):
-        finding = f"{share}. Their number says how much it is liked."
-        advice = advice.suggesting(finding, repeats="count")
-    values = combined(rows, advice.spec.repeats).values
+        draft.suggest(f"{share} Their sum says more than the last.", repeats="sum")
+    elif not (rating or draft.keys.events) and repeats > _MANY_REPEATS * len(rows):
+        draft.suggest(f"{share} Their number says how much it is liked.", repeats="count")
+    values = combined(rows, draft.keys.repeats).values
     if are_amounts and (unliked := np.count_nonzero(rows.values <= 0)) and values.max() > 0:
-        advice = advice.suggesting(
+        draft.suggest(
             f"{unliked:,} rows are 0 or negative, as returns and dislikes are. They are no likes.",
             min_rating=min(1, float(values[values > 0].min())),
         )
-    lowest = rows.values.min() if advice.spec.min_rating is None else advice.spec.min_rating
-    if reading.holds_quantities and values.max() > 1:
-        return advice.suggesting(
+    if are_quantities and values.max() > 1:
+        draft.suggest(
             f"Quantities go up to {values.max():,.10g}. That an item was bought says more about "
             "taste than how many.",
             transform="binary",
         )
-    if has_long_tail(values):
-        return advice.suggesting(
+    elif _has_long_tail(values):
+        lowest = -np.inf if draft.keys.min_rating is None else draft.keys.min_rating
+        draft.suggest(
             f"The ratings have a long tail: median {np.median(values):,.10g}, largest "
             f"{values.max():,.10g}. As they are, a few would decide the lists.",
             transform="log" if max(lowest, rows.values.min()) >= 0 else "binary",
         )
-    return advice
 
 
-def _with_names(advice: Advice, read: Reader) -> Advice:
+def _with_names(draft: Draft, reading: Reading) -> Reading:
     """From a column or, beside ratings with a column `movieId`, from a file such as movies.csv."""
-    spec, reading = advice.spec, advice.reading
-    item_ids = reading.ratings.item_ids
-    if spec.items:
-        return advice
-    if column := reading.spare.get("name"):
-        with suppress(KpnError):
-            finding = f"{quoted(column.title)} holds the items' names."
-            named = advice.suggesting(finding, items={"name": column.key})
-            parts = read(named.spec)
-            # A reviewer's name or a review's title differs from row to row of one item.
-            if 0 < len(parts[0].names) < 1.5 * len(item_ids):
-                return named._replace(parts=parts)
-    thing = plain(reading.how["item column"]).removesuffix("id")
-    folder = Path() if spec.is_frame else files_of(spec.path or spec.train)[0].parent
-    for path in [] if spec.is_frame else sorted(folder.glob(f"{thing}s.*")):
-        with suppress(KpnError):
-            if 2 * len(names_for(item_ids, read_names(Items(path=path))[0])[0]) > len(item_ids):
-                return advice.suggesting(f"{path.name} has the items' names.", items={"path": path})
-    return advice
+    keys, item_ids = draft.keys, reading.rows.item_ids
+    if reading.names and (name := reading.columns.get(SPARE_ROLES["name"])):
+        draft.suggest(f"{name} holds the items' names.", items={"name": name.key})
+        return _using(reading, "name", name)
+    if not (keys.is_frame or keys.items):
+        thing = reading.columns["item"].plain.removesuffix("id")
+        for path in sorted(files_of(keys.path or keys.train)[0].parent.glob(f"{thing}s.*")):
+            with suppress(KpnError):
+                counts, _ = read_item_file(Items(path=path))
+                if 2 * len(names_for(item_ids, counts)) > len(item_ids):
+                    draft.suggest(f"{path.name} has the items' names.", items={"path": path})
+                    break
+    return reading

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from kpn_cli.data.known import KnownDataset
-from kpn_cli.data.rating_files import Reading
-from kpn_cli.data.reading.archives import check_file, check_size
-from kpn_cli.errors import KpnError, pasteable
+from kpn_cli.data.opening.archives import check_file, check_size
+from kpn_cli.data.parsing.rows import Reading
+from kpn_cli.errors import Argument, Command, KpnError, Note
 from kpn_cli.files import expanded, replacing
 
 log = logging.getLogger(__name__)
@@ -36,7 +36,8 @@ def read_known(known: KnownDataset, data_dir: Path) -> list[Reading]:
         try:
             readings.append(part.read(path, str(path)))
         except KpnError as error:
-            raise KpnError(f"{error} To replace it: {_command(known, data_dir)}") from None
+            command = _command(known, data_dir, "delete it and try again.")
+            raise KpnError(error, " To replace it, ", command) from None
     return readings
 
 
@@ -53,11 +54,13 @@ def ensure(known: KnownDataset, data_dir: Path, origin: str | None) -> list[Read
                 readings.append(part.read(path, str(path)))
                 continue
             except KpnError as error:
-                log.warning("%s", error)
+                log.warning(error)
         source = origin or part.url
         if origin and known.test:
             if origin.endswith(tuple(one.file_name for one in known.parts)):
-                raise KpnError(f"{known.name} has two files. Give --from the folder with both.")
+                raise KpnError(
+                    f"{known.name} has two files. Give ", Argument("from"), " the folder with both."
+                )
             source = f"{origin.rstrip('/')}/{part.file_name}"
         readings.append(_fetch(part, data_dir, source, known))
     return readings
@@ -82,18 +85,21 @@ def _fetch(part: KnownDataset, data_dir: Path, origin: str, known: KnownDataset)
         except KpnError as error:
             if not (isinstance(error, _TransferError) and pauses):
                 urls = " and ".join(one.url for one in known.parts)
-                fetched = "." if known.test else pasteable(known.file_name)
+                copy = Argument("from", "." if known.test else known.file_name)
+                instead = f"put the download in {part.path(data_dir).parent}."
                 raise KpnError(
-                    f"Could not download {known.name}. {error} Fetch {urls} some other way, "
-                    f"then run: {_command(known, data_dir)} --from {fetched}"
+                    f"Could not download {known.name}. ",
+                    error,
+                    f" Fetch {urls} some other way, then ",
+                    _command(known, data_dir, instead, copy),
                 ) from None
-            log.info("%s Trying again.", error)
+            log.info(Note(error, " Trying again."))
             time.sleep(pauses.pop(0))
 
 
-def _command(known: KnownDataset, data_dir: Path) -> str:
-    folder = "" if data_dir == Path("data") else f" --data-dir {pasteable(data_dir)}"
-    return f"kpn download {known.name}{folder}"
+def _command(known: KnownDataset, data_dir: Path, instead: str, *more: Argument) -> Command:
+    folder = () if data_dir == Path("data") else (Argument("data_dir", data_dir),)
+    return Command(f"download {known.name}", (*folder, *more), instead)
 
 
 def _verified(known: KnownDataset, file: BinaryIO, label: str) -> Reading:

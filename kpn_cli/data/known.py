@@ -7,11 +7,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from kpn_cli.config.datasets import Columns, Items, ReadOptions
-from kpn_cli.data.item_names import read_names
-from kpn_cli.data.rating_files import Reading, ratings_of_table, read_ratings
-from kpn_cli.data.reading.archives import DAMAGE, GZIP_START, ZIP_START, damaged
-from kpn_cli.data.reading.table import collect
-from kpn_cli.errors import KpnError
+from kpn_cli.data.draft import Draft
+from kpn_cli.data.item_names import read_item_file
+from kpn_cli.data.opening.archives import DAMAGE, GZIP_START, ZIP_START, damaged
+from kpn_cli.data.parsing.rows import Reading, rows_of
+from kpn_cli.data.reading import read_ratings
+from kpn_cli.data.table import Dropped, collect
+from kpn_cli.errors import KpnError, Note
 
 _GROUPLENS = "https://files.grouplens.org/datasets"
 _STARTS = {".zip": ZIP_START, ".gz": GZIP_START}
@@ -71,14 +73,14 @@ class KnownDataset:
             reading = self.reader(path, label)
         else:
             reading = read_ratings(path, self.options, label)
-        if self.rows not in (None, rows := len(reading.ratings)):
+        if self.rows not in (None, rows := len(reading.rows)):
             raise KpnError(f"{expected}: it has {rows:,} ratings, not {self.rows:,}.")
         if self.names_member:
-            names, _ = read_names(Items(path=path, member=self.names_member, quotes=False))
-            reading = reading._replace(names=names)
+            names, _ = read_item_file(Items(path=path, member=self.names_member, quotes=False))
+            reading = replace(reading, names=names)
         # The layout of a known file is no news, and neither are the columns that it leaves unused.
-        notes = tuple(note for note in reading.notes if "dropped" in note)
-        return reading._replace(notes=notes, spare={})
+        notes: dict[str, Note] = {k: n for k, n in reading.notes.items() if isinstance(n, Dropped)}
+        return replace(reading, notes=notes, columns={}, spare={})
 
 
 def read_reviews(path: Path, label: str) -> Reading:
@@ -90,7 +92,7 @@ def read_reviews(path: Path, label: str) -> Reading:
         raise damaged(label, error) from None
     if not len(table):
         raise KpnError(f"{label} has no reviews.")
-    return Reading(ratings_of_table(table, ReadOptions()), {"form": "review records, gzip"}, ())
+    return Reading(rows_of(table, Draft())[0], {"form": "review records, gzip"})
 
 
 def _reviews(path: Path, label: str) -> Iterator[tuple[int, list[str]]]:

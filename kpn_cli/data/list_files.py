@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kpn_cli._kernels.csr import pair_keys
-from kpn_cli.config.datasets import ReadOptions
-from kpn_cli.data.reading.archives import check_file
-from kpn_cli.data.reading.columns import LISTS
-from kpn_cli.data.reading.layout import find_layout
-from kpn_cli.data.reading.opening import complete_rows, encoding_notes, open_file, releasing_memory
-from kpn_cli.data.reading.table import Layout, Source, Table, UnsettledError
-from kpn_cli.data.reading.values import read_ids, read_numbers
-from kpn_cli.errors import KpnError, quoted
+from kpn_cli.data.assigning.layout import assign
+from kpn_cli.data.draft import LISTS, Doubt, Draft
+from kpn_cli.data.opening.archives import check_file
+from kpn_cli.data.opening.files import open_file
+from kpn_cli.data.parsing.complete import complete_table, encoding_note, releasing_memory
+from kpn_cli.data.parsing.values import read_ids, read_numbers
+from kpn_cli.data.table import Layout, Source, Table
+from kpn_cli.errors import KpnError, Note, quoted
 
 log = logging.getLogger(__name__)
 
@@ -39,13 +39,13 @@ class RankedLists(NamedTuple):
 
 def read_lists(path: Path) -> RankedLists:
     check_file(path)
+    draft = Draft(schema=LISTS)
     with without_keys():
-        source, table = open_file(path, str(path), LISTS, ReadOptions()), None
-        if source.head:
-            table = complete_table(source, find_layout(source, LISTS, ReadOptions()))
+        source = open_file(path, draft)
+        table = logged_table(source, assign(source, draft), draft) if source.head else None
         if table is None:
-            raise KpnError(f"{path} has no lists. Give it rows of user,rank,item.")
-        ranks = read_numbers(table, "rank", None, european=False)
+            raise KpnError(f"{path} has no lists. Give it {LISTS}.")
+        ranks = read_numbers(table, "rank", draft)
     user_ids, users = read_ids(table, "user")
     item_ids, items = read_ids(table, "item")
     bad = (ranks < 0) | (ranks > MAX_RANK) | (ranks != np.floor(ranks))
@@ -60,17 +60,14 @@ def read_lists(path: Path) -> RankedLists:
     return RankedLists(user_ids, item_ids, users[order], items[order], whole[order])
 
 
-def complete_table(source: Source, layout: Layout) -> Table | None:
-    """None if it has no rows."""
-    table, dropped = complete_rows(source.read(layout), layout, "refuse")
-    notes = [*source.notes, *layout.notes, *dropped]
+def logged_table(source: Source, layout: Layout, draft: Draft) -> Table | None:
+    """The complete rows, if there are any. The notes on them are logged."""
+    table, notes = complete_table(source, layout, draft)
     if len(table) and source.encoding != "utf-8":
-        ids = [
-            text for role in table.columns if role != "rank" for text in read_ids(table, role)[0]
-        ]
-        notes += encoding_notes(source.encoding, ids, "If that is garbled, save it as UTF-8.")
-    for note in notes:
-        log.info("%s: %s", source.label, note)
+        ids = [one for role in table.columns if role != "rank" for one in read_ids(table, role)[0]]
+        notes |= encoding_note(source, ids, "ids", "save it as UTF-8")
+    for note in notes.values():
+        log.info(Note(f"{source.label}: ", note))
     return table if len(table) else None
 
 
@@ -80,8 +77,8 @@ def without_keys() -> Iterator[None]:
     try:
         with releasing_memory():
             yield
-    except UnsettledError as error:
-        raise KpnError(error.problem) from None
+    except Doubt as doubt:
+        raise KpnError(doubt.problem) from None
 
 
 def _sorted_without_repeats(

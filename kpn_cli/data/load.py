@@ -1,179 +1,132 @@
-"""From a config's entry to a dataset that is ready to be split."""
+"""From a config's entry, or from DataFrames, through the four stages to a dataset."""
 
 from collections import Counter
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-
-from kpn_cli.config.datasets import DatasetSpec, Preparation
-from kpn_cli.data.advice import read_or_refuse
+from kpn_cli.config.datasets import DATAFRAME, DatasetSpec
+from kpn_cli.data.advice import advise, review
 from kpn_cli.data.download import read_known
-from kpn_cli.data.dropped_users import without_users
-from kpn_cli.data.item_names import names_for, read_names
+from kpn_cli.data.draft import Draft
 from kpn_cli.data.known import KNOWN
-from kpn_cli.data.outliers import outsized_users
-from kpn_cli.data.paths import files_of, own_files
-from kpn_cli.data.preparation import combined, without_rare
-from kpn_cli.data.rating_files import Reading, refuse_unused
-from kpn_cli.data.ratings import Dataset, Ratings
-from kpn_cli.data.reading.archives import check_file, check_size
-from kpn_cli.data.several_files import read_files
+from kpn_cli.data.opening.archives import check_file, check_size
+from kpn_cli.data.opening.paths import files_of
+from kpn_cli.data.opening.typed import open_frame
+from kpn_cli.data.parsing.rows import MOST_NAMES_PER_ITEM, Reading
+from kpn_cli.data.preparing.dataset import Dataset
+from kpn_cli.data.preparing.prepare import prepare
+from kpn_cli.data.reading import read_files, read_source, without_ids
 from kpn_cli.data.synthetic import demo_ratings
+from kpn_cli.data.table import SPARE_ROLES
 from kpn_cli.errors import KpnError, quoted
 
 
 def check_files(spec: DatasetSpec) -> None:
     """Refuses a missing, empty or oversized file, without reading any."""
-    for part in (spec.path, spec.train, spec.test, spec.items.path if spec.items else None):
-        files = files_of(part)
+    for files in map(files_of, spec.paths):
         for file in files:
             check_file(file, may_be_empty=len(files) > 1)
         check_size(sum(file.stat().st_size for file in files), f"{spec.name}, in all its files,")
 
 
-def load_dataset(spec: DatasetSpec, data_dir: Path) -> Dataset:
-    """Reads and condenses a dataset. A known one that is missing is downloaded first."""
-    parts = read_or_refuse(spec, partial(read_parts, data_dir=data_dir))
-    known = KNOWN.get(spec.name) if spec.is_known else None
-    downloads = [part.path(data_dir) for part in known.parts] if known else []
-    return replace(dataset_of(spec, *parts), files=(*downloads, *own_files(spec)))
+def refuse_files(keys: Container[str]) -> None:
+    for key in ("path", "train", "test"):
+        if key in keys:
+            raise KpnError(f"`{key}` names a file, but the ratings are a DataFrame. Remove it.")
 
 
-def read_parts(spec: DatasetSpec, data_dir: Path) -> list[Reading]:
-    """All the ratings before condensing, or the training and the test part of a given split."""
-    check_files(spec)
-    if not spec.is_known:
+def load_dataset(spec: DatasetSpec, data_dir: Path, find_names: bool = False) -> Dataset:
+    """A known dataset that is missing is downloaded first.
+
+    With `find_names`, an evident column of item names gives the names, even without `items`.
+    """
+    dataset = _accepted(Draft(spec, may_guess=True, finds_names=find_names), data_dir)
+    known = KNOWN[spec.name].parts if spec.is_known and spec.name in KNOWN else []
+    files = [file for paths in spec.paths for file in files_of(paths)]
+    return replace(dataset, files=(*(part.path(data_dir) for part in known), *files))
+
+
+def dataset_from_frame(
+    frame: Any,
+    options: DatasetSpec | Mapping[str, Any] | None = None,
+    test: Any = None,
+    find_names: bool = False,
+) -> Dataset:
+    """`options` holds a dataset's keys. With `test`, `frame` is the training part of a split."""
+    if isinstance(options, DatasetSpec):
+        options = options.model_dump(exclude_unset=True)
+    keys = dict(options or {})
+    refuse_files([key for key, value in keys.items() if value is not None])
+    # A frame stands in for a file, so that no name makes it a known dataset.
+    spec = DatasetSpec.checked({"name": "ratings"} | keys | {"path": DATAFRAME})
+    frames = [frame] if test is None else [frame, test]
+    return _accepted(Draft(spec, may_guess=True, finds_names=find_names), Path(), frames)
+
+
+def _accepted(draft: Draft, data_dir: Path, frames: Sequence[Any] = ()) -> Dataset:
+    parts = read_parts(draft, data_dir, frames)
+    if draft.doubts:
+        advise(draft, parts)
+        raise draft.refusal()
+    parts = [part.in_order() for part in parts]
+    return prepare(draft.keys, *parts)
+
+
+def read_parts(draft: Draft, data_dir: Path, frames: Sequence[Any] = ()) -> list[Reading]:
+    """All the rows, or the two parts of a given split. `draft` gets every doubt about them."""
+    try:
+        parts = _without_dropped(_read(draft, data_dir, frames), draft.keys)
+    except KpnError as error:
+        raise (draft.refusal(error) if draft.doubts else error) from None
+    parts = [part if part.spare else part.in_order() for part in map(_with_evident_names, parts)]
+    if not draft.keys.is_known:
+        review(draft, parts)
+    return parts
+
+
+def _read(draft: Draft, data_dir: Path, frames: Sequence[Any]) -> list[Reading]:
+    spec = draft.typed
+    if frames:
+        sources = map(open_frame, frames, ("The DataFrame", "The test DataFrame"))
+        parts = [read_source(source, draft, alone=len(frames) == 1) for source in sources]
+    else:
+        check_files(spec)
+        if spec.is_known and spec.name in KNOWN:
+            return read_known(KNOWN[spec.name], data_dir)
+        if spec.is_known:
+            return [Reading(demo_ratings(), {"form": "synthetic, generated by kpn"})]
         paths = [spec.path] if spec.path else [spec.train, spec.test]
-        parts = [read_files(files_of(one), spec, alone=not spec.is_split) for one in paths]
-        refuse_unused([part.unused for part in parts])
-    elif spec.name in KNOWN:
-        parts = list(read_known(KNOWN[spec.name], data_dir))
-    else:
-        parts = [Reading(demo_ratings(), {"form": "synthetic, generated by kpn"}, ())]
-    return without_users(parts, spec.drop_users)
+        parts = [read_files(files_of(one), draft, alone=not spec.is_split) for one in paths]
+    for key in parts[0].unused:
+        if key in spec.model_fields_set and all(key in part.unused for part in parts):
+            reason = ", and ".join(part.unused[key] for part in parts)
+            raise KpnError(f"{reason}, so the key `{key}` would change nothing. Remove it.")
+    return parts
 
 
-def dataset_of(spec: DatasetSpec, main: Reading, test: Reading | None = None) -> Dataset:
-    """Condenses what was read. Of a given split, only the training part is condensed."""
-    known = KNOWN.get(spec.name) if spec.is_known else None
-    usual = (known.min_item_ratings, known.min_user_ratings) if known else (1, 1)
-    minimums = (spec.min_item_ratings or usual[0], spec.min_user_ratings or usual[1])
-    ratings, on_condensing = _condense(main.ratings, spec.name, minimums)
-    for part in (ratings, *([test.ratings] if test else [])):
-        _check_logarithms(part, spec)
-    names, on_names = _item_names(spec, [main, test] if test else [main])
-    is_usual = minimums == usual and spec.preparation == Preparation() and not spec.drop_users
-    dataset = Dataset(
-        name=spec.name,
-        ratings=ratings,
-        test=test.ratings if test else None,
-        source=spec.name if spec.is_known and is_usual else None,
-        synthetic=spec.is_known and known is None,
-        uncondensed=main.ratings,
-        item_names=names,
-        integer_ids=main.integer_ids,
-        files=(spec.items.path,) if spec.items and spec.items.path else (),
-        steps=spec.preparation,
-        minimums=minimums,
-    )
-    notes = [*_notes(main, spec, is_split=test is not None), *on_condensing, *_step_notes(dataset)]
-    notes += _outsized_notes(main.ratings)
-    if test:
-        notes = [f"Training part: {note}" for note in notes]
-        notes += [f"Test part: {note}" for note in _notes(test, spec, is_split=True)]
-    return replace(dataset, notes=(*notes, *on_names, *_on_unused_counts(spec, main)))
-
-
-def _item_names(spec: DatasetSpec, parts: list[Reading]) -> tuple[dict[str, str] | None, list[str]]:
-    # A known dataset may bring its own names.
-    if not spec.items and not parts[0].names:
-        return None, []
-    if spec.items and spec.items.path:
-        check_file(spec.items.path)
-        counts, notes = read_names(spec.items)
-    else:
-        counts, notes = sum((Counter(part.names) for part in parts), Counter()), []
-    item_ids = sorted({item for part in parts for item in part.ratings.item_ids})
-    names, unnamed = names_for(item_ids, counts)
-    return names, notes + unnamed
-
-
-def _check_logarithms(rows: Ratings, spec: DatasetSpec) -> None:
-    """By the rows, since a sum that is positive may be negative within a part of the split."""
-    is_safe = spec.repeats == "count" or (spec.min_rating is not None and spec.min_rating >= 0)
-    if spec.transform == "log" and not is_safe and (lowest := rows.values.min()) < 0:
-        raise KpnError(
-            f"{spec.name}: `transform: log` needs ratings of 0 or more, and the lowest is "
-            f"{lowest:g}. Drop those with a `min_rating` of 0 or more."
-        )
-
-
-def _notes(reading: Reading, spec: DatasetSpec, is_split: bool) -> list[str]:
-    ratings = reading.ratings
-    repeats = len(ratings) - ratings.counts()["ratings"]
-    winner = "last in the file" if ratings.times is None else "latest"
-    note = f"{repeats:,} dropped as repeating a user and item: the {winner} counts."
-    if spec.repeats != "last":
-        note = f"{repeats:,} repeat a user and item, and go into its {spec.repeats}."
-    elif ratings.times is not None and not is_split:
-        note += " A temporal split may drop fewer, since it keeps the latest in each part."
-    return [*reading.notes, note] if repeats else list(reading.notes)
-
-
-def _step_notes(dataset: Dataset) -> list[str]:
-    """What `min_rating` and `core` drop of the whole, unless that is everything."""
-    steps, notes = dataset.steps, []
-    if steps.min_rating is None and steps.core is None:
-        return []
-    values = combined(dataset.ratings, steps.repeats).values
-    low = 0 if steps.min_rating is None else int((values < steps.min_rating).sum())
-    if low == len(values):
-        raise KpnError(
-            f"`min_rating: {steps.min_rating:g}` leaves nothing of {dataset.name}, whose highest "
-            f"rating is {values.max():g}. Lower it."
-        )
-    if not len(dataset.prepared):
-        raise KpnError(f"`core: {steps.core}` leaves nothing of {dataset.name}. Lower it.")
-    if low:
-        notes.append(f"{low:,} dropped as ratings below {steps.min_rating:g}.")
-    if outside := len(values) - low - len(dataset.prepared):
-        notes.append(f"{outside:,} dropped as outside the {steps.core}-core.")
-    return notes
-
-
-def _on_unused_counts(spec: DatasetSpec, main: Reading) -> list[str]:
-    """Positive counts change no row's meaning, but may give better lists."""
-    counts = main.spare.get("count")
-    if not counts or main.is_rated or spec.makes_ratings or "rating" in spec.columns.given():
-        return []
-    return [f"The column {quoted(counts.title)} is not used. `kpn inspect` shows how to use it."]
-
-
-def _outsized_notes(rows: Ratings) -> list[str]:
-    return [
-        f"The user {quoted(rows.user_ids[user])} has {np.mean(rows.users == user):.0%} of the "
-        "rows, and is left out when a cut by time is placed. If that is a bot or a shared "
-        "account, name it under `drop_users`."
-        for user in np.flatnonzero(outsized_users(rows.users)).tolist()
-    ]
-
-
-def _condense(ratings: Ratings, name: str, minimums: tuple[int, int]) -> tuple[Ratings, list[str]]:
-    """With a note on each drop."""
-    notes: list[str] = []
-    for side, minimum in zip(("item", "user"), minimums, strict=True):
-        kept = without_rare(ratings, side, minimum)
-        if not len(kept):
-            pairs = ratings.merged()
-            most = np.bincount(pairs.items if side == "item" else pairs.users).max()
+def _without_dropped(parts: list[Reading], spec: DatasetSpec) -> list[Reading]:
+    """An id that is in none of the parts is an error, since a mistyped one would drop nothing."""
+    unwanted = {
+        side: ids for side, ids in (("user", spec.drop_users), ("item", spec.drop_items)) if ids
+    }
+    for side, ids in unwanted.items():
+        present = {one for part in parts for one in part.rows.side(side)[0]}
+        for absent in (one for one in ids if one not in present):
+            who = "who" if side == "user" else "which"
             raise KpnError(
-                f"Condensing leaves nothing of {name}: min_{side}_ratings is {minimum}, but no "
-                f"{side} has more than {most} ratings{' left' if notes else ''}. Lower it."
+                f"`drop_{side}s` names {quoted(absent)}, {who} has no row. The {side}s have ids "
+                f"such as {quoted(min(present))}. Correct or remove it."
             )
-        if len(kept) < len(ratings):
-            dropped = ratings.counts()["ratings"] - kept.counts()["ratings"]
-            notes.append(f"{dropped:,} dropped as ratings of {side}s with fewer than {minimum}.")
-        ratings = kept
-    return ratings, notes
+    for side, ids in unwanted.items():
+        parts = [without_ids(part, side, ids) for part in parts]
+    return parts
+
+
+def _with_evident_names(part: Reading) -> Reading:
+    """Names that no key asks for count only if there is about one for each item."""
+    named = len({item for item, _ in part.names})
+    is_evident = len(part.names) < MOST_NAMES_PER_ITEM * named
+    is_unasked = SPARE_ROLES["name"] in part.columns
+    return replace(part, names=Counter()) if is_unasked and not is_evident else part

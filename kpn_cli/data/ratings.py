@@ -3,22 +3,18 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kpn_cli._kernels.csr import sort_with_order
-from kpn_cli.config.datasets import Preparation
-from kpn_cli.data.preparation import prepared
 
 
 @dataclass(frozen=True, eq=False)
-class Ratings:
-    """Rows sorted by user and item. A pair's repeats follow by time, and then in the file's order.
+class Rows:
+    """Rows of a user, an item, a value and perhaps a time, in any order.
 
     `users` and `items` index `user_ids` and `item_ids`, which are sorted and all in use. `times`
     are in microseconds, or in nanoseconds where the data has them.
@@ -31,35 +27,25 @@ class Ratings:
     values: NDArray[np.float64]
     times: NDArray[np.datetime64] | None = None
 
-    @classmethod
-    def of_rows(
-        cls,
-        user_ids: list[str],
-        item_ids: list[str],
-        users: NDArray[np.int32],
-        items: NDArray[np.int32],
-        values: NDArray[np.float64],
-        times: NDArray[np.datetime64] | None,
-    ) -> Self:
-        """From rows in any order."""
-        pairs = users.astype(np.int64) * len(item_ids) + items
-        order = sort_with_order(pairs)
-        if times is not None:
-            repeats = pairs[1:] == pairs[:-1]
-            tied = np.flatnonzero(np.append(repeats, False) | np.append(False, repeats))
-            rows = order[tied]
-            order[tied] = rows[np.lexsort((times[rows], pairs[tied]))]
-        del pairs
-        times = None if times is None else times[order]
-        return cls(user_ids, item_ids, users[order], items[order], values[order], times)
+    def __len__(self) -> int:
+        return len(self.values)
 
-    @classmethod
-    def joined(cls, parts: Sequence["Ratings"]) -> Self:
-        """As if each part's rows followed those of the part before. With times if all have them."""
-        user_ids = sorted({name for part in parts for name in part.user_ids})
-        item_ids = sorted({name for part in parts for name in part.item_ids})
-        users = _recoded(user_ids, [(part.user_ids, part.users) for part in parts])
-        items = _recoded(item_ids, [(part.item_ids, part.items) for part in parts])
+    def subset(self, keep: NDArray[np.bool_]) -> Self:
+        """The rows that `keep` marks, without the ids that only other rows used."""
+        user_ids, users = _renumbered(self.user_ids, self.users[keep])
+        item_ids, items = _renumbered(self.item_ids, self.items[keep])
+        times = None if self.times is None else self.times[keep]
+        return type(self)(user_ids, item_ids, users, items, self.values[keep], times)
+
+    def side(self, name: str) -> tuple[list[str], NDArray[np.int32]]:
+        """The ids of the users or of the items, and each row's index among them."""
+        return (self.user_ids, self.users) if name == "user" else (self.item_ids, self.items)
+
+    @staticmethod
+    def concatenated(parts: Sequence["Rows"]) -> "Rows":
+        """Each part's rows after those of the part before. With times if all have them."""
+        user_ids, users = _recoded([part.side("user") for part in parts])
+        item_ids, items = _recoded([part.side("item") for part in parts])
         values = np.concatenate([part.values for part in parts])
         timed = [part.times for part in parts if part.times is not None]
         years = [end.astype("M8[Y]").astype(int) for t in timed for end in (t.min(), t.max())]
@@ -67,15 +53,36 @@ class Ratings:
             # Nanoseconds reach only 292 years from 1970.
             timed = [times.astype("M8[us]") for times in timed]
         times = np.concatenate(timed) if len(timed) == len(parts) else None
-        return cls.of_rows(user_ids, item_ids, users, items, values, times)
+        return Rows(user_ids, item_ids, users, items, values, times)
+
+    def in_order(self) -> "Ratings":
+        pairs = self.users.astype(np.int64) * len(self.item_ids) + self.items
+        order = sort_with_order(pairs)
+        if self.times is not None:
+            repeats = pairs[1:] == pairs[:-1]
+            tied = np.flatnonzero(np.append(repeats, False) | np.append(False, repeats))
+            rows = order[tied]
+            order[tied] = rows[np.lexsort((self.times[rows], pairs[tied]))]
+        del pairs
+        columns = self.users[order], self.items[order], self.values[order]
+        times = None if self.times is None else self.times[order]
+        return Ratings(self.user_ids, self.item_ids, *columns, times)
+
+
+@dataclass(frozen=True, eq=False)
+class Ratings(Rows):
+    """Rows sorted by user and item. A pair's repeats follow by time, then in the file's order."""
+
+    def in_order(self) -> "Ratings":
+        return self
 
     def has_pairs_of(self, other: "Ratings") -> NDArray[np.bool_]:
         """For each row of `other`, whether its user and item have a row here."""
         users = numbers_in(self.user_ids, other.user_ids)[other.users].astype(np.int64)
         items = numbers_in(self.item_ids, other.item_ids)[other.items]
-        own = self.users.astype(np.int64) * len(self.item_ids) + self.items
+        present = self.users.astype(np.int64) * len(self.item_ids) + self.items
         wanted = users * len(self.item_ids) + items
-        found = np.append(own, -1)[np.searchsorted(own, wanted)] == wanted
+        found = np.append(present, -1)[np.searchsorted(present, wanted)] == wanted
         return found & (users >= 0) & (items >= 0)
 
     def last_of_pair(self) -> NDArray[np.bool_]:
@@ -86,16 +93,6 @@ class Ratings:
         """One row for each user and item: the latest."""
         last = self.last_of_pair()
         return self if last.all() else self.subset(last)
-
-    def __len__(self) -> int:
-        return len(self.values)
-
-    def subset(self, keep: NDArray[np.bool_]) -> Self:
-        """The rows that `keep` marks, without the ids that only other rows used."""
-        user_ids, users = _renumbered(self.user_ids, self.users[keep])
-        item_ids, items = _renumbered(self.item_ids, self.items[keep])
-        times = None if self.times is None else self.times[keep]
-        return type(self)(user_ids, item_ids, users, items, self.values[keep], times)
 
     def counts(self) -> dict[str, int]:
         """A pair counts once, however often it was rated."""
@@ -122,10 +119,13 @@ def numbers_in(ids: list[str], wanted: list[str]) -> NDArray[np.int32]:
     return np.array([numbers.get(name, -1) for name in wanted], np.int32)
 
 
-def _recoded(ids: list[str], parts: list[tuple[list[str], NDArray[np.int32]]]) -> NDArray[np.int32]:
+def _recoded(
+    parts: list[tuple[list[str], NDArray[np.int32]]],
+) -> tuple[list[str], NDArray[np.int32]]:
+    ids = sorted({name for names, _ in parts for name in names})
     numbers = {name: number for number, name in enumerate(ids)}
-    return np.concatenate(
-        [np.array([numbers[name] for name in own], np.int32)[codes] for own, codes in parts]
+    return ids, np.concatenate(
+        [np.array([numbers[name] for name in names], np.int32)[codes] for names, codes in parts]
     )
 
 
@@ -134,67 +134,3 @@ def _renumbered(ids: list[str], codes: NDArray[np.int32]) -> tuple[list[str], ND
     used[codes] = True
     new_codes = np.cumsum(used, dtype=np.int32) - np.int32(1)
     return [ids[code] for code in np.flatnonzero(used).tolist()], new_codes[codes]
-
-
-@dataclass(frozen=True, eq=False)
-class Dataset:
-    """A dataset ready to be split. With `test`, the split is given and `ratings` is for training.
-
-    `ratings` and `test` are rows to which `steps` have yet to be applied. `ratings` is condensed
-    by `minimums`, for items and for users. A split by time starts from all the `rows`, since it
-    must cut them before anything else.
-
-    `source` is the known dataset that this is, exactly as kpn defines it; a user's file has none,
-    whatever its name. `notes` are sentences on what was dropped, and why. `integer_ids` says which
-    of "user" and "item" came as integers, in a DataFrame or a Parquet file. `files` are all that
-    were read.
-    """
-
-    name: str
-    ratings: Ratings
-    test: Ratings | None = None
-    source: str | None = None
-    synthetic: bool = False
-    notes: tuple[str, ...] = ()
-    uncondensed: Ratings | None = None
-    item_names: dict[str, str] | None = None
-    integer_ids: frozenset[str] = frozenset()
-    files: tuple[Path, ...] = ()
-    steps: Preparation = field(default_factory=Preparation)
-    minimums: tuple[int, int] = (1, 1)
-
-    @property
-    def rows(self) -> Ratings:
-        return self.uncondensed or self.ratings
-
-    @cached_property
-    def prepared(self) -> Ratings:
-        """All of `ratings` after the steps."""
-        return prepared(self.ratings, self.steps)
-
-    def digest(self, by_time: bool, with_times: bool) -> tuple[str, str | None]:
-        """Hashes of what decides a run's results, for `ratings` and for `test`.
-
-        A cut `by_time` depends on every row. Else only the prepared ratings matter, `with_times`
-        if a model weighs them by age.
-        """
-        rows, is_plain = self.ratings, self.steps == Preparation()
-        test = None if self.test is None else prepared(self.test, self.steps, False).digest(False)
-        if not by_time and (is_plain or self.test is None):
-            return self.prepared.digest(with_times), test
-        thresholds = ""
-        if by_time and self.minimums != (1, 1):
-            rows, thresholds = self.rows, str(self.minimums)
-        elif is_plain:
-            return rows.digest(True), test
-        # In a given split too, a row that the steps drop still keeps its pair from being tested.
-        if self.steps.repeats != "last":
-            keys = (
-                rows.values,
-                *(() if rows.times is None else (rows.times,)),
-                rows.items,
-                rows.users,
-            )
-            rows = replace(rows, values=rows.values[np.lexsort(keys)])
-        content = rows.digest(by_time or with_times) + self.steps.model_dump_json() + thresholds
-        return hashlib.sha256(content.encode()).hexdigest(), test

@@ -12,9 +12,10 @@ from kpn_cli.config.splits import SplitSpec
 from kpn_cli.data.ids import Ids
 from kpn_cli.data.interactions import Interactions
 from kpn_cli.data.outliers import outsized_users
-from kpn_cli.data.preparation import condensed, core_of, prepared
+from kpn_cli.data.preparing.dataset import Dataset
+from kpn_cli.data.preparing.steps import condensed, core_of, prepared
 from kpn_cli.data.randomness import hashes, mix, streams
-from kpn_cli.data.ratings import Dataset, Ratings
+from kpn_cli.data.ratings import Ratings, Rows
 from kpn_cli.data.ratings import numbers_in as numbers_in
 from kpn_cli.errors import KpnError
 
@@ -120,7 +121,9 @@ def all_ratings(dataset: Dataset) -> Ratings:
     if dataset.steps.repeats == "last":
         # Merged first, since joining forgets the times if a part has none.
         train, test = train.merged(), test.subset(~train.has_pairs_of(test)).merged()
-    return prepared(Ratings.joined([train, test] if len(test) else [train]), dataset.steps)
+    return prepared(
+        Rows.concatenated([train, test] if len(test) else [train]).in_order(), dataset.steps
+    )
 
 
 def _rows(train: Ratings) -> Ratings:

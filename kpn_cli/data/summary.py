@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from kpn_cli.data.parsing.times import gives_only_an_order, times_as_text
 from kpn_cli.data.ratings import Ratings
-from kpn_cli.data.reading.times import gives_only_an_order, times_as_text
 from kpn_cli.errors import quoted
 
 

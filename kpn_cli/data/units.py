@@ -1,4 +1,4 @@
-"""Ratings in a unit of their own, so that no result depends on the unit that they came in."""
+"""Rescaling ratings, so that no result depends on the unit that they came in."""
 
 import math
 from fractions import Fraction

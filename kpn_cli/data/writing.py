@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from numpy.typing import NDArray
 
-from kpn_cli.data.reading.table import text_array
+from kpn_cli.data.arrays import text_array
 from kpn_cli.files import as_text_cell
 
 Columns = Mapping[str, Any]

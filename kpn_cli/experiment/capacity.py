@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from kpn_cli.config.experiment import Config
 from kpn_cli.config.methods import Setting, model_class
-from kpn_cli.data.ratings import Dataset
+from kpn_cli.data.preparing.dataset import Dataset
 from kpn_cli.errors import Argument, KpnError
 from kpn_cli.experiment.listing import stored_length
 from kpn_cli.memory import available_memory, check_memory, size_of

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kpn_cli.config.experiment import Config
-from kpn_cli.data.reading.table import text_array
+from kpn_cli.data.arrays import text_array
 from kpn_cli.data.writing import Columns, named
 from kpn_cli.errors import Argument, KpnError, quoted, suggestion
 from kpn_cli.experiment.evaluation import Evaluation
@@ -65,7 +65,7 @@ def _allows(choices: Sequence[Sequence[Any]], values: Sequence[Any]) -> bool:
 
 
 def split_files(config: Config, stored: StoredSplit, selection: Selection) -> Files:
-    from kpn_cli.data.reading.times import times_as_text
+    from kpn_cli.data.parsing.times import times_as_text
 
     if selection.methods or selection.ks:
         raise KpnError(

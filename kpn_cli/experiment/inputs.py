@@ -12,11 +12,11 @@ from kpn_cli.config.methods import Method
 from kpn_cli.config.splits import SplitSpec
 from kpn_cli.data.known import KNOWN
 from kpn_cli.data.load import check_files, load_dataset
+from kpn_cli.data.opening.archives import check_file
 from kpn_cli.data.outliers import note_stray_times
-from kpn_cli.data.ratings import Dataset
-from kpn_cli.data.reading.archives import check_file
+from kpn_cli.data.preparing.dataset import Dataset
 from kpn_cli.data.splits import resolved_split
-from kpn_cli.errors import Argument, KpnError, all_of, quoted, suggestion
+from kpn_cli.errors import Argument, KpnError, Note, all_of, quoted, suggestion
 from kpn_cli.experiment.manifest import lists_files
 from kpn_cli.metrics.registry import METRICS
 
@@ -31,7 +31,9 @@ class Inputs(NamedTuple):
     unavailable: Sequence[KpnError] = ()
 
 
-def read_inputs(config: Config, data_dir: Path, download: bool = True) -> Inputs:
+def read_inputs(
+    config: Config, data_dir: Path, download: bool = True, to_run: bool = True
+) -> Inputs:
     """Only a known dataset may be missing. Without `download`, such a one is left out."""
     check_config(config)
     for spec in config.datasets:
@@ -42,7 +44,7 @@ def read_inputs(config: Config, data_dir: Path, download: bool = True) -> Inputs
         if not download and _needs_download(spec, data_dir):
             continue
         try:
-            datasets.append(with_notes_logged(load_dataset(spec, data_dir)))
+            datasets.append(with_notes_logged(load_dataset(spec, data_dir, find_names=to_run)))
         except KpnError as error:
             if not spec.is_known:
                 raise
@@ -123,8 +125,8 @@ def check_config(config: Config) -> None:
 
 def with_notes_logged(dataset: Dataset) -> Dataset:
     # Warnings, so that a notebook shows what was dropped without setting up logging.
-    for note in dataset.notes:
-        log.warning(f"{dataset.name}: {note}")
+    for note in dataset.messages:
+        log.warning(Note(f"{dataset.name}: ", note))
     return dataset
 
 

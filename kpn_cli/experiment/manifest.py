@@ -14,7 +14,7 @@ from kpn_cli.config.experiment import Config
 from kpn_cli.config.grid import GridError
 from kpn_cli.config.methods import BUILT_IN
 from kpn_cli.config.splits import UNUSED_SPLIT_KEYS
-from kpn_cli.data.ratings import Dataset
+from kpn_cli.data.preparing.dataset import Dataset
 from kpn_cli.errors import Argument, KpnError, quoted
 from kpn_cli.models.given_lists import file_for
 

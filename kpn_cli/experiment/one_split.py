@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from kpn_cli.config.experiment import Config
 from kpn_cli.config.methods import Setting
 from kpn_cli.config.splits import SplitSpec
-from kpn_cli.data.ratings import Dataset, Ratings
+from kpn_cli.data.preparing.dataset import Dataset
+from kpn_cli.data.ratings import Ratings
 from kpn_cli.data.splits import (
     Split,
     numbered,

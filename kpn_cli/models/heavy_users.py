@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from kpn_cli.config.methods import Setting
 from kpn_cli.data.interactions import Interactions
-from kpn_cli.data.ratings import Dataset
+from kpn_cli.data.preparing.dataset import Dataset
 from kpn_cli.errors import KpnError, quoted
 
 # A user is heavy with more items than this, and than so many times the median. The pairs of
@@ -71,9 +71,11 @@ def _check_items(item_ids: list[str], items: NDArray, settings: Sequence[Setting
         return
     for name, _, method in settings:
         if method.counts_candidates:
+            item = item_ids[sizes.argmax()]
             raise KpnError(
-                f"the item {quoted(item_ids[sizes.argmax()])} has {most:,.0f} users, far more than "
+                f"the item {quoted(item)} has {most:,.0f} users, far more than "
                 "any other, as postage or a free bag would. It would make "
-                f"{method.variant_of or name} over {_MOST_ADDED} times as slow. Remove its rows, "
-                "or leave out the methods with `orientation: user`, which is the default."
+                f"{method.variant_of or name} over {_MOST_ADDED} times as slow. Leave out the "
+                "methods with `orientation: user`, which is the default, or add this key to the "
+                f"dataset:\n  drop_items: {json.dumps([item], ensure_ascii=False)}"
             )

@@ -73,7 +73,7 @@ def other_users_note(dataset: Results) -> str:
 
 
 def _dates(dataset: Results) -> str:
-    from kpn_cli.data.reading.times import gives_only_an_order
+    from kpn_cli.data.parsing.times import gives_only_an_order
 
     times = [one.split.test_times for one in dataset.lists.evaluations.values()]
     ends = np.array([[one.min(), one.max()] for one in times if one is not None])

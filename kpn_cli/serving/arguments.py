@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from kpn_cli.data.reading.values import typed_ids
+from kpn_cli.data.parsing.values import typed_ids
 from kpn_cli.errors import KpnError, quoted
 
 _NAMES_IDS = re.compile(r"(id|code|sku|item|product|movie|article|user|customer)s?$", re.IGNORECASE)

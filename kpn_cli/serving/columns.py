@@ -8,8 +8,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from kpn_cli._kernels.csr import CSR
+from kpn_cli.data.arrays import text_array
 from kpn_cli.data.interactions import Catalog, Interactions
-from kpn_cli.data.reading.table import text_array
 from kpn_cli.data.units import significant
 from kpn_cli.data.writing import Columns, as_table, named, write_csv
 from kpn_cli.files import as_text_cell

@@ -12,17 +12,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kpn_cli._kernels.csr import pair_keys
-from kpn_cli.config.datasets import ReadOptions
+from kpn_cli.data.assigning.layout import assign
+from kpn_cli.data.draft import EXCLUSIONS, Draft
 from kpn_cli.data.ids import Ids
 from kpn_cli.data.interactions import Interactions
-from kpn_cli.data.list_files import complete_table, without_keys
-from kpn_cli.data.reading.archives import check_file
-from kpn_cli.data.reading.columns import EXCLUSIONS, cells_of
-from kpn_cli.data.reading.layout import find_layout
-from kpn_cli.data.reading.names import is_number
-from kpn_cli.data.reading.opening import open_file
-from kpn_cli.data.reading.table import NAMES_LINE, Layout, Source
-from kpn_cli.data.reading.values import read_ids
+from kpn_cli.data.list_files import logged_table, without_keys
+from kpn_cli.data.names import is_number
+from kpn_cli.data.opening.archives import check_file
+from kpn_cli.data.opening.files import open_file
+from kpn_cli.data.opening.typed import open_frame
+from kpn_cli.data.parsing.values import read_ids
+from kpn_cli.data.table import NAMES_LINE, Layout, Source, cells_of
 from kpn_cli.errors import KpnError, quoted
 from kpn_cli.files import expanded
 from kpn_cli.serving.arguments import ids_of
@@ -61,15 +61,18 @@ def _of_items(ids: list[str]) -> Exclusions:
 
 def read_exclusions(given: Any, users: Ids, items: Ids) -> Exclusions:
     """From a file's path or a DataFrame."""
+    draft = Draft(schema=EXCLUSIONS)
     with without_keys():
         if isinstance(given, Path):
             check_file(given, may_be_empty=True)
-            source = open_file(given, str(given), EXCLUSIONS, ReadOptions())
+            source = open_file(given, draft)
         else:
-            from kpn_cli.data.reading.typed import open_frame
-
             source = open_frame(given, "The DataFrame of items")
-        table = complete_table(source, _layout(source, users, items)) if source.head else None
+        table = (
+            logged_table(source, _layout(source, draft, users, items), draft)
+            if source.head
+            else None
+        )
     if table is None:
         return _of_items([])
     item_ids, item_codes = read_ids(table, "item")
@@ -77,10 +80,10 @@ def read_exclusions(given: Any, users: Ids, items: Ids) -> Exclusions:
     return Exclusions(user_ids, item_ids, user_codes, item_codes)
 
 
-def _layout(source: Source, users: Ids, items: Ids) -> Layout:
+def _layout(source: Source, draft: Draft, users: Ids, items: Ids) -> Layout:
     """The usual names and order hold, unless the values say otherwise."""
     try:
-        layout = find_layout(source, EXCLUSIONS, ReadOptions())
+        layout = assign(source, draft)
     except KpnError:
         if found := _items_among_others(source, users, items):
             return found

@@ -1,9 +1,8 @@
-"""Visitors' ratings, read and prepared as the model's own were.
+"""Visitors' ratings, read and prepared as the model's training data was.
 
 A rating that `min_rating` drops becomes NaN: it is not scored from, and its item is not listed.
 """
 
-import contextlib
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
@@ -14,17 +13,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kpn_cli._kernels.csr import CSR, csr_of, pair_keys
-from kpn_cli.config.datasets import DatasetSpec, ReadOptions
+from kpn_cli.config.datasets import DatasetSpec
+from kpn_cli.data.advice import MAX_EVENTS, has_returns
+from kpn_cli.data.draft import Doubt, Draft
 from kpn_cli.data.ids import Ids
 from kpn_cli.data.interactions import Interactions
-from kpn_cli.data.paths import files_of
-from kpn_cli.data.preparation import combined, transformed
-from kpn_cli.data.rating_files import Reading, ratings_of_source
+from kpn_cli.data.names import event_weight
+from kpn_cli.data.opening.archives import check_file
+from kpn_cli.data.opening.files import open_file
+from kpn_cli.data.opening.paths import files_of
+from kpn_cli.data.opening.typed import open_frame
+from kpn_cli.data.parsing.rows import Reading
+from kpn_cli.data.preparing.steps import combined, transformed
 from kpn_cli.data.ratings import Ratings
-from kpn_cli.data.reading.archives import check_file
-from kpn_cli.data.reading.table import UnsettledError
-from kpn_cli.data.several_files import read_files
-from kpn_cli.errors import KpnError, quoted
+from kpn_cli.data.reading import read_files, read_source, without_ids
+from kpn_cli.data.table import SPARE_ROLES, Source
+from kpn_cli.errors import KpnError, Note, quoted
 from kpn_cli.files import expanded
 
 log = logging.getLogger(__name__)
@@ -48,11 +52,16 @@ class Histories(NamedTuple):
 def read_histories(keys: dict[str, Any], source: Any) -> Histories:
     """From a file, a DataFrame or a sparse matrix, by the `keys` of the model's dataset."""
     spec = DatasetSpec.checked(keys | {"path": "histories"})
-    reading = _in_either_form(source, spec)
-    are_rated = spec.repeats == "count" or any(
-        reading.how.get(f"{role} column", "none") != "none" for role in ("rating", "event")
-    )
-    rows = combined(reading.ratings, spec.repeats)
+    reading = without_ids(_read(source, spec), "user", spec.drop_users)
+    if note := reading.notes.get("drop_users"):
+        log.warning(Note("The histories: ", note))
+    _refuse_dislikes(reading)
+    # A plain table may have ratings where the model's data was read without them.
+    takes_ratings = spec.columns.rating is not None and spec.layout == "rows"
+    has_ratings = "event" in reading.columns or (takes_ratings and "rating" in reading.columns)
+    rows = reading.ratings
+    rows = combined(rows if has_ratings else replace(rows, values=np.ones(len(rows))), spec.repeats)
+    are_rated = has_ratings or spec.repeats == "count"
     if are_rated:
         rows = replace(rows, values=prepared(keys, rows.values))
     return Histories(
@@ -124,58 +133,94 @@ def with_stored(
     return replace(visitors, numbers=np.where(has_changed, -1, known), former_numbers=known)
 
 
-def _in_either_form(source: Any, spec: DatasetSpec) -> Reading:
-    """In the form of the model's data, or as a plain table: one that needs no reading keys."""
+class _HistoryDraft(Draft):
+    """The keys of the model's dataset, or none for a table that lacks the columns that they name.
 
-    def read(options: ReadOptions) -> Reading:
+    One day's dates may be ambiguous where the log's were not, so a doubt about them gives them up.
+    """
+
+    is_lenient = True
+    lacked: str | None = None
+
+    def fitted_to(self, source: Source, folders: str = "") -> Source:
+        keys, head = self.keys, source.head
+        named = self.columns | {"event": keys.events.column if keys.events else None}
+        width = max((len(record.cells) for record in head), default=0)
+        lacking = {
+            role: f"{source.label} has no column {quoted(name)}."
+            for role, name in named.items()
+            if name and head and f"{name}=" not in folders
+            if not any(record.positions_of(name) for record in head)
+            if not (name.isdecimal() and int(name) <= width)
+        }
+        if "time" in lacking:
+            self.doubt(Doubt(lacking.pop("time"), {}, {"time": None}))
+        if keys.layout == "adjacency" and "layout" not in source.keys:
+            lacking["layout"] = f"{source.label} is no adjacency list."
+        if keys.header is False and head and Draft().is_header(head[0]):
+            self.keys = self.keys.without("header")
+        if lacking:
+            self.lacked, self.doubts = next(iter(lacking.values())), []
+            self.keys = keys.without(
+                *named, "events", "layout", "header", "repeats", "decimal", "time_format"
+            )
+        return source
+
+    def doubt(self, doubt: Doubt) -> None:
+        if not {"time", "time_format"} & {*doubt.keys, *doubt.guess} or "rating" in doubt.keys:
+            raise doubt
+        # Where several columns could be the time, the model's data was read without one.
+        if not doubt.guess.get("time"):
+            self.doubts.append(doubt)
+        self.keys = self.keys.without("time_format").with_keys(time=None)
+
+
+def _read(source: Any, spec: DatasetSpec) -> Reading:
+    draft = _HistoryDraft(spec)
+
+    def opened(file: Path, _: Draft) -> Source:
+        return draft.fitted_to(open_file(file, draft), str(file.parent))
+
+    try:
         if isinstance(source, str | Path):
             files = files_of(expanded(source))
             for file in files:
                 check_file(file, may_be_empty=len(files) > 1)
-            return read_files(files, options, alone=False)
-        from kpn_cli.data.reading.typed import open_frame
-
-        return ratings_of_source(open_frame(source, "The histories"), options, alone=False)
-
-    def plain() -> Reading | None:
-        with contextlib.suppress(KpnError):
-            reading = read(ReadOptions())
-            # A column that it passes over may be the quantities, with a fault in them.
-            if "ignored" not in reading.how:
-                return reading
-        return None
-
-    # Any table passes for an adjacency list, with its header as a user.
-    if spec.layout == "adjacency" and (found := plain()) and found.how.get("header") != "none":
-        return _without_unread_ratings(found, spec)
-    try:
-        return read(spec)
+            reading = read_files(files, draft, False, opened)
+        else:
+            table = draft.fitted_to(open_frame(source, "The histories"))
+            reading = read_source(table, draft, alone=False)
+        # A column that a plain table passes over may be the quantities, under another name.
+        if draft.lacked and reading.ignored:
+            raise KpnError(draft.lacked)
+        # Only `last` needs the times, and only to choose between different ratings.
+        if draft.doubts and spec.repeats == "last":
+            rows = reading.ratings
+            if (~rows.last_of_pair()[:-1] & (np.diff(rows.values) != 0)).any():
+                raise draft.doubts[0]
     except KpnError as error:
-        # One day's dates may be ambiguous where the log's were not. Only `last` needs them, and
-        # only if the model's data had a time: it had none where several columns could be it.
-        columns = spec.columns.model_copy(update={"time": None})
-        with contextlib.suppress(KpnError):
-            timeless = read(spec.model_copy(update={"columns": columns, "time_format": None}))
-            rows = timeless.ratings
-            changes = (~rows.last_of_pair()[:-1] & (np.diff(rows.values) != 0)).any()
-            is_choice = isinstance(error, UnsettledError) and "time" in error.guess
-            if spec.repeats != "last" or not changes or is_choice:
-                return timeless
-        if found := plain():
-            return _without_unread_ratings(found, spec)
-        # Its advice is --read, which describes no histories.
-        problem = error.problem if isinstance(error, UnsettledError) else error
+        # The keys that a doubt offers would describe a dataset, and no histories.
         raise KpnError(
-            f"{problem} Histories are read by the keys of the model's dataset, or else have no "
-            "columns but user, item, rating and time."
+            error.problem if isinstance(error, Doubt) else error,
+            " Histories are read by the keys of the model's dataset, or else have no columns but "
+            "user, item, rating and time.",
         ) from None
+    return reading
 
 
-def _without_unread_ratings(reading: Reading, spec: DatasetSpec) -> Reading:
-    if spec.columns.rating is not None and spec.layout == "rows":
-        return reading
-    rows = replace(reading.ratings, values=np.ones(len(reading.ratings)))
-    return reading._replace(ratings=rows, how=reading.how | {"rating column": "none"})
+def _refuse_dislikes(reading: Reading) -> None:
+    """Unused counts and events are read only where no key of the model says what a row means."""
+    if "rating" in reading.columns:
+        return
+    events = reading.spare_values("event")
+    unliked = sorted(e for e in events if event_weight(e) <= 0) if len(events) <= MAX_EVENTS else []
+    if unliked or has_returns([reading]):
+        role, found = ("event", quoted(unliked[0])) if unliked else ("count", "counts of 0 or less")
+        raise KpnError(
+            f"{reading.columns[SPARE_ROLES[role]]} in the histories holds {found}, and the model "
+            "would count those rows as likes. Remove them, or fit the model with keys that say "
+            "what such rows mean: `kpn inspect` suggests them."
+        )
 
 
 def prepared(keys: dict[str, Any], values: NDArray[np.float64]) -> NDArray[np.float64]:

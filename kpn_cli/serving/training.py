@@ -10,7 +10,8 @@ from kpn_cli.config.load import setting_named
 from kpn_cli.config.methods import Setting
 from kpn_cli.data.interactions import Interactions
 from kpn_cli.data.outliers import note_stray_times
-from kpn_cli.data.ratings import Dataset, numbers_in
+from kpn_cli.data.preparing.dataset import Dataset
+from kpn_cli.data.ratings import numbers_in
 from kpn_cli.data.splits import all_ratings, numbered
 from kpn_cli.errors import Argument, KpnError, quoted
 from kpn_cli.memory import check_memory

@@ -10,7 +10,8 @@ from reference.bridge import as_ratings, method_of
 from running import write_config, write_rows
 
 from kpn_cli.config.methods import Setting, model_class
-from kpn_cli.data.ratings import Dataset, Ratings
+from kpn_cli.data.preparing.dataset import Dataset
+from kpn_cli.data.ratings import Ratings, Rows
 from kpn_cli.data.splits import numbered
 from kpn_cli.errors import KpnError
 from kpn_cli.models.heavy_users import check_dataset
@@ -96,9 +97,10 @@ def test_an_item_that_everyone_has_stops_a_run_of_user_neighbours(orientation, s
         np.repeat(np.arange(3, dtype=np.int32), sizes),
         [f"{n:05}" for n in range(sizes[0])],
     )
-    ratings = Ratings.of_rows(ids, ["bag", "x", "y"], users, items, np.ones(len(users)), None)
+    ratings = Rows(ids, ["bag", "x", "y"], users, items, np.ones(len(users)), None).in_order()
     settings = [Setting("m", 5, method_of({"select": "nearest", "orientation": orientation}))]
-    with pytest.raises(KpnError, match="'bag' has 40,000 users") if is_refused else nullcontext():
+    message = r"(?s)'bag' has 40,000 users.*\n  drop_items: \[.bag.\]"
+    with pytest.raises(KpnError, match=message) if is_refused else nullcontext():
         check_dataset(Dataset("d", ratings), settings)
 
 

@@ -227,7 +227,7 @@ def test_mistakes_on_the_command_line(kpn, server, arguments, message):
 def test_a_damaged_copy_stops_a_run_and_download_replaces_it(kpn, server):
     assert load_dataset(DatasetSpec(name="MT"), Path("data")).source == "MT"
     Path("data/MT/ratings.dat").write_bytes(TWEETS[:100])
-    with pytest.raises(KpnError, match="To replace it: kpn download MT"):
+    with pytest.raises(KpnError, match="To replace it, delete it"):
         load_dataset(DatasetSpec(name="MT"), Path("data"))
     kpn("download", "MT")
     assert stored() == {"data/MT/ratings.dat": TWEETS}
@@ -258,7 +258,7 @@ def test_gowalla_runs_on_its_given_split(kpn, gowalla):
 def test_only_the_damaged_part_of_gowalla_is_fetched_again(kpn, server, gowalla):
     kpn("download", "gowalla")
     Path("data/gowalla/test.txt").write_bytes(CHECK_INS["test.txt"][:8])
-    with pytest.raises(KpnError, match=r"2 ratings, not 3\. To replace it: kpn download gowalla"):
+    with pytest.raises(KpnError, match=r"2 ratings, not 3\. To replace it, delete it"):
         load_dataset(DatasetSpec(name="gowalla"), Path("data"))
     kpn("download", "gowalla")
     assert (stored(), server.requests[2:]) == (gowalla, ["/gowalla/test.txt"])

@@ -16,9 +16,9 @@ from reference.bridge import as_table
 
 from kpn_cli import api
 from kpn_cli.cli.reading import file_spec
+from kpn_cli.cli.wording import worded
 from kpn_cli.config.datasets import DatasetSpec
-from kpn_cli.data.frames import dataset_from_frame
-from kpn_cli.data.load import load_dataset
+from kpn_cli.data.load import dataset_from_frame, load_dataset
 from kpn_cli.errors import KpnError
 
 
@@ -76,7 +76,7 @@ def load(path, *read):
 def refusal(function, *arguments, **keys):
     with pytest.raises(KpnError) as caught:
         function(*arguments, **keys)
-    return str(caught.value)
+    return worded(caught.value)
 
 
 def pasted(message):
@@ -96,7 +96,7 @@ def test_an_export_takes_one_message_at_most(kpn, export):
         dataset = load("f.csv")
     except KpnError as error:
         dataset = pasted(str(error))
-        for line in str(error).splitlines():
+        for line in worded(error).splitlines():
             if line.startswith("  --read"):
                 assert pairs(load("f.csv", *shlex.split(line)[1::2])) == PAIRS
     assert pairs(dataset) == PAIRS
@@ -279,3 +279,36 @@ def test_a_period_is_the_time_of_its_start(kpn):
     frame.to_csv("f.csv", index=False)
     for dataset in (dataset_from_frame(frame), load("f.parquet"), load("f.csv")):
         assert (dataset.ratings.times == np.array(["2024-01", "2024-02"], "M8[us]")).all()
+
+
+def test_drop_items_drops_an_items_rows_and_refuses_an_unknown_id(kpn):
+    pd.DataFrame(LIKES, columns=["user", "item"]).to_csv("f.csv", index=False)
+    dataset = load("f.csv", "drop_items=tea")
+    assert pairs(dataset) == {("c", "pot")}
+    assert "4 dropped as rows of the items in `drop_items`." in dataset.notes
+    assert "'Tea', which has no row" in refusal(load, "f.csv", "drop_items=Tea")
+    assert "leaves no item" in refusal(load, "f.csv", "drop_items=tea", "drop_items=pot")
+
+
+@pytest.mark.parametrize("column", ["title", "Description"])
+def test_a_run_takes_evident_item_names_and_lists_do_not(kpn, shop, column):
+    frame = pd.read_csv("shop.csv")
+    frame[column] = "The " + frame["item"]
+    frame.to_csv("shop.csv", index=False)
+    kpn("run", "small.yaml", "--out", "run")
+    for file in Path("run").rglob("*.npz"):
+        if "item_names" in (arrays := np.load(file)):
+            assert "The i1" in json.loads(arrays["item_names"].tobytes())
+            break
+    else:
+        pytest.fail("no split has the names")
+    keys = ["--method", "E", "--k", 3, "-l", 1]
+    assert kpn("recommend", "small.yaml", *keys).stdout.startswith("user,rank,item,score\n")
+    assert "name" not in api.recommend("small.yaml", frame, method="E", k=3, l=1)
+
+
+def test_reviews_titles_are_no_item_names():
+    frame = pd.DataFrame(LIKES, columns=["user", "item"]).assign(title=list("vwxyz"))
+    assert dataset_from_frame(frame, find_names=True).item_names is None
+    named = dataset_from_frame(frame.assign(title=frame["item"].str.upper()), find_names=True)
+    assert named.item_names == {"pot": "POT", "tea": "TEA"}

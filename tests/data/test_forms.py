@@ -19,8 +19,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kpn_cli.config.datasets import ReadOptions
-from kpn_cli.data.frames import dataset_from_frame
-from kpn_cli.data.rating_files import read_ratings
+from kpn_cli.data.load import dataset_from_frame
+from kpn_cli.data.reading import read_ratings
 from kpn_cli.errors import KpnError
 
 HEADER = ("user", "item", "rating", "timestamp")
@@ -249,7 +249,7 @@ def test_one_convention_for_a_column_of_numbers(read, written, meant):
 
 @pytest.mark.parametrize("block_bytes", [1, 45, 100])
 def test_blocks_may_end_anywhere(read, monkeypatch, block_bytes):
-    monkeypatch.setattr("kpn_cli.data.reading.text.BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr("kpn_cli.data.opening.text.BLOCK_BYTES", block_bytes)
     for form in ("text on several lines", "rows of spaces", "CRLF", "CR", "joined files"):
         assert read(FORMS[form]) == sorted(ROWS)
     with pytest.raises(KpnError, match="line 17: the rating 'bad'"):

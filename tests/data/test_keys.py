@@ -6,8 +6,7 @@ import pandas as pd
 import pytest
 
 from kpn_cli.config.datasets import DatasetSpec
-from kpn_cli.data.frames import dataset_from_frame
-from kpn_cli.data.load import load_dataset
+from kpn_cli.data.load import dataset_from_frame, load_dataset
 from kpn_cli.errors import KpnError
 
 FRAME = pd.DataFrame({"user": ["a"], "item": "x", "rating": 1.125, "time": pd.Timestamp("2024-02")})

@@ -7,8 +7,7 @@ import pytest
 from pydantic import ValidationError
 
 from kpn_cli.config.datasets import DatasetSpec
-from kpn_cli.data.frames import dataset_from_frame
-from kpn_cli.data.load import check_files, load_dataset
+from kpn_cli.data.load import check_files, dataset_from_frame, load_dataset
 from kpn_cli.data.synthetic import GENRES, synthetic_ratings
 from kpn_cli.errors import KpnError
 

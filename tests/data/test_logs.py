@@ -12,8 +12,7 @@ from scipy import sparse
 
 from kpn_cli.config.datasets import DatasetSpec
 from kpn_cli.config.load import load_config
-from kpn_cli.data.frames import dataset_from_frame
-from kpn_cli.data.load import load_dataset
+from kpn_cli.data.load import dataset_from_frame, load_dataset
 from kpn_cli.errors import KpnError
 
 

@@ -12,9 +12,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from kpn_cli.cli.reading import file_spec
-from kpn_cli.data.frames import dataset_from_frame
-from kpn_cli.data.load import load_dataset
-from kpn_cli.data.reading import archives
+from kpn_cli.cli.wording import worded
+from kpn_cli.data.load import dataset_from_frame, load_dataset
+from kpn_cli.data.opening import archives
 from kpn_cli.errors import KpnError
 
 RATED = "user,item,rating\n"
@@ -35,7 +35,7 @@ def load(tmp_path, monkeypatch):
 def refusal(function, *arguments):
     with pytest.raises(KpnError) as caught:
         function(*arguments)
-    return str(caught.value)
+    return worded(caught.value)
 
 
 def two_members():
@@ -195,7 +195,7 @@ def test_a_sheets_columns_are_numbered_from_a(load):
 
 def test_the_note_on_a_file_without_a_header_says_how_to_swap(load):
     content = "B01,A7,5.0,1706140800\n"
-    note = load(content).notes[0]
+    note = worded(load(content).messages[0])
     assert "'B01' is a user, and 'A7' an item" in note and "--read user=2 --read item=1" in note
     assert load(content, "user=2", "item=1").ratings.user_ids == ["A7"]
 

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kpn_cli.data.frames import dataset_from_frame
-from kpn_cli.data.reading.times import times_as_text
+from kpn_cli.cli.wording import worded
+from kpn_cli.data.load import dataset_from_frame
+from kpn_cli.data.parsing.times import times_as_text
 from kpn_cli.errors import KpnError, pasteable
 
 
@@ -82,7 +83,7 @@ def test_the_advice_on_day_and_month_can_be_pasted():
     with pytest.raises(KpnError) as refusal:
         read(["01/02/2024 10:30"])
     for day in ("%d/%m/%Y", "%m/%d/%Y"):
-        assert f"--read {pasteable(f'time_format={day} %H:%M')}" in str(refusal.value)
+        assert f"--read {pasteable(f'time_format={day} %H:%M')}" in worded(refusal.value)
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from kpn_cli.data.frames import dataset_from_frame
-from kpn_cli.data.ratings import Ratings
+from kpn_cli.data.load import dataset_from_frame
+from kpn_cli.data.ratings import Rows
 from kpn_cli.errors import KpnError
 
 
@@ -74,5 +74,5 @@ def test_which_ids_came_as_integers(users, roles):
 @pytest.mark.parametrize("count", [2, 2**31 - 1])
 def test_rows_are_sorted_however_many_ids_there_are(count):
     users, items = np.int32([count - 1, 0, count - 1, 0]), np.int32([0, 1, 0, 0])
-    ratings = Ratings.of_rows(range(count), range(count), users, items, np.arange(4.0), None)
+    ratings = Rows(range(count), range(count), users, items, np.arange(4.0), None).in_order()
     assert ratings.values.tolist() == [3, 1, 0, 2]

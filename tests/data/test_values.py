@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from kpn_cli.config.datasets import ReadOptions
-from kpn_cli.data.frames import dataset_from_frame
-from kpn_cli.data.rating_files import read_ratings
-from kpn_cli.data.reading.values import typed_ids
+from kpn_cli.data.load import dataset_from_frame
+from kpn_cli.data.parsing.values import typed_ids
+from kpn_cli.data.reading import read_ratings
 from kpn_cli.errors import KpnError
 
 

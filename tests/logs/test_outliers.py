@@ -7,7 +7,7 @@ from reference.bridge import as_table
 
 from kpn_cli import api
 from kpn_cli.config.splits import SplitSpec
-from kpn_cli.data.frames import dataset_from_frame
+from kpn_cli.data.load import dataset_from_frame
 from kpn_cli.data.splits import resolved_split, train_and_test, train_and_validation
 
 AT_ONE_MOMENT = SplitSpec(kind="temporal", by="global", validation_fraction=0.2)

@@ -13,8 +13,7 @@ from reference.bridge import as_table
 from kpn_cli import api
 from kpn_cli.config.datasets import DatasetSpec
 from kpn_cli.config.splits import SplitSpec
-from kpn_cli.data.frames import dataset_from_frame
-from kpn_cli.data.load import load_dataset
+from kpn_cli.data.load import dataset_from_frame, load_dataset
 from kpn_cli.data.splits import (
     all_ratings,
     check_times,

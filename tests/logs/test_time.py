@@ -14,7 +14,7 @@ from running import ALL_KINDS, records, write_config
 
 from kpn_cli import api
 from kpn_cli.config.splits import SplitSpec
-from kpn_cli.data.frames import dataset_from_frame
+from kpn_cli.data.load import dataset_from_frame
 from kpn_cli.data.splits import train_and_test, train_and_validation
 from kpn_cli.experiment.folder import RunFolder
 

@@ -207,3 +207,50 @@ def test_mistaken_commands(kpn, command, message):
 def test_mistaken_baskets(kpn, basket):
     with pytest.raises(api.KpnError, match="basket"):
         fitted().recommend_for(basket)
+
+
+@pytest.mark.parametrize(
+    ("column", "good", "bad"),
+    [("event", "buy", "dislike"), ("qty", 2, -1), ("status", "paid", "refunded")],
+)
+def test_dislikes_and_returns_never_count_as_likes(kpn, column, good, bad):
+    model, header = fitted(header=("user", "item"), keys={}), f"user,item,{column}\n"
+    assert scores(model, f"{header}v,i1,{good}\n") == weighted(model, {"i1": 1})
+    for rows in (f"v,i1,{good}\nv,i2,{bad}\n", f"v,i2,{bad}\n"):
+        with pytest.raises(api.KpnError, match=f"'{column}' in the histories holds"):
+            scores(model, header + rows)
+    with pytest.raises(api.KpnError, match="as likes"):
+        model.recommend(histories=pd.read_csv("visitors.csv"))
+    model = fitted(header=("user", "item"), keys={"columns": {"rating": None}})
+    assert scores(model, f"{header}v,i2,{bad}\n") == weighted(model, {"i2": 1})
+
+
+def test_events_that_are_all_likes_go_on_under_a_model_without_weights(kpn):
+    model = fitted(header=("user", "item"), keys={})
+    text = "user,item,event\nv,i1,view\nv,i2,buy\n"
+    assert scores(model, text) == weighted(model, {"i1": 1, "i2": 1})
+
+
+def test_the_users_that_the_model_drops_get_no_list(kpn):
+    model = fitted(keys=LOG | {"drop_users": ["u1", "u2"]})
+    histories = pd.DataFrame({"user": ["u1", "v"], "item": "i1"})
+    assert set(model.recommend(histories=histories)["user"]) == {"v"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Kunde;Ware;Menge;Tag\nv;i1;2,5;25.01.2024\n",
+        "Kunde;Ware;Menge\nv;i1;2,5\n",
+        "user,item,rating,time\nv,i1,2.5,2024-01-25\n",
+        "v,i1,2.5\n",
+    ],
+)
+def test_keys_that_do_not_fit_a_plain_table_are_passed_over(kpn, text):
+    lines = [f"{user};{item};{rating:.0f},0;25.01.2024" for user, item, rating, _ in ROWS]
+    Path("log.csv").write_text("\n".join(["Kunde;Ware;Menge;Tag", *lines]))
+    keys = {"separator": ";", "decimal": "comma", "time_format": "%d.%m.%Y"}
+    keys["columns"] = LOG["columns"] | {"time": "Tag"}
+    config = write_config(datasets=[{"name": "d", "path": "log.csv"} | keys], methods=BY_ITEM, k=30)
+    model = api.fit(config, method="m", jobs=1)
+    assert scores(model, text) == weighted(model, {"i1": 2.5})

@@ -12,7 +12,7 @@ from scipy import stats
 
 from kpn_cli import api
 from kpn_cli.config.splits import SplitSpec
-from kpn_cli.data.ratings import Dataset
+from kpn_cli.data.preparing.dataset import Dataset
 from kpn_cli.data.splits import check_times, numbered, train_and_test, train_and_validation
 from kpn_cli.errors import KpnError
 

@@ -10,8 +10,8 @@ from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from kpn_cli.data.reading.table import UnsettledError
-from kpn_cli.errors import KpnError, quoted, suggestion
+from kpn_cli.data.draft import Doubt, Draft
+from kpn_cli.errors import Keys, KpnError, quoted, suggestion
 
 MAX_BYTES = 2 * 1024**3
 # Real ratings pack to about a fifth. Any packing is fine for a size that does no harm.
@@ -58,14 +58,14 @@ def check_size(size: int, label: str, packed: int | None = None) -> None:
         )
 
 
-def unpack(path: Path, label: str, member: str | None) -> tuple[bytes, list[str]]:
-    """The content, and the names of the wrappings. Both go by the first bytes, not the name."""
+def unpack(path: Path, label: str, draft: Draft) -> tuple[bytes, list[str], str | None]:
+    """The content, the names of its compressions, and which member of a zip it is, if any."""
     try:
         with path.open("rb") as file:
             data = file.read() if path.is_file() else _read_within_limit(file, label)
     except OSError as error:
         raise KpnError(f"{label} cannot be read: {error.strerror}.") from None
-    wrappings, packed = [], len(data)
+    wrappings, member, packed = [], None, len(data)
     try:
         for name, (start, opener) in _STREAMS.items():
             if data.startswith(start):
@@ -77,14 +77,13 @@ def unpack(path: Path, label: str, member: str | None) -> tuple[bytes, list[str]
                 parts = [e for e in archive.infolist() if "worksheets/" not in e.filename]
                 check_size(sum(entry.file_size for entry in parts), label, packed)
             else:
-                member = _choose_member(archive, label, member)
+                member = _choose_member(archive, label, draft)
                 check_size(archive.getinfo(member).file_size, label, packed)
                 data = archive.read(member)
-                wrappings.append(f"zip, member {quoted(member)}")
     # zipfile raises RuntimeError for a password, and for a compression that it lacks.
     except (*DAMAGE, RuntimeError) as error:
         raise damaged(label, error) from None
-    return data, wrappings
+    return data, wrappings, member
 
 
 def damaged(label: str, error: Exception) -> KpnError:
@@ -100,7 +99,7 @@ def _read_within_limit(stream: io.BufferedIOBase, label: str, packed: int | None
     return content.getvalue()
 
 
-def _choose_member(archive: zipfile.ZipFile, label: str, wanted: str | None) -> str:
+def _choose_member(archive: zipfile.ZipFile, label: str, draft: Draft) -> str:
     files = [
         name
         for name in archive.namelist()
@@ -108,17 +107,13 @@ def _choose_member(archive: zipfile.ZipFile, label: str, wanted: str | None) -> 
     ]
     if not files:
         raise KpnError(f"{label} is a zip file with no table in it.")
-    if wanted is None:
-        matches = [name for name in files if PurePosixPath(name).stem.lower() == "ratings"] or files
-    else:
-        matches = [name for name in files if wanted in (name, PurePosixPath(name).name)]
-        if not matches:
-            raise KpnError(
-                f"{label} has no member {quoted(wanted)}. {suggestion(wanted, files[:20])}"
-            )
+    wanted = draft.keys.member
+    matches = [name for name in files if wanted in (name, PurePosixPath(name).name)]
+    if wanted is not None and not matches and not draft.is_lenient:
+        raise KpnError(f"{label} has no member {quoted(wanted)}. {suggestion(wanted, files[:20])}")
+    matches = matches or [n for n in files if PurePosixPath(n).stem.lower() == "ratings"] or files
+    largest = max(matches, key=lambda name: archive.getinfo(name).file_size)
     if len(matches) > 1:
-        listed = ", ".join(map(quoted, matches[:10]))
-        raise UnsettledError(
-            f"{label} holds several files: {listed}.", "To choose", member="NAME"
-        ).guessing(member=max(matches, key=lambda name: archive.getinfo(name).file_size))
-    return matches[0]
+        problem = f"{label} holds several files: {', '.join(map(quoted, matches[:10]))}."
+        draft.doubt(Doubt(problem, {"To choose": Keys(member="NAME")}, {"member": largest}))
+    return largest

@@ -12,21 +12,11 @@ from xml.etree import ElementTree
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
-from kpn_cli.config.datasets import ReadOptions
-from kpn_cli.data.reading.archives import DAMAGE, ZIP_START, check_size, damaged
-from kpn_cli.data.reading.columns import Schema
-from kpn_cli.data.reading.layout import is_header
-from kpn_cli.data.reading.table import (
-    Layout,
-    Record,
-    Source,
-    Table,
-    UnsettledError,
-    collect,
-    head_of,
-)
-from kpn_cli.data.reading.values import cell_text
-from kpn_cli.errors import KpnError, quoted, suggestion
+from kpn_cli.data.arrays import cell_text
+from kpn_cli.data.draft import Doubt, Draft
+from kpn_cli.data.opening.archives import DAMAGE, ZIP_START, check_size, damaged
+from kpn_cli.data.table import Layout, Record, Source, Table, collect, head_of
+from kpn_cli.errors import Keys, KpnError, Note, quoted, suggestion
 
 MAX_CELLS = 50_000_000
 
@@ -39,46 +29,45 @@ class SheetSource(Source):
 
     keys = ("header", "sheet")
 
-    def __init__(self, data: bytes, label: str, schema: Schema, options: ReadOptions) -> None:
-        wanted = options.sheet
-        self.label, self._decimal = label, options.decimal
+    def __init__(self, data: bytes, label: str, draft: Draft) -> None:
+        self.label, self._draft, wanted = label, draft, draft.keys.sheet
         try:
             book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-            if wanted is not None and wanted not in book.sheet_names:
+            if wanted is not None and wanted not in book.sheet_names and not draft.is_lenient:
                 advice = suggestion(wanted, book.sheet_names)
                 raise KpnError(f"{label} has no sheet {quoted(wanted)}. {advice}")
-            names = book.sheet_names if wanted is None else [wanted]
+            names = [name for name in book.sheet_names if name == wanted] or book.sheet_names
             too_large = dict(_too_large(data, label, names))
             load = lru_cache(1)(partial(book.get_sheet_by_name, load_merged_cells=False))
             heads = {n: head_of(_records(load(n))) for n in names if n not in too_large}
         except (CalamineError, *DAMAGE, RuntimeError, KeyError, ElementTree.ParseError) as error:
             raise damaged(label, error) from None
         filled = [name for name in heads if heads[name]]
-        choices = [n for n in filled if any(is_header(r, schema, options) for r in heads[n])]
+        choices = [n for n in filled if any(map(draft.is_header, heads[n]))]
         choices = choices or [*filled, *too_large]
         if len(choices) > 1:
-            listed = ", ".join(map(quoted, choices[:10]))
-            raise UnsettledError(
-                f"{label} has several sheets: {listed}.", "To choose", sheet="NAME"
-            ).guessing(sheet=choices[0])
+            problem = f"{label} has several sheets: {', '.join(map(quoted, choices[:10]))}."
+            draft.doubt(Doubt(problem, {"To choose": Keys(sheet="NAME")}, {"sheet": choices[0]}))
         if choices and choices[0] in too_large:
             raise too_large[choices[0]]
-        self.notes = tuple(f"Sheet {quoted(n)} is too large to look at." for n in too_large)
+        self.notes = {
+            f"sheet {n}": Note(f"Sheet {quoted(n)} is too large to look at.") for n in too_large
+        }
         self.head = heads[choices[0]] if choices else []
-        self.form = "spreadsheet" + "".join(f", sheet {quoted(name)}" for name in choices)
-        self._sheet = load(choices[0]) if choices else None
+        self.form = "spreadsheet" + "".join(f", sheet {quoted(name)}" for name in choices[:1])
+        self.content = load(choices[0]) if choices else None
 
     def read(self, layout: Layout) -> Table:
         # Numbers must be spelt like the text in their column.
-        comma_at = layout.positions.get("rating") if self._decimal == "comma" else None
+        comma_at = layout.positions.get("rating") if self._draft.keys.decimal == "comma" else None
         if comma_at is not None and not self.holds_text(layout, "rating"):
             comma_at = None
-        body = (r for r in _records(self._sheet, comma_at) if r.line >= layout.first_line)
+        body = (r for r in _records(self.content, comma_at) if r.line >= layout.first_line)
         return collect(self.label, self.unit, body, layout.positions)
 
     def holds_text(self, layout: Layout, role: str) -> bool:
         position = layout.positions[role]
-        cells = (row[position] for line, row in _rows(self._sheet) if line >= layout.first_line)
+        cells = (row[position] for line, row in _rows(self.content) if line >= layout.first_line)
         # A number such as 20240125 may still need a time format.
         spelt = (str, float, int) if role == "time" else str
         return any(isinstance(cell, spelt) and cell for cell in cells)

@@ -12,18 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from kpn_cli.data.reading.names import is_compact_time
-from kpn_cli.data.reading.table import (
-    CODED_TEXT,
-    Table,
-    UnsettledError,
-    coded,
-    contains,
-    per_row,
-    read_options,
-    text_array,
-    to_numpy,
-)
+from kpn_cli.data.arrays import CODED_TEXT, coded, contains, per_row, text_array, to_numpy
+from kpn_cli.data.draft import Doubt, Draft
+from kpn_cli.data.names import is_compact_time
+from kpn_cli.data.table import Table
+from kpn_cli.errors import Keys
 
 Times = NDArray[np.datetime64]
 
@@ -77,31 +70,36 @@ _START = np.datetime64(0, "us")
 _NO_TIME = np.datetime64("NaT", "us")
 
 
-def read_times(table: Table, time_format: str | None) -> Times:
-    """In microseconds, or in nanoseconds where a time needs them. Text without a zone is UTC."""
+def read_times(table: Table, draft: Draft, time_format: str | None) -> Times | None:
+    """In microseconds, or in nanoseconds where a time needs them. Text without a zone is UTC.
+
+    None if the draft goes on without the times, after a doubt.
+    """
     column = table.columns["time"]
     if pa.types.is_timestamp(column.type):
         counts = per_row(column, (to_numpy(chunk.view(pa.int64())) for chunk in column.chunks))
-        times = counts.view(f"M8[{column.type.unit}]")
-        ends = np.array([times.min(), times.max()]).astype("M8[s]").view(np.int64)
+        typed = counts.view(f"M8[{column.type.unit}]")
+        ends = np.array([typed.min(), typed.max()]).astype("M8[s]").view(np.int64)
         # Other years are refused below, by their text.
         if ends[0] >= _YEAR_1 and ends[1] < _YEAR_10000:
-            needs_ns = column.type.unit == "ns" and (counts % 1000).any() and _within_reach(times)
-            return times if needs_ns else times.astype("M8[us]", copy=False)
+            needs_ns = column.type.unit == "ns" and (counts % 1000).any() and _within_reach(typed)
+            return typed if needs_ns else typed.astype("M8[us]", copy=False)
     first = (column if column.type == CODED_TEXT else coded(column[:1].chunks))[0].as_py().strip()
+    if time_format and draft.is_lenient and np.isnat(_strictly(first, time_format)):
+        time_format = None
     digits = 0 if time_format else _compact_digits(table, first)
     readings = {time_format: [time_format]} if time_format else _readings(first)
     if digits or readings or not pa.types.is_integer(column.type):
         column = table.text("time")
     if not (digits or readings):
-        return _only_reading(table, {"": _of_numbers(column)})
+        return _only_reading(table, draft, {"": _of_numbers(column)})
     entries = [_punctuated(texts, digits) if digits else texts for texts in _entries(column)]
     results = {
         name: per_row(column, _by_formats(entries, formats))
         for name, formats in (readings or {_ISO: [_ISO]}).items()
     }
-    times = _only_reading(table, results)
-    if not contains(column, "."):
+    times = _only_reading(table, draft, results)
+    if times is None or not contains(column, "."):
         return times
     rest = per_row(column, map(_below_microseconds, entries))
     return times + rest.astype("m8[ns]") if rest.any() and _within_reach(times) else times
@@ -167,28 +165,32 @@ def _readings(first: str) -> dict[str, list[str]]:
     return readings or ({} if np.isnat(_strictly(first, _ISO)) else {_ISO: [_ISO]})
 
 
-def _all_fail(results: dict[str, Times]) -> bool:
-    return all(np.isnat(times).any() for times in results.values())
-
-
-def _only_reading(table: Table, results: dict[str, Times]) -> Times:
-    if _all_fail(results):
+def _only_reading(table: Table, draft: Draft, results: dict[str, Times]) -> Times | None:
+    """`results` has the times under each format, with NaT where it does not fit."""
+    fitting = {name: times for name, times in results.items() if not np.isnat(times).any()}
+    if not fitting:
         row = max(int(np.isnat(times).argmax()) for times in results.values())
-        raise UnsettledError(
-            f"{table.describe('time', row)} is not a time in "
-            f"{'the format of the rows above it' if row else 'a format that kpn expects'}.",
-            "Correct it, or use --read time=null to ignore the times. To give their format",
-            time_format="%d/%m/%Y %H:%M",
-        ).guessing(**{} if row else {"time": None})
-    (name, times), *others = [pair for pair in results.items() if not np.isnat(pair[1]).any()]
+        expected = "the format of the rows above it" if row else "a format that kpn expects"
+        problem = f"{table.describe('time', row)} is not a time in {expected}. Correct it."
+        choices = {
+            "To ignore the times": Keys(time=None),
+            "To give their format": Keys(time_format="%d/%m/%Y %H:%M"),
+        }
+        draft.doubt(Doubt(problem, choices, {} if row else {"time": None}))
+        return None
+    (name, times), *others = fitting.items()
     for other, other_times in others:
         if (differs := times != other_times).any():
-            raise UnsettledError(
-                f"{table.describe('time', int(differs.argmax()))} could have the day "
-                "or the month first, and no other row settles it.",
-                f"For the month first, use {read_options(time_format=other)}. For the day first",
-                time_format=name,
-            ).guessing(time_format=name)
+            problem = (
+                f"{table.describe('time', int(differs.argmax()))} could have the day or the month "
+                "first, and no other row settles it."
+            )
+            choices = {
+                "For the month first": Keys(time_format=other),
+                "For the day first": Keys(time_format=name),
+            }
+            draft.doubt(Doubt(problem, choices, {"time_format": name}))
+            break
     return times
 
 

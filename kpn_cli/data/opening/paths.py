@@ -6,8 +6,7 @@ import re
 from pathlib import Path
 from urllib.parse import unquote
 
-from kpn_cli.config.datasets import DatasetSpec
-from kpn_cli.data.reading.archives import SIDE_FILES
+from kpn_cli.data.opening.archives import SIDE_FILES
 from kpn_cli.errors import KpnError
 
 
@@ -18,12 +17,6 @@ def files_of(paths: Path | tuple[Path, ...] | None) -> list[Path]:
         for file in _matches(path):
             found.setdefault(os.path.realpath(file), file)
     return list(found.values())
-
-
-def own_files(spec: DatasetSpec) -> list[Path]:
-    """Every file that a dataset's keys name."""
-    parts = (spec.path, spec.train, spec.test, spec.items.path if spec.items else None)
-    return [file for part in parts for file in files_of(part)]
 
 
 def _matches(path: Path) -> list[Path]:
@@ -43,7 +36,7 @@ def _matches(path: Path) -> list[Path]:
 
 
 def _files_in(folder: Path) -> list[Path]:
-    """At any depth. Spark and Hive start the names of their own files with _ or a dot."""
+    """At any depth. Spark and Hive start the names of their side files with _ or a dot."""
     if (folder / "_delta_log").is_dir():
         raise KpnError(
             f"{folder} is a Delta table, whose files may hold rows that were since deleted. "

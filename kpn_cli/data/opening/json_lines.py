@@ -9,10 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
-from kpn_cli.data.reading.columns import MAX_COLUMNS
-from kpn_cli.data.reading.separators import lines_of
-from kpn_cli.data.reading.table import (
+from kpn_cli.data.arrays import arrow_reader, coded
+from kpn_cli.data.opening.separators import lines_of
+from kpn_cli.data.table import (
     HEAD_RECORDS,
+    MAX_COLUMNS,
     MAX_DEPTH,
     NAMES_LINE,
     SEVERAL_VALUES,
@@ -22,15 +23,12 @@ from kpn_cli.data.reading.table import (
     Record,
     Source,
     Table,
-    arrow_reader,
-    coded,
     collect,
 )
-from kpn_cli.data.reading.text import refuse_empty_lines
 from kpn_cli.errors import KpnError, quoted
 
 # The keys that lead to a value, from the outermost on.
-Keys = tuple[str, ...]
+KeyPath = tuple[str, ...]
 
 
 class _Number(str):
@@ -52,8 +50,7 @@ class JsonSource(Source):
     keys = ("encoding",)
 
     def __init__(self, data: bytes, label: str) -> None:
-        refuse_empty_lines(data, label)
-        self.label, self._data = label, data
+        self.label, self.content = label, data
         objects = islice(self._objects(), HEAD_RECORDS)
         self._first = [(line, dict(_leaves(one, ()))) for line, one in objects]
         paths = {path: None for _, one in self._first for path in one}
@@ -81,7 +78,7 @@ class JsonSource(Source):
             self.label, self.unit, self._records(wanted), positions
         )
 
-    def _type(self, path: Keys, role: str) -> pa.DataType:
+    def _type(self, path: KeyPath, role: str) -> pa.DataType:
         values = [one.get(path) for _, one in self._first]
         if any(isinstance(value, bool) for value in values) and role in SPARE_ROLES.values():
             return pa.bool_()
@@ -89,20 +86,20 @@ class JsonSource(Source):
             return pa.string()
         return pa.float64() if role in ("rating", SPARE_ROLES["count"]) else pa.int64()
 
-    def _read_regular(self, wanted: dict[str, Keys]) -> Table | None:
+    def _read_regular(self, wanted: dict[str, KeyPath]) -> Table | None:
         """In one call, if no line is empty and each wanted key keeps to one type."""
         try:
             schema = pa.schema({path[0]: self._type(path, role) for role, path in wanted.items()})
             options = pyarrow.json.ParseOptions(schema, unexpected_field_behavior="ignore")
-            body = pyarrow.json.read_json(arrow_reader(self._data), parse_options=options)
+            body = pyarrow.json.read_json(arrow_reader(self.content), parse_options=options)
         except (pa.ArrowException, UnicodeError):
             return None
-        if len(body) != self._data.rstrip().count(b"\n") + 1:
+        if len(body) != self.content.rstrip().count(b"\n") + 1:
             return None
         columns = {role: coded(_as_numbers(body[path[0]]).chunks) for role, path in wanted.items()}
         return Table(self.label, self.unit, columns, np.arange(1, len(body) + 1, dtype=np.int32))
 
-    def _records(self, wanted: dict[str, Keys]) -> Iterator[tuple[int, list[str]]]:
+    def _records(self, wanted: dict[str, KeyPath]) -> Iterator[tuple[int, list[str]]]:
         is_flat = all(len(path) == 1 for path in wanted.values())
         for line, one in self._objects():
             flat = ({role: one.get(path[0]) for role, path in wanted.items()},)
@@ -116,7 +113,7 @@ class JsonSource(Source):
                         )
                 yield line, [_text(row.get(role)) for role in wanted]
 
-    def _rows(self, line: int, value: Any, wanted: dict[str, Keys]) -> list[dict[str, Any]]:
+    def _rows(self, line: int, value: Any, wanted: dict[str, KeyPath]) -> list[dict[str, Any]]:
         """The wanted values inside an object, or inside each object of a list."""
         if isinstance(value, list):
             return [row for one in value for row in self._rows(line, one, wanted)]
@@ -131,7 +128,7 @@ class JsonSource(Source):
         return rows
 
     def _objects(self) -> Iterator[tuple[int, dict[str, Any]]]:
-        for line, text in enumerate(map(str.strip, lines_of(self._data)), 1):
+        for line, text in enumerate(map(str.strip, lines_of(self.content)), 1):
             if not text:
                 continue
             try:
@@ -152,7 +149,7 @@ def _as_numbers(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return column.cast(pa.int8()) if column.type == pa.bool_() else column
 
 
-def _leaves(one: dict[str, Any], above: Keys) -> Iterator[tuple[Keys, Any]]:
+def _leaves(one: dict[str, Any], above: KeyPath) -> Iterator[tuple[KeyPath, Any]]:
     """Each plain value with the keys that lead to it. A list shows its first object."""
     for key, value in one.items():
         inner = value[0] if isinstance(value, list) and value else value

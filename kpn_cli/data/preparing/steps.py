@@ -1,19 +1,16 @@
 """From rows to one rating for each user and item: `repeats`, `min_rating`, `transform`, `core`."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kpn_cli.config.datasets import Preparation
+from kpn_cli.data.ratings import Ratings
 from kpn_cli.data.units import significant
 
-if TYPE_CHECKING:
-    from kpn_cli.data.ratings import Ratings
 
-
-def prepared(rows: "Ratings", steps: Preparation, for_training: bool = True) -> "Ratings":
+def prepared(rows: Ratings, steps: Preparation, for_training: bool = True) -> Ratings:
     """It sees no other rows than these, and may leave none. `core` is for training only."""
     ratings = combined(rows, steps.repeats)
     if steps.min_rating is not None:
@@ -23,16 +20,16 @@ def prepared(rows: "Ratings", steps: Preparation, for_training: bool = True) -> 
     return core_of(ratings, steps.core) if for_training else ratings
 
 
-def condensed(rows: "Ratings", minimums: tuple[int, int]) -> "Ratings":
+def condensed(rows: Ratings, minimums: tuple[int, int]) -> Ratings:
     """Without the rare items, and then without the inactive users, in one pass each."""
     return without_rare(without_rare(rows, "item", minimums[0]), "user", minimums[1])
 
 
-def without_rare(rows: "Ratings", side: str, minimum: int) -> "Ratings":
+def without_rare(rows: Ratings, side: str, minimum: int) -> Ratings:
     """Drops the items, or the users, with fewer ratings. Repeats count once."""
     if minimum == 1:
         return rows
-    codes = rows.items if side == "item" else rows.users
+    codes = rows.side(side)[1]
     keep = (np.bincount(codes[rows.last_of_pair()]) >= minimum)[codes]
     return rows if keep.all() else rows.subset(keep)
 
@@ -43,7 +40,7 @@ def transformed(values: NDArray[np.float64], transform: str) -> NDArray[np.float
     return np.log1p(values) if transform == "log" else values
 
 
-def combined(rows: "Ratings", repeats: str) -> "Ratings":
+def combined(rows: Ratings, repeats: str) -> Ratings:
     """One row for each pair, at the time of its latest."""
     latest = rows.merged()
     if repeats == "last" or not len(rows):
@@ -62,7 +59,7 @@ def combined(rows: "Ratings", repeats: str) -> "Ratings":
     return replace(latest, values=np.where((sizes > 1) & (sums % 1 != 0), significant(sums), sums))
 
 
-def core_of(ratings: "Ratings", minimum: int | None) -> "Ratings":
+def core_of(ratings: Ratings, minimum: int | None) -> Ratings:
     """The largest part in which every user and every item has that many ratings."""
     if minimum is None:
         return ratings
@@ -72,12 +69,3 @@ def core_of(ratings: "Ratings", minimum: int | None) -> "Ratings":
         if stays.all():
             return ratings.subset(np.bincount(rows, minlength=len(ratings)) > 0)
         rows, users, items = rows[stays], users[stays], items[stays]
-
-
-def has_long_tail(values: NDArray[np.float64]) -> bool:
-    """Whether the top hundredth of the positive values starts at ten times their median."""
-    sample = values[:: len(values) // 100_000 + 1]
-    sample = np.sort(sample[sample > 0])
-    return len(sample) > 0 and bool(
-        sample[len(sample) * 99 // 100] >= 10 * sample[len(sample) // 2]
-    )

@@ -1,7 +1,8 @@
-"""A table's columns as ids and numbers."""
+"""A table's columns as ids, numbers, events and names."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -9,23 +10,32 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from kpn_cli.data.reading.table import (
+from kpn_cli.data.arrays import (
     CODED_TEXT,
-    Table,
-    UnsettledError,
+    LOST_DIGITS,
+    cell_text,
     contains,
+    is_exact,
     per_row,
     to_numpy,
 )
-from kpn_cli.errors import KpnError, quoted
+from kpn_cli.data.draft import Doubt, Draft
+from kpn_cli.data.table import Table
+from kpn_cli.errors import Keys, KpnError, quoted
 
 MAX_ID_CHARACTERS = 1000
 MAX_MAGNITUDE = 1e12
-LOST_DIGITS = "is a float that may have lost digits. Export the ids again, as text or integers."
+
+# The number of rows that give an item a name, by (item, name).
+NameCounts = Counter[tuple[str, str]]
 
 _WHOLE_FLOAT = re.compile(r"-?\d+[.,]0", re.ASCII)
 # Only with its plus sign, since 12e3 may be part of a hash.
 _SCIENTIFIC = re.compile(r"-?\d(?:[.,](\d+))?([eE])\+(\d{1,3})", re.ASCII)
+
+# A name is shown on one line of a terminal, so spaces, controls and colour codes become one space.
+_GAP = re.compile(r"(\x1b\[[\d;]*m|[\s\x00-\x1f\x7f-\x9f])+")
+_MOST_LISTED = 20
 
 # Spaces and apostrophes group thousands under either convention.
 _SPELLINGS = {
@@ -84,20 +94,6 @@ def _whole_number(text: str) -> str:
     return cell_text(number) if is_complete else ""
 
 
-def is_exact(numbers: Any) -> Any:
-    """Whether floats tell whole numbers apart: below 2^53, or 2^24 in single precision."""
-    return np.abs(numbers) < 2.0 ** (np.finfo(np.asarray(numbers).dtype).nmant + 1)
-
-
-def cell_text(value: object) -> str:
-    """A spreadsheet, or a gap in a column of integers, turns the id 7 into 7.0."""
-    if isinstance(value, float | np.floating) and value.is_integer() and is_exact(value):
-        return str(int(value))
-    if isinstance(value, float) and value.is_integer():
-        return np.format_float_scientific(value, trim="-")
-    return str(int(value) if isinstance(value, bool | np.bool_) else value)
-
-
 def typed_ids(values: Iterable[Any], what: str) -> list[str]:
     """Python values as the ids that a table's column of them would give. Text is only stripped."""
     ids = []
@@ -110,20 +106,45 @@ def typed_ids(values: Iterable[Any], what: str) -> list[str]:
     return ids
 
 
+def read_events(table: Table, weights: Mapping[str, float]) -> NDArray[np.float64]:
+    events, codes = read_ids(table, "event")
+    values = np.array([weights.get(event, np.nan) for event in events]) + 0.0
+    if missing := [event for event in events if event not in weights]:
+        listed = ", ".join(map(quoted, missing[:_MOST_LISTED]))
+        more = f" and {len(missing) - _MOST_LISTED:,} more" if missing[_MOST_LISTED:] else ""
+        raise KpnError(
+            f"{table.describe('event', int(np.isnan(values)[codes].argmax()))} has no weight. "
+            f"Add {listed}{more} to `events.weights`."
+        )
+    return values[codes]
+
+
+def read_names(table: Table, ids: list[str], items: NDArray[np.int32]) -> NameCounts:
+    column = table.columns["name"].unify_dictionaries()
+    names = [_GAP.sub(" ", text).strip() for text in column.chunk(0).dictionary.to_pylist()]
+    codes = per_row(column, [np.arange(len(names))] * column.num_chunks)
+    pairs, sizes = np.unique(items.astype(np.int64) * len(names) + codes, return_counts=True)
+    counts: NameCounts = Counter()
+    for pair, size in zip(pairs.tolist(), sizes.tolist(), strict=True):
+        if name := names[pair % len(names)]:
+            counts[ids[pair // len(names)], name] += size
+    return counts
+
+
 def read_numbers(
-    table: Table, role: str, decimal: str | None, european: bool
+    table: Table, role: str, draft: Draft, decimal: str | None = None, is_european: bool = False
 ) -> NDArray[np.float64]:
-    """Numbers under one convention for the whole column. See `Source` for `european`."""
+    """Numbers under one convention for the whole column. See `Source` for `is_european`."""
     column = table.columns[role]
     if column.type != CODED_TEXT:
         values = per_row(column, map(to_numpy, column.chunks)).astype(np.float64, copy=False)
         values[np.isinf(values)] = np.nan
-    elif decimal is not None:
-        values = _parse(column, decimal)
     else:
-        values = _parse(column, "point")
-        if european or np.isnan(values).any() or contains(column, ","):
-            values = _likelier(table, role, values, _parse(column, "comma"), european)
+        values = _parse(column, decimal or "point")
+        if decimal is None and (is_european or np.isnan(values).any() or contains(column, ",")):
+            values = _likelier(table, role, draft, values, is_european)
+        elif draft.is_lenient and np.isnan(values).any():
+            values = _likelier(table, role, draft, _parse(column, "point"), is_european)
     if not -MAX_MAGNITUDE <= values.min() <= values.max() <= MAX_MAGNITUDE:
         row = int((np.abs(values) <= MAX_MAGNITUDE).argmin())
         if np.isnan(values[row]):
@@ -140,24 +161,19 @@ def read_numbers(
     return values
 
 
-def marked(column: pa.ChunkedArray, test: Callable[[str], bool]) -> NDArray[np.bool_]:
-    """The rows whose text passes a test."""
-    entries = (chunk.dictionary.to_pylist() for chunk in column.chunks)
-    return per_row(column, (np.fromiter(map(test, texts), np.bool_) for texts in entries))
-
-
 def _likelier(
-    table: Table, role: str, point: NDArray[np.float64], comma: NDArray[np.float64], european: bool
+    table: Table, role: str, draft: Draft, point: NDArray[np.float64], is_european: bool
 ) -> NDArray[np.float64]:
+    """The numbers with a decimal `point`, or those with a decimal comma."""
+    comma = _parse(table.columns[role], "comma")
     misses = int(np.isnan(point).sum()), int(np.isnan(comma).sum())
-    if misses == (0, 0) and (point != comma).any():
-        row = int((point != comma).argmax())
-        raise UnsettledError(
-            f"{table.describe(role, row)} could be {point[row]:g} or {comma[row]:g}.",
-            "For the first, use --read decimal=point. For the second",
-            decimal="comma",
-        ).guessing(decimal="comma" if european else "point")
-    return comma if misses[1] < misses[0] else point
+    if misses != (0, 0) or (point == comma).all():
+        return comma if misses[1] < misses[0] else point
+    row = int((point != comma).argmax())
+    problem = f"{table.describe(role, row)} could be {point[row]:g} or {comma[row]:g}."
+    choices = {"For the first": Keys(decimal="point"), "For the second": Keys(decimal="comma")}
+    draft.doubt(Doubt(problem, choices, {"decimal": "comma" if is_european else "point"}))
+    return comma if is_european else point
 
 
 def _parse(column: pa.ChunkedArray, decimal: str) -> NDArray[np.float64]:

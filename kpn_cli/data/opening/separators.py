@@ -7,11 +7,10 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from kpn_cli.config.datasets import SEPARATORS, ReadOptions
-from kpn_cli.data.reading.columns import Schema
-from kpn_cli.data.reading.layout import is_header
-from kpn_cli.data.reading.names import is_number, is_time
-from kpn_cli.data.reading.table import Record, head_of
+from kpn_cli.config.datasets import SEPARATORS
+from kpn_cli.data.draft import Draft
+from kpn_cli.data.names import is_number, is_time
+from kpn_cli.data.table import Record, head_of
 
 MAX_CELL_CHARACTERS = 1_000_000
 # Both parsers split at one character, so "::" becomes the ASCII unit separator.
@@ -20,28 +19,29 @@ DELIMITERS = SEPARATORS | {"::": "\x1f"}
 _HEAD_BYTES = 2 * MAX_CELL_CHARACTERS
 
 
-def find_separator(data: bytes, schema: Schema, options: ReadOptions) -> tuple[str, list[Record]]:
-    """The likeliest separator, and the first records.
+def find_separator(data: bytes, draft: Draft) -> str:
+    """The separator that best explains the first records.
 
     A line that one separator makes a regular row is settled: no later separator may find a header
     among the words of its cells.
     """
-    start = data[:_HEAD_BYTES]
-    names = [options.separator] if options.separator else list(SEPARATORS)
-    heads = {name: head_of(_head_records(start, name, options.quotes)) for name in names}
-    merits: dict[str, float] = {}
-    rows: set[int] = set()
-    for name, head in heads.items():
+    schema = draft.schema
+    scores: dict[str, float] = {}
+    settled: set[int] = set()
+    for name in SEPARATORS:
+        head = first_records(data, name, draft.keys.quotes)
         # Where one column is enough, "Book Club" is an item: not a header, nor a user and an item.
         is_doubtful = name == "space" and len(schema.required) == 1
         needed = schema._replace(required=schema.roles) if is_doubtful else schema
-        merits[name] = _merit(head, rows, partial(is_header, schema=needed, options=options))
-        if is_doubtful and merits[name] < 3 and _has_words(head):
-            merits[name] = 0
-        rows |= _regular_lines(head)
-    best = max(merits, key=merits.__getitem__)
-    separator = best if options.separator or merits[best] else ","
-    return separator, heads[separator]
+        scores[name] = _score(head, settled, partial(draft.is_header, schema=needed))
+        if is_doubtful and scores[name] < 3 and _has_words(head):
+            scores[name] = 0
+        settled |= _regular_lines(head)
+    return max(scores, key=scores.__getitem__) if any(scores.values()) else ","
+
+
+def first_records(data: bytes, separator: str, quotes: bool) -> list[Record]:
+    return head_of(_records(data[:_HEAD_BYTES], separator, quotes))
 
 
 def split(lines: Iterable[str], separator: str, quotes: bool, strict: bool = False) -> Any:
@@ -63,7 +63,7 @@ def lines_of(data: bytes, start: int = 0) -> Iterator[str]:
     return io.TextIOWrapper(stream, encoding="utf-8", errors="ignore", newline="")
 
 
-def _head_records(data: bytes, separator: str, quotes: bool) -> Iterator[Record]:
+def _records(data: bytes, separator: str, quotes: bool) -> Iterator[Record]:
     reader = split(lines_of(with_one_delimiter(data, separator)), separator, quotes)
     line = 1
     try:
@@ -80,7 +80,7 @@ def _regular_lines(head: list[Record]) -> set[int]:
     return {record.line for record in head if 2 * widths[len(record.cells)] > len(head)}
 
 
-def _merit(head: list[Record], settled: set[int], is_header: Callable[[Record], bool]) -> float:
+def _score(head: list[Record], settled: set[int], is_header: Callable[[Record], bool]) -> float:
     """How well a separator explains the first records, from 0 for not at all to 4."""
     for index, record in enumerate(head):
         is_unsplit = len(record.cells) == 1 and not set(record.cells[0]).isdisjoint(",;|\t")

@@ -9,33 +9,29 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from kpn_cli.config.datasets import ReadOptions
-from kpn_cli.data.reading.columns import Schema
-from kpn_cli.data.reading.names import is_number, is_time
-from kpn_cli.data.reading.separators import (
+from kpn_cli.config.datasets import FileOptions
+from kpn_cli.data.arrays import CODED_TEXT, arrow_reader
+from kpn_cli.data.draft import Doubt, Draft
+from kpn_cli.data.names import is_number, is_time
+from kpn_cli.data.opening.separators import (
     DELIMITERS,
     MAX_CELL_CHARACTERS,
     find_separator,
+    first_records,
     lines_of,
     split,
     with_one_delimiter,
 )
-from kpn_cli.data.reading.table import (
-    CODED_TEXT,
-    Layout,
-    Source,
-    Table,
-    UnsettledError,
-    arrow_reader,
-    collect,
-)
-from kpn_cli.errors import KpnError, quoted
+from kpn_cli.data.table import SPARE_ROLES, Layout, Source, Table, collect
+from kpn_cli.errors import Keys, KpnError, quoted
 
 # Arrow reads a regular block, and Python any other, so one odd line slows only its own block.
 BLOCK_BYTES = 1 << 23
 # A spreadsheet may save its million empty rows.
 MAX_EMPTY_LINES = 2_000_000
+WITHOUT_QUOTES = {"If quotes are ordinary characters in this file": Keys(quotes=False)}
 
+# A spreadsheet may declare its separator in a first line, such as `sep=;`.
 _SEPARATOR_LINE = re.compile(rb'"?sep=([\t;|, ])"?[\t;|, ]*(?=[\r\n]|$)', re.IGNORECASE)
 _INVISIBLE = b' \t\r\n,;|:"'
 _LINE_END = re.compile(rb"\r\n?|\n")
@@ -47,35 +43,47 @@ class TextSource(Source):
     unit = "line"
     keys = ("header", "encoding", "separator", "quotes")
 
-    def __init__(self, data: bytes, label: str, schema: Schema, options: ReadOptions) -> None:
+    def __init__(self, data: bytes, label: str, draft: Draft) -> None:
         """`data` is UTF-8."""
-        refuse_empty_lines(data, label)
-        data, options = past_separator_line(data, options)
-        self.separator, self.head = find_separator(data, schema, options)
-        self.label = label
-        self.form = f"text separated by {self.separator!r}"
-        self.european = self.separator == ";"
-        self._quotes = options.quotes
-        self._delimiter = DELIMITERS[self.separator]
-        self._data = with_one_delimiter(data, self.separator)
+        separator = draft.keys.separator
+        if draft.is_lenient and separator:
+            separator = (
+                separator
+                if any(r.cells[1:] for r in first_records(data, separator, False))
+                else None
+            )
+        if declared := _SEPARATOR_LINE.match(data):
+            data = data[declared.end() :]
+            separator = separator or FileOptions(separator=declared[1].decode()).separator
+        self.separator, self.is_detected = separator or find_separator(data, draft), not separator
+        self.label, self.form = label, f"text separated by {self.separator!r}"
+        self.is_european, self.quotes = self.separator == ";", draft.keys.quotes
+        self.head = first_records(data, self.separator, self.quotes)
+        self.content = with_one_delimiter(data, self.separator)
+        self._draft, self._delimiter = draft, DELIMITERS[self.separator]
 
     def read(self, layout: Layout) -> Table:
         if layout.header and layout.first_line > layout.header.line + 1:
-            header = lines_of(self._data, self._past_lines(0, layout.header.line - 1))
+            header = lines_of(self.content, self._past_lines(0, layout.header.line - 1))
             raw = list(islice(header, layout.first_line - layout.header.line))
             if any("\n" in name and self._delimiter in name for name in layout.header.cells):
                 raise self._stray_quote(raw, layout.header.line)
         parts = [collect(self.label, self.unit, [], layout.positions)]
         self._line = layout.first_line
         start = self._past_lines(0, self._line - 1)
-        while start < len(self._data):
+        while start < len(self.content):
             end = self._past_lines(start + BLOCK_BYTES, 1)
             if part := self._read_regular(start, end, layout):
                 start = end
             else:
-                stop = self._line + _count_lines(self._data[start:end])
-                records = self._records(start, stop, layout)
-                part = collect(self.label, self.unit, records, layout.positions)
+                first, stop = self._line, self._line + _count_lines(self.content[start:end])
+                try:
+                    records = self._records(start, stop, layout)
+                    part = collect(self.label, self.unit, records, layout.positions)
+                except Doubt as stray_quote:
+                    self._draft.doubt(stray_quote)
+                    self.quotes, self._line = False, first
+                    continue
                 # The last record may run on into the next block.
                 start = self._past_lines(end, self._line - stop)
             parts.append(part)
@@ -87,20 +95,20 @@ class TextSource(Source):
 
     def _past_lines(self, start: int, count: int) -> int:
         for _ in range(count):
-            line_end = _LINE_END.search(self._data, start)
-            start = line_end.end() if line_end else len(self._data)
+            line_end = _LINE_END.search(self.content, start)
+            start = line_end.end() if line_end else len(self.content)
         return start
 
     def _read_regular(self, start: int, end: int, layout: Layout) -> Table | None:
         """A block in one call, if it has exactly one record of the full width on each line."""
-        has_quotes = self._quotes and self._data.find(b'"', start, end) >= 0
-        if has_quotes and not self._has_plain_quotes(self._data[start:end]):
+        has_quotes = self.quotes and self.content.find(b'"', start, end) >= 0
+        if has_quotes and not self._has_plain_quotes(self.content[start:end]):
             return None
         names = [str(position) for position in range(layout.width)]
         wanted = {role: names[position] for role, position in layout.positions.items()}
         try:
             body = pyarrow.csv.read_csv(
-                arrow_reader(memoryview(self._data)[start:end]),
+                arrow_reader(memoryview(self.content)[start:end]),
                 pyarrow.csv.ReadOptions(column_names=names),
                 pyarrow.csv.ParseOptions(
                     delimiter=self._delimiter,
@@ -115,7 +123,7 @@ class TextSource(Source):
             )
         except pa.ArrowInvalid:
             return None
-        if has_quotes and len(body) != _count_lines(self._data[start:end]):
+        if has_quotes and len(body) != _count_lines(self.content[start:end]):
             return None
         lines = np.arange(self._line, self._line + len(body), dtype=np.int32)
         self._line += len(body)
@@ -132,7 +140,7 @@ class TextSource(Source):
 
     def _closes_its_quotes(self, lines: list[str]) -> bool:
         try:
-            list(split(lines, self.separator, self._quotes, strict=True))
+            list(split(lines, self.separator, self.quotes, strict=True))
         except csv.Error:
             return False
         return True
@@ -142,12 +150,12 @@ class TextSource(Source):
         raw: list[str] = []
 
         def remembered() -> Iterator[str]:
-            for text in lines_of(self._data, start):
+            for text in lines_of(self.content, start):
                 raw.append(text)
                 yield text
 
         try:
-            for cells in split(remembered(), self.separator, self._quotes):
+            for cells in split(remembered(), self.separator, self.quotes):
                 if len(raw) > 1:
                     self._check_quotes(raw, cells, layout)
                 if len(cells) > layout.width and any(map(str.strip, cells[layout.width :])):
@@ -170,11 +178,13 @@ class TextSource(Source):
     def _check_quotes(self, raw: list[str], cells: list[str], layout: Layout) -> None:
         """Refuses a record on several lines if a stray quote has made it swallow other rows."""
 
+        positions = [at for role, at in layout.positions.items() if role != SPARE_ROLES["name"]]
+
         def shape(text: str) -> list[tuple[bool, bool]]:
             parts = [part.strip() for part in text.split(self._delimiter)]
             if len(parts) < layout.width:
                 return []
-            return [(is_number(parts[p]), is_time(parts[p])) for p in layout.positions.values()]
+            return [(is_number(parts[p]), is_time(parts[p])) for p in positions]
 
         first = shape(raw[0])
         spanning = "".join(cell for cell in cells if "\n" in cell or "\r" in cell)
@@ -187,21 +197,13 @@ class TextSource(Source):
         if swallowed or not self._closes_its_quotes(raw):
             raise self._stray_quote(raw, self._line)
 
-    def _stray_quote(self, raw: list[str], line: int) -> UnsettledError:
-        return UnsettledError(
+    def _stray_quote(self, raw: list[str], line: int) -> Doubt:
+        return Doubt(
             f"{self.where(line)}: a quote in {quoted(raw[0].strip())} runs on to line "
             f"{line + len(raw) - 1} and would hide the rows between. Close or remove it.",
-            "If quotes are ordinary characters in this file",
-            quotes="false",
-        ).guessing(quotes=False)
-
-
-def past_separator_line(data: bytes, options: ReadOptions) -> tuple[bytes, ReadOptions]:
-    """A spreadsheet may declare its separator in a first line, such as `sep=;`."""
-    if not (declared := _SEPARATOR_LINE.match(data)):
-        return data, options
-    separator = options.separator or ReadOptions(separator=declared[1].decode()).separator
-    return data[declared.end() :], options.model_copy(update={"separator": separator})
+            WITHOUT_QUOTES,
+            {"quotes": False},
+        )
 
 
 def refuse_empty_lines(data: bytes, label: str) -> None:

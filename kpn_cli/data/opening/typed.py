@@ -13,28 +13,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from kpn_cli.data.reading.archives import check_size, damaged
-from kpn_cli.data.reading.table import (
+from kpn_cli.data.arrays import LOST_DIGITS, arrow_reader, cell_text, coded, is_exact, to_numpy
+from kpn_cli.data.opening.archives import check_size, damaged
+from kpn_cli.data.table import (
     HEAD_RECORDS,
     MAX_DEPTH,
     NAMES_LINE,
     SEVERAL_VALUES,
+    SPARE_ROLES,
     TWO_LISTS,
     Layout,
     Record,
     Source,
     Table,
-    arrow_reader,
-    coded,
     head_of,
-    to_numpy,
 )
-from kpn_cli.data.reading.values import LOST_DIGITS, cell_text, is_exact
 from kpn_cli.errors import KpnError
 
 MAX_ROWS = 200_000_000
 
-Rows = NDArray[np.integer[Any]]
+RowNumbers = NDArray[np.integer[Any]]
 
 _CHUNK_ROWS = 1 << 20
 # Other types are read as their text: the float32 0.1 is meant as 0.1, and a time as its digits.
@@ -60,7 +58,7 @@ class TypedSource(Source):
 
         The fields of a struct, or of a list of them, become columns such as `items.item_id`.
         """
-        self.label, self.form, self._column = label, form, column
+        self.label, self.form, self.content = label, form, column
         tops = [column(position, False)[:HEAD_RECORDS] for position in range(len(names))]
         self._paths = [(at, path) for at, top in enumerate(tops) for path in _fields(top.type)]
         self.nested = frozenset(at for at, (_, path) in enumerate(self._paths) if path)
@@ -105,16 +103,20 @@ class TypedSource(Source):
                 is_kept = len(kinds) == 1 and kinds.issubset(_KEPT_TYPES.get(role, ()))
                 columns[role] = pa.chunked_array(parts) if is_kept else coded(parts)
             except pa.ArrowException:
+                if role == SPARE_ROLES["name"]:
+                    continue
                 raise KpnError(
                     f"{self.label}: the {role} column {layout.column_name(position)} holds "
                     f"{column.type}. Give it text or numbers, one in each row."
                 ) from None
         return Table(self.label, self.unit, columns, lines, frozenset(integers))
 
-    def _whole_columns(self, positions: dict[str, int]) -> tuple[dict[str, pa.ChunkedArray], Rows]:
+    def _whole_columns(
+        self, positions: dict[str, int]
+    ) -> tuple[dict[str, pa.ChunkedArray], RowNumbers]:
         """With a row for each element of a list that is read, and the stored row of each."""
         paths = {role: self._paths[position] for role, position in positions.items()}
-        stored = {at: self._column(at, True) for at in {at for at, _ in paths.values()}}
+        stored = {at: self.content(at, True) for at in {at for at, _ in paths.values()}}
         leaves = {role: _leaf(stored[at], path) for role, (at, path) in paths.items()}
         listed = [rows for _, rows in leaves.values() if rows is not None]
         if not listed:
@@ -144,7 +146,9 @@ def _fields(kind: pa.DataType, depth: int = 0) -> list[tuple[str, ...]]:
     return [(field.name, *rest) for field in inner for rest in _fields(field.type, depth + 1)]
 
 
-def _leaf(column: pa.ChunkedArray, path: tuple[str, ...]) -> tuple[pa.ChunkedArray, Rows | None]:
+def _leaf(
+    column: pa.ChunkedArray, path: tuple[str, ...]
+) -> tuple[pa.ChunkedArray, RowNumbers | None]:
     """A nested column's values and, if they lie in a list, the row of each."""
     rows = None
     for name in path:
@@ -156,7 +160,7 @@ def _leaf(column: pa.ChunkedArray, path: tuple[str, ...]) -> tuple[pa.ChunkedArr
     return column, rows
 
 
-def _first_of_each_row(values: pa.ChunkedArray, rows: Rows | None, count: int) -> list[str]:
+def _first_of_each_row(values: pa.ChunkedArray, rows: RowNumbers | None, count: int) -> list[str]:
     if rows is None:
         return _shown(values)
     firsts = dict(reversed(list(zip(rows.tolist(), _shown(values), strict=True))))

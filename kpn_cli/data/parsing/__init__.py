@@ -1,0 +1,1 @@
+"""Stage 3: from the assigned columns to rows of ids, numbers and times."""
