@@ -175,7 +175,7 @@ def test_the_digest_follows_every_step(by_time, test):
         ({"repeats": "count", "columns": {"rating": "rating"}}, "makes the ratings"),
         ({"repeats": "count", "events": {"column": "e", "weights": {"a": 1}}}, "use `sum`"),
         ({"items": {"id": "item", "name": "item"}}, "is for a file of items"),
-        ({"items": {"name": "item"}}, "cannot be the name too"),
+        ({"items": {"name": "item"}}, "as the item and as the name"),
         ({"layout": "adjacency"}, "`layout` would change nothing"),
         ({"layout": "adjacency", "columns": {"user": 1}}, "has no columns"),
     ],
