@@ -19,8 +19,8 @@ from kpn_cli.errors import KpnError
 class Catalog:
     """The training items, numbered by falling `popularity`: their number of ratings.
 
-    `ties` is each item's place in the tie order, where the lower wins. `unit` is the training
-    ratings' own, and `seed` starts every draw. `names` are for display, where the data has them.
+    `ties` is each item's place in the tie order, where the lower wins. `unit` is what the
+    ratings are divided by, and `seed` starts every draw. `names` are for display, if there are any.
     """
 
     ids: list[str]

@@ -147,7 +147,7 @@ def rows_of(
         elif "rating" in table.columns:
             values = read_numbers(table, "rating", draft, keys.decimal, is_european)
         else:
-            values = np.ones(len(table))
+            values = np.broadcast_to(1.0, len(table))
         times = read_times(table, draft, keys.time_format) if "time" in table.columns else None
         table.columns.clear()
     return Rows(user_ids, item_ids, users, items, values, times), item_names
