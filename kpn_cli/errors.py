@@ -70,7 +70,7 @@ def _as_yaml(keys: Mapping[str, Any], **style: Any) -> str:
 
 
 @dataclass(frozen=True)
-class Command:
+class ShellCommand:
     """A command to run, such as `download MT`, and what to do `instead` without a shell."""
 
     words: str

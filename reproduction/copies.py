@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from kpn_cli.data.download import ensure
+from kpn_cli.data.download import read_known
 from kpn_cli.data.known import KNOWN
 
 DOWNLOADS = Path(__file__).resolve().parents[1] / "data"
@@ -25,7 +25,7 @@ def entry(name: str, data: Path) -> dict[str, Any]:
     if all(path.exists() for path in paths):
         keys = {key: keys[key] for key in keys if key not in ("member", "layout")}
     else:
-        ensure(known, DOWNLOADS, None)
+        read_known(known, DOWNLOADS, repair=True)
         paths = [part.path(DOWNLOADS) for part in known.parts]
     files = zip(("train", "test") if known.test else ("path",), map(str, paths), strict=True)
     least = {key: getattr(known, key) for key in ("min_item_ratings", "min_user_ratings")}

@@ -11,7 +11,7 @@ import yaml
 from kpn_cli import api
 from kpn_cli.config.builtin import builtin_text
 from kpn_cli.config.distributions import DISTRIBUTIONS
-from kpn_cli.data.download import ensure
+from kpn_cli.data.download import read_known
 from kpn_cli.data.known import KNOWN
 from kpn_cli.report.run import Run, load_run
 from reproduction.copies import COPIES, DOWNLOADS
@@ -82,5 +82,5 @@ def workshop(folder: Path, scratch: Path, data: Path) -> Workshop:
     if not mt.exists():
         return Workshop(folder, DOWNLOADS, {})
     # Only kpn's own, verified MT is compared with the published cells.
-    ensure(KNOWN["MT"], scratch, str(mt))
+    read_known(KNOWN["MT"], scratch, str(mt))
     return Workshop(folder, scratch, {"ml-latest-small": small})

@@ -58,11 +58,11 @@ def download(names: tuple[str, ...], data_dir: Path, origin: str | None) -> None
 
 def _download(name: str, data_dir: Path, origin: str | None) -> None:
     from kpn_cli.config.datasets import DatasetSpec
-    from kpn_cli.data.download import ensure
+    from kpn_cli.data.download import read_known
     from kpn_cli.data.known import KNOWN
     from kpn_cli.data.preparing.prepare import prepare
 
-    readings = ensure(KNOWN[name], data_dir, origin)
+    readings = read_known(KNOWN[name], data_dir, origin, repair=True)
     dataset = prepare(DatasetSpec(name=name), *readings)
     click.echo(f"{name}: {', '.join(str(part.path(data_dir)) for part in KNOWN[name].parts)}")
     if dataset.test:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Any
 
-from kpn_cli.errors import Argument, Command, DatasetEntry, Keys, KpnError, Note, pasteable
+from kpn_cli.errors import Argument, DatasetEntry, Keys, KpnError, Note, ShellCommand, pasteable
 
 
 def worded(part: object) -> str:
@@ -19,7 +19,7 @@ def worded(part: object) -> str:
                 if value is None
                 else f"{option} {pasteable(value if isinstance(value, PurePath) else str(value))}"
             )
-        case Command(words, arguments):
+        case ShellCommand(words, arguments):
             return " ".join([f"run: kpn {words}", *map(worded, arguments)])
         case Keys():
             return f"{_read_options(part.values)} (in a config: {part})"

@@ -12,7 +12,7 @@ from typing import BinaryIO
 from kpn_cli.data.known import KnownDataset
 from kpn_cli.data.opening.archives import check_file, check_size
 from kpn_cli.data.parsing.rows import Reading
-from kpn_cli.errors import Argument, Command, KpnError, Note
+from kpn_cli.errors import Argument, KpnError, Note, ShellCommand
 from kpn_cli.files import expanded, replacing
 
 log = logging.getLogger(__name__)
@@ -25,44 +25,31 @@ class _TransferError(KpnError):
     """A failure that another attempt may not meet."""
 
 
-def read_known(known: KnownDataset, data_dir: Path) -> list[Reading]:
-    """Of each part, the stored copy, checked again, or else a fresh download."""
-    readings = []
-    for part in known.parts:
-        path = part.path(data_dir)
-        if not path.exists():
-            readings.append(_fetch(part, data_dir, part.url, known))
-            continue
-        try:
-            readings.append(part.read(path, str(path)))
-        except KpnError as error:
-            command = _command(known, data_dir, "delete it and try again.")
-            raise KpnError(error, " To replace it, ", command) from None
-    return readings
+def read_known(
+    known: KnownDataset, data_dir: Path, origin: str | None = None, repair: bool = False
+) -> list[Reading]:
+    """Of each part, the stored copy, checked again, or else a fresh one.
 
-
-def ensure(known: KnownDataset, data_dir: Path, origin: str | None) -> list[Reading]:
-    """Keeps each sound part unless an `origin` is given, and replaces a damaged one.
-
-    The `origin` is a path or an address: of the file or, if there are two, of their folder.
+    An `origin` replaces any stored copy. It is a path or an address: of the file or, if there are
+    two, of their folder. Without one, a damaged copy is replaced only to `repair` it.
     """
+    if origin and known.test and origin.endswith(tuple(part.file_name for part in known.parts)):
+        raise KpnError(
+            f"{known.name} has two files. Give ", Argument("from"), " the folder of both."
+        )
     readings = []
     for part in known.parts:
-        path = part.path(data_dir)
-        if origin is None and path.exists():
+        if origin is None and (path := part.path(data_dir)).exists():
             try:
                 readings.append(part.read(path, str(path)))
                 continue
             except KpnError as error:
+                if not repair:
+                    command = _command(known, data_dir, "delete it and try again.")
+                    raise KpnError(error, " To replace it, ", command) from None
                 log.warning(error)
-        source = origin or part.url
-        if origin and known.test:
-            if origin.endswith(tuple(one.file_name for one in known.parts)):
-                raise KpnError(
-                    f"{known.name} has two files. Give ", Argument("from"), " the folder with both."
-                )
-            source = f"{origin.rstrip('/')}/{part.file_name}"
-        readings.append(_fetch(part, data_dir, source, known))
+        source = f"{origin.rstrip('/')}/{part.file_name}" if origin and known.test else origin
+        readings.append(_fetch(part, data_dir, source or part.url, known))
     return readings
 
 
@@ -97,9 +84,9 @@ def _fetch(part: KnownDataset, data_dir: Path, origin: str, known: KnownDataset)
             time.sleep(pauses.pop(0))
 
 
-def _command(known: KnownDataset, data_dir: Path, instead: str, *more: Argument) -> Command:
+def _command(known: KnownDataset, data_dir: Path, instead: str, *more: Argument) -> ShellCommand:
     folder = () if data_dir == Path("data") else (Argument("data_dir", data_dir),)
-    return Command(f"download {known.name}", (*folder, *more), instead)
+    return ShellCommand(f"download {known.name}", (*folder, *more), instead)
 
 
 def _verified(known: KnownDataset, file: BinaryIO, label: str) -> Reading:

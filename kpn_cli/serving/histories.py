@@ -153,21 +153,21 @@ class _HistoryDraft(Draft):
             if not any(record.positions_of(name) for record in head)
             if not (name.isdecimal() and int(name) <= width)
         }
-        if "time" in lacking:
-            self.doubt(Doubt(lacking.pop("time"), {}, {"time": None}))
+        if lacking.pop("time", None):
+            self.keys = self.keys.without("time", "time_format")
         if keys.layout == "adjacency" and "layout" not in source.keys:
             lacking["layout"] = f"{source.label} is no adjacency list."
         if keys.header is False and head and Draft().is_header(head[0]):
             self.keys = self.keys.without("header")
         if lacking:
-            self.lacked, self.doubts = next(iter(lacking.values())), []
+            self.lacked = next(iter(lacking.values()))
             self.keys = keys.without(
                 *named, "events", "layout", "header", "repeats", "decimal", "time_format"
             )
         return source
 
     def doubt(self, doubt: Doubt) -> None:
-        if not {"time", "time_format"} & {*doubt.keys, *doubt.guess} or "rating" in doubt.keys:
+        if {"time", "time_format"}.isdisjoint(doubt.keys) or "rating" in doubt.keys:
             raise doubt
         # Where several columns could be the time, the model's data was read without one.
         if not doubt.guess.get("time"):

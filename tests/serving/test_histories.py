@@ -254,3 +254,15 @@ def test_keys_that_do_not_fit_a_plain_table_are_passed_over(kpn, text):
     config = write_config(datasets=[{"name": "d", "path": "log.csv"} | keys], methods=BY_ITEM, k=30)
     model = api.fit(config, method="m", jobs=1)
     assert scores(model, text) == weighted(model, {"i1": 2.5})
+
+
+def test_no_guess_at_the_columns_is_applied_to_histories(kpn):
+    model = fitted(header=("user", "item"), keys={"columns": {"rating": None}})
+    with pytest.raises(api.KpnError, match="which column is which"):
+        scores(model, "2024-01-25,v,i1\n")
+
+
+def test_a_plain_table_has_its_latest_rating_where_the_models_time_had_another_name(kpn):
+    model = fitted(header=("user", "item", "rating", "Tag"), keys={"columns": {"time": "Tag"}})
+    text = "user,item,rating,time\nv,i1,2,2024-01-26\nv,i1,5,2024-01-25\n"
+    assert scores(model, text) == weighted(model, {"i1": 2})
