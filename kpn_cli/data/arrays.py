@@ -96,7 +96,7 @@ def is_exact(numbers: Any) -> Any:
     return np.abs(numbers) < 2.0 ** (np.finfo(np.asarray(numbers).dtype).nmant + 1)
 
 
-def cell_text(value: object) -> str:
+def value_text(value: object) -> str:
     """A spreadsheet, or a gap in a column of integers, turns the id 7 into 7.0."""
     if isinstance(value, float | np.floating) and value.is_integer() and is_exact(value):
         return str(int(value))

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from kpn_cli.config.datasets import DatasetSpec
 from kpn_cli.data import names
-from kpn_cli.data.table import MAX_COLUMNS, Record
+from kpn_cli.data.table import MAX_COLUMNS, TextRow
 from kpn_cli.errors import DatasetEntry, Keys, KpnError, Note
 
 
@@ -43,7 +43,7 @@ class Doubt(KpnError):
         guess: Mapping[str, Any] | None = None,
         routine: bool = False,
     ) -> None:
-        super().__init__(problem, *(Note(f" {if_}, use ", k, ".") for if_, k in choices.items()))
+        super().__init__(problem, *(Note(f" {case}, use ", k, ".") for case, k in choices.items()))
         self.problem, self.guess, self.routine = problem, guess or {}, routine
         self.keys = [key for keys in choices.values() for key in keys.values]
 
@@ -77,7 +77,7 @@ class Draft:
             return {role: c for role in ITEMS.roles if (c := getattr(self.keys.items, role))}
         return self.keys.columns.given()
 
-    def is_header(self, record: Record, schema: Schema | None = None) -> bool:
+    def is_header(self, record: TextRow, schema: Schema | None = None) -> bool:
         """Whether a record names every required role, by a usual name or as the keys do."""
         roles, required = schema or self.schema
         if self.keys.header is False or len(record.cells) > MAX_COLUMNS:
@@ -101,6 +101,7 @@ class Draft:
     def doubt(self, doubt: Doubt) -> None:
         """Takes the doubt's guess, or else raises it. No guess replaces a key that is set."""
         is_set = {*self.keys.model_fields_set, *self.columns}
+        # Without the times, a `time_format` would be a key without effect.
         if self.keys.time_format and doubt.guess.get("time", "") is None:
             raise doubt
         if not (self.may_guess and doubt.guess and is_set.isdisjoint(doubt.guess)):

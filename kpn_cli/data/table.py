@@ -37,7 +37,9 @@ class Dropped(Note):
         self.rows, self.why = rows, why
 
 
-class Record(NamedTuple):
+class TextRow(NamedTuple):
+    """One of a table's records, as text, with the number of the line on which it starts."""
+
     line: int
     cells: list[str]
 
@@ -52,7 +54,7 @@ class Record(NamedTuple):
         ]
 
 
-def cells_of(records: list[Record], position: int) -> list[str]:
+def cells_of(records: list[TextRow], position: int) -> list[str]:
     """The cells of a column that are not empty."""
     cells = (row.cells[position].strip() for row in records if position < len(row.cells))
     return [cell for cell in cells if cell]
@@ -78,7 +80,7 @@ class Layout(NamedTuple):
     `constants` are the roles with one value for all the rows, from a folder's name.
     """
 
-    header: Record | None
+    header: TextRow | None
     first_line: int
     width: int
     positions: dict[str, int]
@@ -136,7 +138,7 @@ class Source(ABC):
     label: str
     form: str
     content: Any
-    head: list[Record]
+    head: list[TextRow]
     unit = "row"
     is_european = False
     encoding = "utf-8"
@@ -155,7 +157,7 @@ class Source(ABC):
         return True
 
 
-def head_of(records: Iterable[Record]) -> list[Record]:
+def head_of(records: Iterable[TextRow]) -> list[TextRow]:
     filled = (record for record in records if any(map(str.strip, record.cells)))
     return list(islice(filled, HEAD_RECORDS))
 

@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import groupby
 
 from kpn_cli.data import names
-from kpn_cli.data.table import SEVERAL_VALUES, Record, cells_of
+from kpn_cli.data.table import SEVERAL_VALUES, TextRow, cells_of
 
 # The claim of a longer name for ids, such as `user_pseudo_id`. The weakest usual name has 1.
 HINTED = 0.5
@@ -20,10 +20,11 @@ _PRICE = re.compile(r"-?\d+[.,]\d{1,3}")
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
-    """`key` is how a dataset's keys refer to it: by its title, or else its number.
+class Sample:
+    """A column, as far as the table's first rows show it.
 
-    `cells` are those of the first rows that are not empty, and `filled` is their share.
+    `key` is how a dataset's keys refer to it: by its title, or else its number. `cells` are those
+    that are not empty, and `filled` is their share.
     """
 
     position: int
@@ -67,17 +68,17 @@ class Column:
         return len(self.cells) > 5 and self.cells in counts
 
 
-def columns_of(titles: list[str], body: list[Record], nested: frozenset[int]) -> list[Column]:
+def columns_of(titles: list[str], body: list[TextRow], nested: frozenset[int]) -> list[Sample]:
     titles = [title.strip() for title in titles]
     counts, columns = Counter(titles), []
     for at, title in enumerate(titles):
         is_usable = counts[title] == 1 and title.isprintable() and 0 < len(title) <= 200
         key, cells = title if is_usable else str(at + 1), cells_of(body, at)
-        columns.append(Column(at, title, key, cells, len(cells) / (len(body) or 1), at in nested))
+        columns.append(Sample(at, title, key, cells, len(cells) / (len(body) or 1), at in nested))
     return columns
 
 
-def claim(column: Column, role: str) -> float:
+def claim(column: Sample, role: str) -> float:
     """The evidence that a column has a role. It gets the role if no other has as much."""
     named = names.strength(column.name, role)
     if role in ("user", "item"):
@@ -97,11 +98,11 @@ def claim(column: Column, role: str) -> float:
     return named
 
 
-def is_hinted(column: Column, role: str) -> bool:
+def is_hinted(column: Sample, role: str) -> bool:
     return role in ("user", "item") and names.hints_at(column.title, role) == 3
 
 
-def _holds_dates(column: Column, named: int) -> bool:
+def _holds_dates(column: Sample, named: int) -> bool:
     """Without a name that says so, they must be unmistakable, and be on most rows."""
     if named:
         return column.holds_times
@@ -115,10 +116,10 @@ def _holds_dates(column: Column, named: int) -> bool:
     return not may_be_ids and all(map(names.is_recent_moment, column.cells))
 
 
-def likeliest(role: str, columns: list[Column]) -> Column | None:
+def likeliest(role: str, columns: list[Sample]) -> Sample | None:
     """A guess for when the claims settle nothing, by evidence that is too weak to act on."""
 
-    def signs(column: Column) -> tuple[float, ...]:
+    def signs(column: Sample) -> tuple[float, ...]:
         if role == "time":
             exactness = max(map(len, column.cells), default=0)
             return column.filled, not names.is_later_date(column.name), column.distinct, exactness
@@ -147,7 +148,7 @@ def likeliest(role: str, columns: list[Column]) -> Column | None:
     return max(columns, key=signs, default=None)
 
 
-def is_day_of(days: Column, moments: Column) -> bool:
+def is_day_of(days: Sample, moments: Sample) -> bool:
     """Whether one column only repeats the other's dates, in some time zone."""
 
     def day(moment: str) -> date:
@@ -163,7 +164,7 @@ def is_day_of(days: Column, moments: Column) -> bool:
     return has_clocks and all(abs((one - other).days) <= 1 for one, other in pairs)
 
 
-def may_be_rating(column: Column, is_log: bool) -> bool:
+def may_be_rating(column: Sample, is_log: bool) -> bool:
     """A log of orders or events has many columns of numbers, and mostly no ratings."""
     if (
         names.is_never_a_rating(column.name)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from kpn_cli.data import names
 from kpn_cli.data.draft import RATINGS, Draft, Schema
 from kpn_cli.data.opening.adjacency import looks_like_adjacency
-from kpn_cli.data.table import MAX_COLUMNS, NAMES_LINE, Record, Source, cells_of
+from kpn_cli.data.table import MAX_COLUMNS, NAMES_LINE, Source, TextRow, cells_of
 from kpn_cli.errors import KpnError
 
 
@@ -38,7 +38,7 @@ def header_index(source: Source, draft: Draft, given: Mapping[str, str | None]) 
     return index if is_header else None
 
 
-def _is_unlike_its_body(words: list[str], body: list[Record]) -> bool:
+def _is_unlike_its_body(words: list[str], body: list[TextRow]) -> bool:
     """For a first row without numbers: whether it is more likely names than data."""
     if all(any(names.hints_at(word, role) for word in words) for role in RATINGS.required):
         return not any(character.isdigit() for word in words for character in word)

@@ -7,7 +7,7 @@ from typing import Any
 from kpn_cli.data import names
 from kpn_cli.data.assigning.columns import (
     HINTED,
-    Column,
+    Sample,
     claim,
     columns_of,
     is_day_of,
@@ -57,7 +57,7 @@ class _Assignment:
         self.columns = columns_of(titles, self.body, source.nested)
         self.top = self.header or source.head[0]
         self.where = source.where(self.top.line)
-        self.found: dict[str, Column] = {}
+        self.found: dict[str, Sample] = {}
         self.notes: dict[str, Note] = {}
 
     def layout(self) -> Layout:
@@ -80,7 +80,7 @@ class _Assignment:
     def _unassigned(self) -> list[str]:
         return [role for role in self.schema.roles if role not in {*self.given, *self.found}]
 
-    def _free(self) -> list[Column]:
+    def _free(self) -> list[Sample]:
         """The columns without a role that describe the row: not a nested `shop.rating`, say.
 
         Those in one object or list with the item do.
@@ -89,7 +89,7 @@ class _Assignment:
         return [c for c in self.columns if c not in self.found.values() and c.parent in parents]
 
     def _doubt(
-        self, problem: str, choices: Mapping[str, Keys], guess: Mapping[str, Column | None]
+        self, problem: str, choices: Mapping[str, Keys], guess: Mapping[str, Sample | None]
     ) -> None:
         # Naming the columns of a matrix would only misread it.
         refuse_matrix(self.source, self.schema)
@@ -176,13 +176,13 @@ class _Assignment:
             choices = {"To choose": Keys(**{role: "NAME"})}
             self._doubt(f"{rivals} could each be the {role}.", choices, {role: chosen})
 
-    def _guessed_ids(self, roles: list[str], columns: list[Column]) -> dict[str, Column]:
+    def _guessed_ids(self, roles: list[str], columns: list[Sample]) -> dict[str, Sample]:
         """A column for each of these roles, or none at all. One that a name hints at goes first."""
         if self.schema is not RATINGS:
             return {}
         free = [column for column in columns if column not in self.found.values()]
         free = [c for c in free if all(names.strength(c.name, r) < 2 for r in ("rating", "time"))]
-        guess: dict[str, Column] = {}
+        guess: dict[str, Sample] = {}
         for role in sorted(roles, key=lambda r: not any(names.hints_at(c.title, r) for c in free)):
             if not (column := likeliest(role, [c for c in free if c not in guess.values()])):
                 return {}
@@ -240,7 +240,7 @@ class _Assignment:
                 {"rating": guess},
             )
 
-    def _doubt_rating_or_time(self, column: Column, why: str) -> None:
+    def _doubt_rating_or_time(self, column: Sample, why: str) -> None:
         number = column.position + 1
         self._doubt(
             f"{ColumnName(column.title, column.key)} holds values such as "
@@ -283,7 +283,7 @@ class _Assignment:
                 note += [" To swap them, use ", swapped, "."]
         self.notes[f"no header: {shown}"] = Note(*note)
 
-    def _ratings_by_order(self, roles: list[str], free: list[Column]) -> bool:
+    def _ratings_by_order(self, roles: list[str], free: list[Sample]) -> bool:
         """The user and the item come first; a time and a rating are told by their values."""
         ids = [role for role in roles if role in RATINGS.required]
         if len(free) < len(ids) or any(c.mostly(names.is_date) for c in free[: len(ids)]):
@@ -315,7 +315,7 @@ class _Assignment:
             self._doubt_rating_or_time(doubtful[0], "could be ratings or times")
         return True
 
-    def _doubt_order(self, roles: list[str], free: list[Column]) -> None:
+    def _doubt_order(self, roles: list[str], free: list[Sample]) -> None:
         times = [column for column in free if column.holds_times and "time" in roles]
         rest = [column for column in free if column not in times and not column.holds_row_numbers]
         ids = self._guessed_ids([role for role in roles if role in RATINGS.required], rest)

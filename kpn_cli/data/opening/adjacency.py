@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from kpn_cli.data.draft import Doubt, Draft
 from kpn_cli.data.opening.separators import lines_of, split
 from kpn_cli.data.opening.text import WITHOUT_QUOTES, TextSource
-from kpn_cli.data.table import NAMES_LINE, Dropped, Layout, Record, Source, Table, collect
+from kpn_cli.data.table import NAMES_LINE, Dropped, Layout, Source, Table, TextRow, collect
 from kpn_cli.errors import Keys, KpnError, quoted
 
 _SEPARATOR = re.compile(r"[ \t,;|]")
 _ID = re.compile(r"[A-Za-z_-]*\d[\w-]*|")
 
 
-def looks_like_adjacency(head: list[Record]) -> bool:
+def looks_like_adjacency(head: list[TextRow]) -> bool:
     widths = {len(record.cells) for record in head}
     cells = (cell.strip() for record in head for cell in record.cells[1:])
     return len(widths) > 2 and max(widths) > 4 and all(map(_ID.fullmatch, cells))
@@ -47,7 +47,7 @@ class AdjacencySource(Source):
                     f"{self.where(line)}: {quoted(cell)} could be one id or several.",
                     {"To say what separates ids (`space` takes in tabs)": Keys(separator="NAME")},
                 )
-        self.head = [Record(NAMES_LINE, ["user", "item"])] if lines else []
+        self.head = [TextRow(NAMES_LINE, ["user", "item"])] if lines else []
 
     def read(self, layout: Layout) -> Table:
         return collect(self.label, self.unit, self._pairs(), layout.positions)

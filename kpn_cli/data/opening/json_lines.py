@@ -20,9 +20,9 @@ from kpn_cli.data.table import (
     SPARE_ROLES,
     TWO_LISTS,
     Layout,
-    Record,
     Source,
     Table,
+    TextRow,
     collect,
 )
 from kpn_cli.errors import KpnError, quoted
@@ -62,10 +62,10 @@ class JsonSource(Source):
         # Nested keys may be data, such as ids, and so be countless.
         self._paths = [p for at, p in enumerate(self._paths) if len(p) == 1 or at < MAX_COLUMNS]
         self.nested = frozenset(at for at, path in enumerate(self._paths) if len(path) > 1)
-        self.head = [Record(NAMES_LINE, [_text(".".join(path)) for path in self._paths])]
+        self.head = [TextRow(NAMES_LINE, [_text(".".join(path)) for path in self._paths])]
         for line, one in self._first:
             cells = [_text(one.get(path)) for path in self._paths[: MAX_COLUMNS + 1]]
-            self.head.append(Record(line, cells))
+            self.head.append(TextRow(line, cells))
 
     def holds_text(self, layout: Layout, role: str) -> bool:
         return role == "time" or self._type(self._paths[layout.positions[role]], role) == "string"

@@ -10,7 +10,7 @@ from typing import Any
 from kpn_cli.config.datasets import SEPARATORS
 from kpn_cli.data.draft import Draft
 from kpn_cli.data.names import is_number, is_time
-from kpn_cli.data.table import Record, head_of
+from kpn_cli.data.table import TextRow, head_of
 
 MAX_CELL_CHARACTERS = 1_000_000
 # Both parsers split at one character, so "::" becomes the ASCII unit separator.
@@ -40,7 +40,7 @@ def find_separator(data: bytes, draft: Draft) -> str:
     return max(scores, key=scores.__getitem__) if any(scores.values()) else ","
 
 
-def first_records(data: bytes, separator: str, quotes: bool) -> list[Record]:
+def first_records(data: bytes, separator: str, quotes: bool) -> list[TextRow]:
     return head_of(_records(data[:_HEAD_BYTES], separator, quotes))
 
 
@@ -63,25 +63,25 @@ def lines_of(data: bytes, start: int = 0) -> Iterator[str]:
     return io.TextIOWrapper(stream, encoding="utf-8", errors="ignore", newline="")
 
 
-def _records(data: bytes, separator: str, quotes: bool) -> Iterator[Record]:
+def _records(data: bytes, separator: str, quotes: bool) -> Iterator[TextRow]:
     reader = split(lines_of(with_one_delimiter(data, separator)), separator, quotes)
     line = 1
     try:
         for cells in reader:
-            yield Record(line, cells)
+            yield TextRow(line, cells)
             line = reader.line_num + 1
     except csv.Error:
         # The separator may be the wrong one. If not, reading the body gives the message.
-        yield Record(line, ["..."])
+        yield TextRow(line, ["..."])
 
 
-def _regular_lines(head: list[Record]) -> set[int]:
+def _regular_lines(head: list[TextRow]) -> set[int]:
     widths = Counter(len(record.cells) for record in head if len(record.cells) > 1)
     return {record.line for record in head if 2 * widths[len(record.cells)] > len(head)}
 
 
-def _score(head: list[Record], settled: set[int], is_header: Callable[[Record], bool]) -> float:
-    """How well a separator explains the first records, from 0 for not at all to 4."""
+def _score(head: list[TextRow], settled: set[int], is_header: Callable[[TextRow], bool]) -> float:
+    """Over 3 if a separator reveals a header, 2 if a third column of numbers, 1 if any columns."""
     for index, record in enumerate(head):
         is_unsplit = len(record.cells) == 1 and not set(record.cells[0]).isdisjoint(",;|\t")
         if not is_unsplit and record.line not in settled and is_header(record):
@@ -95,7 +95,7 @@ def _score(head: list[Record], settled: set[int], is_header: Callable[[Record], 
     return 1 + (2 * sum(is_number(cell) or is_time(cell) for cell in thirds) > len(head))
 
 
-def _has_words(head: list[Record]) -> bool:
+def _has_words(head: list[TextRow]) -> bool:
     return not all(cell.isdigit() for record in head for cell in record.cells if cell)
 
 

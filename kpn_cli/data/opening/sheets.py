@@ -12,10 +12,10 @@ from xml.etree import ElementTree
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
-from kpn_cli.data.arrays import cell_text
+from kpn_cli.data.arrays import value_text
 from kpn_cli.data.draft import Doubt, Draft
 from kpn_cli.data.opening.archives import DAMAGE, ZIP_START, check_size, damaged
-from kpn_cli.data.table import Layout, Record, Source, Table, collect, head_of
+from kpn_cli.data.table import Layout, Source, Table, TextRow, collect, head_of
 from kpn_cli.errors import Keys, KpnError, Note, quoted, suggestion
 
 MAX_CELLS = 50_000_000
@@ -130,9 +130,9 @@ def _rows(sheet: CalamineSheet | None) -> Iterator[tuple[int, list[Any]]]:
             yield line, margin + row
 
 
-def _records(sheet: CalamineSheet | None, comma_at: int | None = None) -> Iterator[Record]:
+def _records(sheet: CalamineSheet | None, comma_at: int | None = None) -> Iterator[TextRow]:
     for line, row in _rows(sheet):
-        cells = [cell.isoformat() if isinstance(cell, date) else cell_text(cell) for cell in row]
+        cells = [cell.isoformat() if isinstance(cell, date) else value_text(cell) for cell in row]
         if comma_at is not None and isinstance(row[comma_at], float):
             cells[comma_at] = cells[comma_at].replace(".", ",")
-        yield Record(line, cells)
+        yield TextRow(line, cells)

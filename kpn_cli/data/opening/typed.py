@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from kpn_cli.data.arrays import LOST_DIGITS, arrow_reader, cell_text, coded, is_exact, to_numpy
+from kpn_cli.data.arrays import LOST_DIGITS, arrow_reader, coded, is_exact, to_numpy, value_text
 from kpn_cli.data.opening.archives import check_size, damaged
 from kpn_cli.data.table import (
     HEAD_RECORDS,
@@ -23,9 +23,9 @@ from kpn_cli.data.table import (
     SPARE_ROLES,
     TWO_LISTS,
     Layout,
-    Record,
     Source,
     Table,
+    TextRow,
     head_of,
 )
 from kpn_cli.errors import KpnError
@@ -64,12 +64,12 @@ class TypedSource(Source):
         self.nested = frozenset(at for at, (_, path) in enumerate(self._paths) if path)
         self._tops = [_leaf(tops[at], path) for at, path in self._paths]
         starts = [_first_of_each_row(*top, len(tops[0])) for top in self._tops]
-        records = [Record(n, list(cells)) for n, cells in enumerate(zip(*starts, strict=True), 1)]
+        records = [TextRow(n, list(cells)) for n, cells in enumerate(zip(*starts, strict=True), 1)]
         if all(map(_MADE_UP_NAME.fullmatch, names)) and not self.nested:
             self.keys = ("header",)
         else:
             titles = [".".join([names[at], *path]) for at, path in self._paths]
-            records.insert(0, Record(NAMES_LINE, titles))
+            records.insert(0, TextRow(NAMES_LINE, titles))
         self.head = head_of(records)
 
     def type_of(self, position: int) -> pa.DataType:
@@ -265,7 +265,7 @@ def open_frame(frame: Any, label: str) -> TypedSource:
             values = pa.array(series, from_pandas=True)
         except (pa.ArrowException, OverflowError, TypeError, ValueError):
             # Text mixed with numbers, or integers beyond 64 bits.
-            texts = [cell_text(value).encode(errors="backslashreplace") for value in series]
+            texts = [value_text(value).encode(errors="backslashreplace") for value in series]
             values = pa.array(texts, pa.string(), mask=series.isna().to_numpy())
         values = values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values])
         return _without_periods(values, None)
@@ -285,7 +285,7 @@ def _polars_column(frame: Any, position: int, whole: bool) -> pa.ChunkedArray:
         return pa.chunked_array(
             narrow if narrow.null_count() == series.null_count() else series.cast(str)
         )
-    texts = [None if value is None else cell_text(value) for value in series.to_list()]
+    texts = [None if value is None else value_text(value) for value in series.to_list()]
     return pa.chunked_array([pa.array(texts, pa.string())])
 
 

@@ -37,7 +37,7 @@ _DATES = [
     "%A, %B %d, %Y",
     "%m %d, %Y",
 ]
-# Stands among the formats for all that `datetime.fromisoformat` reads.
+# A format's name for everything that `datetime.fromisoformat` reads.
 _ISO = "ISO 8601"
 # The two forms of ISO 8601 that it lacks: a month, and a day of the year.
 _OTHER_ISO = {r"\d{4}-\d\d": "%Y-%m", r"\d{4}-\d{3}": "%Y-%j"}
@@ -88,17 +88,17 @@ def read_times(table: Table, draft: Draft, time_format: str | None) -> Times | N
     if time_format and draft.is_lenient and np.isnat(_strictly(first, time_format)):
         time_format = None
     digits = 0 if time_format else _compact_digits(table, first)
-    readings = {time_format: [time_format]} if time_format else _readings(first)
-    if digits or readings or not pa.types.is_integer(column.type):
+    candidates = {time_format: [time_format]} if time_format else _fitting_formats(first)
+    if digits or candidates or not pa.types.is_integer(column.type):
         column = table.text("time")
-    if not (digits or readings):
-        return _only_reading(table, draft, {"": _of_numbers(column)})
+    if not (digits or candidates):
+        return _by_the_only_format(table, draft, {"": _of_numbers(column)})
     entries = [_punctuated(texts, digits) if digits else texts for texts in _entries(column)]
     results = {
         name: per_row(column, _by_formats(entries, formats))
-        for name, formats in (readings or {_ISO: [_ISO]}).items()
+        for name, formats in (candidates or {_ISO: [_ISO]}).items()
     }
-    times = _only_reading(table, draft, results)
+    times = _by_the_only_format(table, draft, results)
     if times is None or not contains(column, "."):
         return times
     rest = per_row(column, map(_below_microseconds, entries))
@@ -151,21 +151,21 @@ def _punctuated(texts: pa.Array, digits: int) -> pa.Array:
     return pc.replace_substring_regex(texts, rf"^{groups}(?:\.0)?$", _COMPACT[digits])
 
 
-def _readings(first: str) -> dict[str, list[str]]:
+def _fitting_formats(first: str) -> dict[str, list[str]]:
     """Each format that fits the first time, and that date format with every form of clock."""
     if _PLAIN.fullmatch(first):
         return {}
     day = _CLOCK_START.split(first, maxsplit=1)[0]
-    readings = {}
+    candidates = {}
     for date in [date for form, date in _OTHER_ISO.items() if re.fullmatch(form, day)] or _DATES:
         if not np.isnat(_strictly(day, date)):
             formats = [date + clock for clock in _CLOCKS] + [_ISO] * (date == "%Y-%m-%d")
             if fitting := next((f for f in formats if not np.isnat(_strictly(first, f))), None):
-                readings[fitting] = [fitting, *formats]
-    return readings or ({} if np.isnat(_strictly(first, _ISO)) else {_ISO: [_ISO]})
+                candidates[fitting] = [fitting, *formats]
+    return candidates or ({} if np.isnat(_strictly(first, _ISO)) else {_ISO: [_ISO]})
 
 
-def _only_reading(table: Table, draft: Draft, results: dict[str, Times]) -> Times | None:
+def _by_the_only_format(table: Table, draft: Draft, results: dict[str, Times]) -> Times | None:
     """`results` has the times under each format, with NaT where it does not fit."""
     fitting = {name: times for name, times in results.items() if not np.isnat(times).any()}
     if not fitting:

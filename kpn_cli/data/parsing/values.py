@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 from kpn_cli.data.arrays import (
     CODED_TEXT,
     LOST_DIGITS,
-    cell_text,
     contains,
     is_exact,
     per_row,
     to_numpy,
+    value_text,
 )
 from kpn_cli.data.draft import Doubt, Draft
 from kpn_cli.data.table import Table
@@ -91,7 +91,7 @@ def _whole_number(text: str) -> str:
     # R writes 1.2e+07 for exactly that number. A spreadsheet rounds, and writes a capital E.
     decimals = len(parts[1] or "")
     is_complete = decimals >= int(parts[3]) or (parts[2] == "e" and decimals < 3)
-    return cell_text(number) if is_complete else ""
+    return value_text(number) if is_complete else ""
 
 
 def typed_ids(values: Iterable[Any], what: str) -> list[str]:
@@ -102,7 +102,7 @@ def typed_ids(values: Iterable[Any], what: str) -> list[str]:
             raise KpnError(f"{what} holds {value}, which is no id. Leave it out.")
         if isinstance(value, float | np.floating) and not is_exact(value):
             raise KpnError(f"{what}: the id {quoted(float(value))} {LOST_DIGITS}")
-        ids.append(cell_text(value).strip())
+        ids.append(value_text(value).strip())
     return ids
 
 
