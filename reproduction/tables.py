@@ -12,7 +12,7 @@ from kpn_cli.report.run import Run, load_run
 from kpn_cli.report.statistics import Estimate, estimate
 from reproduction.claims import AS_DESCRIBED, KPN, VARIANTS, Cells, verdict
 from reproduction.runs import DATASETS
-from reproduction.search import candidates, choose, outcomes
+from reproduction.search import choose, outcomes
 
 SCOPES = ("paper", "like-for-like")
 _MARKED = re.compile(r"(<!-- table: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -22,7 +22,6 @@ def tables(reference: Path) -> dict[str, str]:
     cells = pd.read_csv(reference / "cells.csv")
     choosing, fresh = (load_run(reference / name) for name in ("choosing", "frontier"))
     return {f"claims-{dataset}": claims(cells, dataset) for dataset in DATASETS} | {
-        "quoted": quoted(cells),
         "controls": controls(cells),
         "closeness": closeness(pd.read_csv(reference / "closeness.csv")),
         "search": search(choosing, fresh),
@@ -74,16 +73,6 @@ def claims(cells: pd.DataFrame, dataset: str) -> str:
     return markdown(table[0], table[1:])
 
 
-def quoted(cells: pd.DataFrame) -> str:
-    sources = {"recomputed from its tables": Cells.published("MT")} | {
-        "ours as published": Cells.of(cells, "paper", "MT"),
-        "ours like for like": Cells.of(cells, "like-for-like", "MT"),
-    }
-    header = [f"{claim.name} ({'gain' if claim.quotes_gain else 'mean'})" for claim in CLAIMS]
-    rows = [[name, *map(one.as_quoted, CLAIMS)] for name, one in sources.items()]
-    return markdown(["MT", *header], [["the paper's text", *(c.quoted for c in CLAIMS)], *rows])
-
-
 def controls(cells: pd.DataFrame) -> str:
     shown = [claim for claim in CLAIMS if claim.name in ("Orthogonality", "Diversity", "F1")]
     sources = [("MT", "published", Cells.published("MT"), "U")] + [
@@ -119,14 +108,12 @@ def _gap(gap: Estimate) -> str:
 
 
 def search(choosing: Run, fresh: Run) -> str:
-    rows, datasets = [], {dataset.name: dataset for dataset in choosing.datasets}
+    rows = []
     for choice, _, ndcg, gap, gap_to_any in outcomes(choose(choosing), fresh):
-        tried = candidates(datasets[choice.dataset], choice.model)
-        eligible = f"{sum(not np.isnan(other.gap) for other in tried)} of {len(tried)}"
-        setting = f"{choice.method.split()[1]}, k = {choice.k}"
+        setting = f"{choice.method.split()[1]}, {choice.k}"
         measured = [f"{ndcg:.3f}", _gap(gap), _gap(gap_to_any)]
-        rows.append([choice.dataset, choice.model, eligible, setting, *measured])
-    header = ["dataset", "model", "eligible", "chosen", "nDCG"]
+        rows.append([choice.dataset, choice.model, setting, *measured])
+    header = ["dataset", "model", "sampler, k", "nDCG"]
     return markdown([*header, "gap to its own k-NN", "gap to any k-NN"], rows)
 
 
@@ -142,7 +129,6 @@ def errors(parts: pd.DataFrame) -> str:
             for part, change in (sampled - base)[["own", "shared", "rmse"]].items()
         ]
         scope = str(run).removeprefix("errors-").replace("-", " ")
-        predicted = f"{base.predicted.mean():.0%}, {sampled.predicted.mean():.0%}"
-        rows.append([dataset, f"{scope}, {k}", predicted, f"{base.compared.mean():,.0f}", *changes])
-    header = ["dataset", "scope, k", "predicted: k-NN, k-PN", "compared", "own", "shared", "RMSE"]
+        rows.append([dataset, f"{scope}, {k}", f"{base.compared.mean():,.0f}", *changes])
+    header = ["dataset", "scope, k", "ratings", "own", "shared", "RMSE"]
     return markdown(header, rows)

@@ -84,6 +84,16 @@ def test_the_summary_agrees_with_metrics_csv(name):
             assert cells.values(metric, group) == pytest.approx(means, rel=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("file", "rows_of"), [("cells", evidence.cell_rows), ("closeness", evidence.closeness_rows)]
+)
+def test_a_committed_run_gives_its_rows_of_the_summaries(file, rows_of):
+    committed = pd.read_csv(REFERENCE / f"{file}.csv").query("run == 'paper'").drop(columns="run")
+    made = pd.DataFrame(rows_of(load_run(REFERENCE / "paper")))
+    keys = [key for key in made if made[key].dtype != float]
+    pd.testing.assert_frame_equal(made, made[keys].merge(committed)[made.columns], rtol=1e-6)
+
+
 def test_the_page_agrees_with_the_results():
     page = PAGE.read_text("utf-8")
     assert tables.filled(page, tables.tables(REFERENCE)) == page

@@ -144,14 +144,17 @@ def gains(a: Analysis, l: int | None) -> ReportTable | None:
     """Each method's over the baseline, and k-PN's as a whole: at one list length, or over all."""
     if a.dataset.on_validation or not a.kpn:
         return None
-    groups, columns = [[row.name] for row in a.others], a.method_columns(a.others)
-    if len(a.kpn) > 1:
-        groups.append([row.name for row in a.kpn])
-        name = "all k-PN" if groups[-1] == kpn_methods(a.run) else "k-PN, same model"
-        trials = [trial for row in a.kpn for trial in row.trials]
-        columns = a.method_columns([*a.others, Row(name, a.dataset.seeds, trials)])
+    rows, names = list(a.others), [row.name for row in a.kpn]
+    if len(names) > 1:
+        name = "all k-PN" if names == kpn_methods(a.run) else "k-PN, same model"
+        rows.append(Row(name, a.dataset.seeds, [trial for row in a.kpn for trial in row.trials]))
+    columns = a.method_columns(rows)
     for metric in dict.fromkeys([*(m for m in _FIRST if m in a.run.metrics), *a.run.metrics]):
-        found = Estimate(*np.array([gain(a.run, a.dataset, metric, g, l) for g in groups]).T)
+        values = a.by_seed(metric, [a.baseline, *a.others], [l] if l else a.dataset.lengths)
+        each = gain_of(values[:, 1:], values[:, :1], metric)
+        found = Estimate(
+            *np.column_stack([each, gain(a.run, a.dataset, metric, names, l)])[:, : len(rows)]
+        )
         best, _ = top_rows(found.mean)
         columns.append(
             Column(metric, METRICS[metric].title, found.mean, "+.1f", found.interval, best)

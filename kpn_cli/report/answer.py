@@ -155,7 +155,7 @@ def _table(dataset: Results) -> ReportTable:
     over = "users" if dataset.tests.user_means else "seeds" * (len(dataset.seeds) > 1)
     note = wording.sentences(
         f"Margins are 95% intervals over {over}." * bool(over),
-        "A star marks a difference that is unlikely to be chance."
+        "A star marks a difference that is unlikely to be chance, given all pairs tested."
         * any(c.starred for c in columns),
         spread_note(dataset),
     )
@@ -173,6 +173,7 @@ def _gain_column(dataset: Results, rows: Sequence[Row], base: Row) -> Column:
     gains = np.array([np.nan if row is base else _gain(dataset, row, base) for row in rows]) / 100
     samples = (_samples(dataset, row, base) for row in rows)
     found = np.array([gain_of(pair[0], pair[1], dataset.metric) for pair in samples]) / 100
+    found[[row.key == base.key for row in rows]] = np.nan
     starred = [at for at, row in enumerate(rows) if dataset.tests.differ(row, base, dataset.l)]
     title = f"over {base.name}"
     return Column(title, title, gains, "+z.1%", _around(gains, found), starred=starred)

@@ -42,12 +42,12 @@ def gain(
 
 
 def gain_of(values: Values, base: Values, metric: str) -> Estimate:
-    """From [sample, l]: the mean over l of 100 x (value - base) / base; above 0 is better.
+    """From [sample, ..., l]: the mean over l of 100 x (value - base) / base; above 0 is better.
 
     The samples are seeds or users. Each ratio is of their means: a mean of each one's ratio would
     be inflated by those in which the baseline has few hits.
     """
     quotient = ratio(values.mean(axis=0), base.mean(axis=0))
     # The delta method: these have the quotient as their mean, and its variance.
-    each = (quotient + ratio(values - quotient * base, base.mean(axis=0))).mean(axis=1)
+    each = (quotient + ratio(values - quotient * base, base.mean(axis=0))).mean(axis=-1)
     return estimate(100 * (1 - each if METRICS[metric].lower_is_better else each - 1))

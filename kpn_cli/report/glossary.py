@@ -41,7 +41,11 @@ def glossary(config: Config, rows: Iterable[Row]) -> dict[str, str]:
             if meaning := meanings.get(key):
                 keys.setdefault(key, {})[meaning] = None
         # These tell methods of one model apart. The others are in a setting's name.
-        fixed = [f"`{key}: {v[0]}`" for key, v in tried.items() if len(v) == 1 and key in meanings]
+        fixed = [
+            f"`{key}: {values[0]}`"
+            for key, values in tried.items()
+            if len(values) == 1 and key in meanings and key != "k"
+        ]
         text = model_class(method.algorithm).__doc__ if method.algorithm in ALGORITHMS else None
         summary = inspect.cleandoc(text or "").partition("\n\n")[0].split()
         lines[name] = wording.sentences(

@@ -43,13 +43,14 @@ def _escape(text: str) -> str:
     return rf"\ifdefined\Umathchar {text}\else{{[{codes}]}}\fi{{}}"
 
 
-def _cell(cell: Cell, column: Column) -> str:
+def _cell(cell: Cell, column: Column, ems: float) -> str:
+    """A column of long texts wraps at the width `ems`."""
     if not column.form:
         text = escaped(cell.text)
-        if len(cell.text) <= WRAP:
+        if not _wraps(column):
             return text
         text = text.replace(":", r":\allowbreak{}")
-        return rf"\parbox[t]{{{WRAP / 2:g}em}}{{\raggedright {text}\strut}}"
+        return rf"\parbox[t]{{{ems:.3g}em}}{{\raggedright {text}\strut}}"
     if cell.text == EMPTY:
         return "--"
     text = cell.text.replace(",", "{,}").replace("%", r"\%")
@@ -76,6 +77,10 @@ def _heading(columns: Sequence[Column]) -> Iterator[str]:
     yield _line(titles)
 
 
+def _wraps(column: Column) -> bool:
+    return not column.form and column.width > WRAP * 2 / 3
+
+
 def _side(column: Column) -> str:
     return "r" if column.form else "l"
 
@@ -83,12 +88,17 @@ def _side(column: Column) -> str:
 def as_latex(table: ReportTable) -> str:
     """A table that is too large for a page is cut into several."""
     label = ":".join(table.path.split("/")[1:])
-    tallest = max(-(-len(cell.text) // WRAP) for one in table.shown for cell in one.cells)
-    step = max(_LINES // max(tallest, 1), 1)
+    long = list(filter(_wraps, table.shown))
+    ems = min(15, 36 / max(len(long), 1))
+    # Two characters take about an em, and a wrapped line is seldom full.
+    tallest = max(
+        [len(cell.text) // int(1.6 * ems) + 1 for one in long for cell in one.cells] + [1]
+    )
+    step = max(_LINES // tallest, 1)
     lines = [r"% Needs \usepackage{booktabs,graphicx}"]
     pieces = itertools.product(table.parts(), range(0, table.height, step))
     for number, (columns, top) in enumerate(pieces):
-        cells = [[_cell(cell, one) for cell in one.cells[top : top + step]] for one in columns]
+        cells = [[_cell(cell, one, ems) for cell in one.cells[top : top + step]] for one in columns]
         caption = f"{table.title}, continued." if number else f"{table.title}. {table.note}"
         lines += [
             *[r"\clearpage"] * (number % _FLOATS == _FLOATS - 1),
@@ -96,6 +106,7 @@ def as_latex(table: ReportTable) -> str:
             r"\centering\small\setlength{\tabcolsep}{4pt}",
             rf"\caption{{{escaped(caption.rstrip())}}}",
             rf"\label{{tab:{label}:{number + 1}}}" if number else rf"\label{{tab:{label}}}",
+            r"\smallskip",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{''.join(map(_side, columns))}}}",
             *(r"\toprule", *_heading(columns), r"\midrule"),

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kpn_cli.config.methods import Setting
 from kpn_cli.experiment.trials import Trial
-from kpn_cli.metrics.tally import ratio
 from kpn_cli.report.statistics import Values
 
 
@@ -31,11 +31,19 @@ class Row:
 
     def by_seed(self, metric: str, lengths: Sequence[int]) -> Values:
         """[seed, l]: the mean of a seed's trials. NaN if it has none, or one lacks the figure."""
-        sums = np.zeros((len(self.seeds), len(lengths)))
-        places = [self.seeds.index(trial.part.seed) for trial in self.trials]
         figures = [[t.metrics.get((metric, l), np.nan) for l in lengths] for t in self.trials]
-        np.add.at(sums, places, figures)
-        return ratio(sums, np.bincount(places, minlength=len(sums))[:, None])
+        sums = np.zeros((len(self.seeds), len(lengths)))
+        np.add.at(sums, self._seed_numbers, figures)
+        return sums / self._counts
+
+    @cached_property
+    def _seed_numbers(self) -> NDArray[np.intp]:
+        return np.array([self.seeds.index(trial.part.seed) for trial in self.trials])
+
+    @cached_property
+    def _counts(self) -> Values:
+        counts = np.bincount(self._seed_numbers, minlength=len(self.seeds))
+        return np.where(counts, counts, np.nan)[:, None]
 
     def mean(self, metric: str, l: int) -> float:
         return float(self.by_seed(metric, [l]).mean())

@@ -65,7 +65,7 @@ class Column:
     @cached_property
     def width(self) -> int:
         """In characters, with the space beside it. A title wraps between words."""
-        cells = (len(cell.text) + len(cell.margin) + 2 * bool(cell.margin) for cell in self.cells)
+        cells = (len(cell.text) + len(cell.margin) + 3 * bool(cell.margin) for cell in self.cells)
         return min(max([*cells, *map(len, str(self.title).split())]), WRAP) + 2
 
 

@@ -97,7 +97,7 @@ def test_its_cells_and_stars_follow_from_the_exports(kpn, two_datasets, tmp_path
 
 def test_a_pair_has_one_p_value_and_a_metric_one_name(full):
     text = re.sub(r'"data:.*?"', "", (full / "report.html").read_text())
-    headings = re.findall(r"<th[^>]*>([^<]*)</th>", text)
+    headings = re.findall(r"<th[^>]*>([^<]*)</th>", re.sub("</?span>", "", text))
     # The other is Friedman's, of all methods at once.
     assert headings.count("p") == 2 and text.count("The test of each pair") == 1
     assert {one for one in headings if re.search("divers|cover|Gini", one)} == {

@@ -53,25 +53,39 @@ def program(name):
     return path
 
 
-def test_every_table_compiles(full, tmp_path):
-    everything = "".join(filter(str.isprintable, map(chr, range(0x180))))
-    names = [everything[at : at + 8] for at in range(0, len(everything), 8)]
-    numbers = [Column("", f"[{at}", np.arange(len(names)) * -1e3, ",.0f") for at in range(30)]
-    large = as_latex(ReportTable("", "Large", "", [Column("", "name", names), *numbers]))
-    tables = [file.read_text("utf-8") for file in sorted(full.glob("tables/**/*.tex"))]
-    assert len(tables) > 10
-    (tmp_path / "all.tex").write_text(
-        "\\documentclass{article}\\usepackage{booktabs,graphicx}\\begin{document}\n"
-        + "\\clearpage\n".join([*tables, large])
+def compiled(tables, folder):
+    """The width of each table in points, before it is scaled to the line."""
+    (folder / "all.tex").write_text(
+        r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
+        r"\renewcommand\resizebox[3]{\sbox0{#3}\typeout{WIDTH \the\wd0}\box0}"
+        + "\\clearpage\n".join(tables)
         + "\\end{document}\n",
         "utf-8",
     )
     command = [program("pdflatex"), "-interaction=nonstopmode", "-no-shell-escape", "all.tex"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, errors="replace", timeout=120)
+    done = subprocess.run(command, cwd=folder, capture_output=True, errors="replace", timeout=120)
     assert done.returncode == 0, done.stdout[-2000:]
     assert "Float too large" not in done.stdout
-    labels = re.findall(r"\\label\{.*", "".join([*tables, large]))
-    assert len(set(labels)) == len(labels) > len(tables)
+    return [float(width) for width in re.findall(r"WIDTH ([\d.]+)", done.stdout)]
+
+
+def tables_of(folder):
+    return [file.read_text("utf-8") for file in sorted(folder.glob("tables/**/*.tex"))]
+
+
+def test_every_table_compiles(full, tmp_path):
+    everything = "".join(filter(str.isprintable, map(chr, range(0x180))))
+    names = [everything[at : at + 8] for at in range(0, len(everything), 8)]
+    numbers = [Column("", f"[{at}", np.arange(len(names)) * -1e3, ",.0f") for at in range(300)]
+    large = as_latex(ReportTable("", "Large", "", [Column("", "name", names), *numbers]))
+    tables = [*tables_of(full), large]
+    labels = re.findall(r"\\label\{.*", "".join(tables))
+    assert len(compiled(tables, tmp_path)) == len(set(labels)) == len(labels) > len(tables) > 10
+
+
+def test_no_table_is_scaled_below_7_points(chosen, crowded, tmp_path):
+    # The line has 345 points, and the text 9.
+    assert 9 * 345 / max(compiled(tables_of(chosen[0]) + tables_of(crowded), tmp_path)) >= 7
 
 
 def test_latex_escapes():

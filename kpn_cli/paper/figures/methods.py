@@ -9,7 +9,7 @@ from kpn_cli.report.gains import samples
 from kpn_cli.report.rows import Row
 
 FILLS = "The baseline is grey, k-PN is blue, and any other method is an outline."
-_SIGNS = {"per_prediction": "†", "draw": "‡"}
+_SIGNS = {"per_prediction": " (p)", "draw": " (d)"}
 
 
 def labels(a: Analysis, rows: Sequence[Row]) -> tuple[list[str], str]:
@@ -18,7 +18,7 @@ def labels(a: Analysis, rows: Sequence[Row]) -> tuple[list[str], str]:
     signs = _SIGNS if a.scope_note else {}
     found = [name + signs.get(scope(row), "") for name, row in zip(names, rows, strict=True)]
     used = [name for name in signs if any(scope(row) == name for row in rows)]
-    meanings = (f"{signs[name]} marks the scope {name.replace('_', ' ')}." for name in used)
+    meanings = (f"{signs[name].strip()} marks the scope {name.replace('_', ' ')}." for name in used)
     return found, wording.sentences(numbered, *meanings)
 
 

@@ -35,6 +35,7 @@ _STYLE: dict[str, Any] = {
     "axes.spines.right": False,
     "axes.edgecolor": GREY,
     "axes.axisbelow": True,
+    "axes.unicode_minus": False,
     "axes.formatter.useoffset": False,
     "axes.formatter.limits": (-9, 9),
     "grid.color": FAINT,
@@ -108,7 +109,8 @@ def short_names(names: Sequence[str], width: float = _LONGEST_NAME) -> tuple[lis
 def blank(title: str, subtitle: str, height: float) -> Figure:
     """The top `TOP` inches hold the titles."""
     figure = Figure(figsize=(WIDTH, height))
-    write(figure, 0.05, 0.15, shortened(title, WIDTH * 0.85), weight="bold")
+    # Not in bold: each further font takes a tenth of a second to embed in a PDF.
+    write(figure, 0.05, 0.15, shortened(title, WIDTH * 0.77), size=10)
     write(figure, 0.05, 0.32, shortened(subtitle, WIDTH * 0.95), color=GREY)
     return figure
 
@@ -146,7 +148,8 @@ def by_rows(
         axes.set_ylim(len(names) - 0.5, -0.5)
         axes.yaxis.set_visible(False)
         axes.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
-        write(figure, WIDTH - 0.05, top + height + 0.35, label, ha="right")
+        middle = min((left + WIDTH - right) / 2, WIDTH - 0.05 - text_width(label) / 2)
+        write(figure, middle, top + height + 0.35, label, ha="center")
         found.append(axes)
     return figure, found
 
