@@ -7,7 +7,7 @@ import numpy as np
 from kpn_cli.metrics.registry import METRICS
 from kpn_cli.report import wording
 from kpn_cli.report.paired import PairedTests, StoredLists
-from kpn_cli.report.picks import how_chosen
+from kpn_cli.report.picks import how_each_was_chosen
 from kpn_cli.report.provenance import other_users_note, seeds_note
 from kpn_cli.report.rows import Row
 from kpn_cli.report.run import Results, Run
@@ -63,10 +63,11 @@ def _columns(dataset: Results, rows: Mapping[str, Row], names: Sequence[str]) ->
 
 def _caption(run: Run) -> str:
     first, relevant = run.datasets[0], run.config.relevant
-    setting = "Each cell is a mean over k."
-    if goals := [goal for goal in first.picks if goal.among]:
-        measure = f"{METRICS[goals[0].metric].title} in lists of {goals[0].l}"
-        setting = f"Each method has the setting with its best {measure}. {how_chosen(first)}"
+    setting = "Each cell is a mean over k." * (not first.best)
+    if first.best and (chosen := how_each_was_chosen(first)):
+        goal = first.record.goals[0]
+        measure = f"{METRICS[goal.metric].title} in lists of {goal.l}"
+        setting = f"Each method has the setting with its best {measure}. {chosen}"
     varies = any(row.setting is None for one in run.datasets for row in one.best.values())
     lowest = [METRICS[name].title for name in run.metrics if METRICS[name].lower_is_better]
     stars = any(one.record.splits for one in run.datasets)

@@ -46,6 +46,12 @@ def how_chosen(dataset: Results) -> str:
     return "Chosen on a validation part." if dataset.on_validation else wording.OPTIMISTIC
 
 
+def how_each_was_chosen(dataset: Results) -> str:
+    """Empty where each method was run with a single setting."""
+    settings = {spelt(trial.setting) for trial in dataset.record.tested}
+    return how_chosen(dataset) * (dataset.on_validation or len(settings) > len(dataset.best))
+
+
 def picks(dataset: Results) -> ReportTable | None:
     """Each seed's pick, and then their mean. A pick that all seeds share stands once."""
     goals, rows = [], list[Row]()
@@ -75,7 +81,7 @@ def picks(dataset: Results) -> ReportTable | None:
     mean = f"A pick that all {len(dataset.seeds)} seeds share has their mean." * (
         len(dataset.seeds) > 1
     )
-    note = wording.sentences(how_chosen(dataset), mean)
+    note = wording.sentences(how_each_was_chosen(dataset), mean)
     return ReportTable(f"{dataset.tables}/picks", title, note, columns)
 
 
@@ -97,7 +103,7 @@ def pairs(dataset: Results) -> ReportTable | None:
     note = (
         f"Each method is at its pick. A star means {wording.THE_TEST}. Each user counts once, with "
         "the mean over seeds. There is no test where no user's figure differs. "
-        f"{how_chosen(dataset)}"
+        f"{how_each_was_chosen(dataset)}"
     )
     title = f"The test of each pair's {measure}"
     return ReportTable(f"{dataset.tables}/pairs", title, note, columns, csv_form=".6g")

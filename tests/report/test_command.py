@@ -172,6 +172,23 @@ def test_a_tuned_run_on_folds(reported, rows):
     assert "kpn recommend" in printed and not (folder / "tables/shop/frontier.csv").exists()
 
 
+@pytest.mark.parametrize(
+    ("keys", "said"),
+    [
+        ({"tune": {"metric": "gini", "l": 3}}, "The best pick is"),
+        ({"tune": {"metric": "novelty"}, "metrics": ["gini"]}, "The best pick is"),
+        ({"choose": {}, "baseline": "big"}, "Left out as too large: big."),
+        ({"tune": {}, "baseline": "big"}, "Left out as too large: big."),
+    ],
+)
+def test_any_goal_and_a_baseline_that_was_left_out(reported, keys, said):
+    methods = {"a": NEAREST | {"k": [2, 9]}, "big": {"algorithm": "ials", "factors": 1024}}
+    usual = {"list_lengths": [5], "split": {"validation_fraction": 0.2}, "memory_limit": 0.002}
+    _, printed = reported(methods=methods, **usual | keys)
+    assert said in " ".join(printed.split()) and "--method a --k" in printed
+    assert "nan" not in printed.split()
+
+
 def test_the_python_examples_of_the_docs(kpn, full, capsys):
     shutil.copytree(full, "results/quick")
     names = {}

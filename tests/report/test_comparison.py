@@ -29,6 +29,11 @@ def test_each_method_stands_at_its_best_setting_with_two_marked(made_up):
     assert r"\label{tab:comparison}" in text and "optimistic" in text
 
 
+def test_methods_with_one_setting_each_are_not_called_optimistic(made_up):
+    a = made_up({"ndcg": [[[0.1], [0.2]]]}, methods=dict.fromkeys("ab", NEAREST))
+    assert "optimistic" not in comparison(a.run).note
+
+
 def test_a_run_without_a_metric_of_accuracy_has_means_over_k(made_up):
     table = comparison(made_up({"gini": [[[0.2, 0.4]]]}, methods={"a": NEAREST}).run)
     assert table.as_csv() == "method,MT gini@10\na,0.3\n" and "mean over k" in table.note
