@@ -45,7 +45,7 @@ def write_evidence(runs: Mapping[str, Run], reference: Path) -> None:
 
 
 def _analyses(run: Run) -> list[Analysis]:
-    return [Analysis(run, one, one.methods[run.config.baseline]) for one in run.datasets]
+    return [Analysis(run, one) for one in run.datasets]
 
 
 def cell_rows(run: Run) -> Rows:

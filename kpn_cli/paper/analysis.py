@@ -43,10 +43,10 @@ def model_of(method: Method) -> str:
 class Analysis:
     """`l` is the list length at which the `rows` are compared."""
 
-    def __init__(self, run: Run, dataset: Results, baseline: Row) -> None:
-        self.run, self.dataset, self.baseline = run, dataset, baseline
+    def __init__(self, run: Run, dataset: Results) -> None:
+        self.run, self.dataset, self.baseline = run, dataset, dataset.baseline
         self.rows, self.label = list(dataset.methods.values()), dataset.label
-        self.others = [row for row in self.rows if row is not baseline]
+        self.others = [row for row in self.rows if row is not self.baseline]
         self.l = dataset.nearest_length(dataset.l)
         self.scopes = {scope(row) for row in self.rows} - {""}
         self.intervals = "Margins are 95% t intervals over seeds." * (len(dataset.seeds) > 1)
@@ -55,17 +55,13 @@ class Analysis:
         """[seed, row, l], by default at `l` alone."""
         return np.stack([row.by_seed(metric, lengths or [self.l]) for row in rows], axis=1)
 
-    def row_of(self, variant: str) -> Row | None:
-        methods = self.dataset.methods
-        return methods.get(variant) or methods.get(self.run.config.family(variant))
-
     @cached_property
     def drawn(self) -> list[Row]:
         """The rows of a figure: all, or the baseline and each method's best variant."""
         if len(self.rows) <= MOST_DRAWN:
             return self.rows
         best = [row.trials[0].setting.method for row in self.dataset.best.values()]
-        kept = [self.baseline, *map(self.row_of, best[: MOST_DRAWN - 1])]
+        kept = [self.baseline, *map(self.dataset.row_of, best[: MOST_DRAWN - 1])]
         return [row for row in self.rows if row in kept]
 
     @cached_property
@@ -102,8 +98,3 @@ class Analysis:
         what = "Each method is its mean over k." * (len(ks) > 1)
         what = "Each method is at its pick." if self.dataset.on_validation else what
         return wording.sentences(what, provenance.seeds_note(self.dataset))
-
-
-def analysis_of(run: Run, dataset: Results) -> Analysis | None:
-    """None where a memory limit left out the baseline."""
-    return Analysis(run, dataset, dataset.baseline) if dataset.baseline else None

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from kpn_cli.metrics.registry import METRICS
 from kpn_cli.paper import cells
-from kpn_cli.paper.analysis import Analysis, analysis_of
+from kpn_cli.paper.analysis import Analysis
 from kpn_cli.report import wording
 from kpn_cli.report.run import Run
 from kpn_cli.report.table import Column, ReportTable, top_rows
@@ -35,6 +35,6 @@ def appendix_tables(a: Analysis) -> Iterator[ReportTable]:
 def write_appendix(run: Run) -> None:
     """As CSV, for `kpn run`. The caller holds the folder's lock."""
     for dataset in run.datasets:
-        if dataset.record.info["source"] in cells.DATASETS and (a := analysis_of(run, dataset)):
-            for table in appendix_tables(a):
+        if dataset.record.info["source"] in cells.DATASETS:
+            for table in appendix_tables(Analysis(run, dataset)):
                 run.record.folder.write(f"{table.path}.csv", table.as_csv())

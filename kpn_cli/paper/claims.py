@@ -7,7 +7,7 @@ import numpy as np
 
 from kpn_cli.metrics.registry import METRICS
 from kpn_cli.paper import cells
-from kpn_cli.paper.analysis import Analysis, analysis_of, scope
+from kpn_cli.paper.analysis import Analysis, scope
 from kpn_cli.paper.published import departures, paper_rows, published_cells
 from kpn_cli.report import wording
 from kpn_cli.report.answer import Answer, answer
@@ -62,10 +62,8 @@ def published_means(
 
 def summary(run: Run) -> str:
     """What `kpn run` ends with."""
-    answers = []
-    for dataset in run.datasets:
-        a = analysis_of(run, dataset)
-        answers.append((on_claims(a) or with_scopes(a, answer(dataset))) if a else answer(dataset))
+    analyses = (Analysis(run, dataset) for dataset in run.datasets)
+    answers = (on_claims(a) or with_scopes(a, answer(a.dataset)) for a in analyses)
     return "\n\n".join(one.as_text() for one in answers)
 
 

@@ -32,9 +32,7 @@ def rank_correlation(a: Analysis) -> tuple[list[Row], Values]:
     if not results:
         return [], np.empty((0, 0))
     # A large grid compares only some methods, and a memory limit may leave one out of some seeds.
-    rows = [
-        [*filter(None, map(a.row_of, one.get("compared", a.run.config.methods)))] for one in results
-    ]
+    rows = [[*map(a.dataset.row_of, one.get("compared", a.run.config.methods))] for one in results]
     found = [
         one["rank_correlation"] for one, its in zip(results, rows, strict=True) if its == rows[0]
     ]
@@ -67,10 +65,8 @@ def error_decomposition(a: Analysis) -> list[Errors]:
     splits, found = a.dataset.record.splits, defaultdict(list)
     for stored in splits:
         for entry in stored.results["error_decomposition"]:
-            row, setting = a.row_of(entry["method"]), (entry["method"], entry["k"])
-            if row and any(
-                (t.part.seed, t.setting.key) == (stored.key[1], setting) for t in row.trials
-            ):
+            row, setting = a.dataset.row_of(entry["method"]), (entry["method"], entry["k"])
+            if any((t.part.seed, t.setting.key) == (stored.key[1], setting) for t in row.trials):
                 k = None if a.dataset.on_validation else entry["k"]
                 found[row, k].append([entry[part] for part in ERROR_PARTS])
     return [

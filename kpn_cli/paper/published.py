@@ -24,7 +24,7 @@ from kpn_cli.paper.analysis import Analysis, parameters, scope
 from kpn_cli.paper.cells import DECIMALS, ROWS, table_numbers
 from kpn_cli.report import wording
 from kpn_cli.report.rows import Row
-from kpn_cli.report.table import Column, ReportTable, decimals
+from kpn_cli.report.table import Column, ReportTable
 
 CREDIT = (
     "Published values: Adamopoulos and Tuzhilin, Probabilistic Neighborhood Selection in "
@@ -151,7 +151,6 @@ def side_by_side(a: Analysis, found: Sequence[Pair]) -> ReportTable:
     """One of the paper's tables, with the published value beside each of ours."""
     rows = {pair.method: pair for pair in found}
     known, number = {(pair.method, pair.l): pair for pair in found}, found[0].table
-    form = decimals([value for pair in found for value in (pair.ours, pair.published)])
     columns = [
         *a.method_columns(list(rows)),
         Column("paper_row", None, [pair.row for pair in rows.values()]),
@@ -160,7 +159,7 @@ def side_by_side(a: Analysis, found: Sequence[Pair]) -> ReportTable:
     for l in sorted({pair.l for pair in found}):
         for side in ("ours", "published"):
             values = [getattr(known.get((row, l)), side, np.nan) for row in rows]
-            columns.append(Column(f"{l}_{side}", side, values, form, group=f"l = {l}"))
+            columns.append(Column(f"{l}_{side}", side, values, DECIMALS, group=f"l = {l}"))
     title = f"The paper's Table {number}: {METRICS[found[0].metric].title} on {a.label}"
     caption = wording.sentences(a.averaging, a.scope_note, note(found))
     path = f"tables/published/table-{number:02}"

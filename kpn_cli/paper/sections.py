@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from kpn_cli.paper import cells, claims, equal_diversity, from_splits, published, ranks
-from kpn_cli.paper.analysis import Analysis, analysis_of
+from kpn_cli.paper.analysis import Analysis
 from kpn_cli.paper.appendix import appendix_tables
 from kpn_cli.paper.figures import bars, frontier, grids, sampling
 from kpn_cli.paper.figures.published import against_published
@@ -20,8 +20,7 @@ def add_paper(made: Contents) -> None:
     A run that trades accuracy for evenness on validation is there to choose a model. Of the
     paper, it gets only the appendix tables, and the errors if it asked for them.
     """
-    if not (a := analysis_of(made.run, made.dataset)):
-        return
+    a = Analysis(made.run, made.dataset)
     verdicts, pairs = claims.on_claims(a), published.pairs(a)
     first = next(iter(made.sections), None) if verdicts else None
     _add_cells(made, a, pairs, first)

@@ -35,7 +35,7 @@ def gain(
 ) -> Estimate:
     """The methods' gain over the baseline, in the mean over k: at `l`, or over all lengths."""
     lengths = [l] if l else run.config.list_lengths
-    if not (methods and dataset.baseline):
+    if not methods:
         return estimate(np.array([np.nan]))
     values = np.mean([dataset.methods[name].by_seed(metric, lengths) for name in methods], axis=0)
     return gain_of(values, dataset.baseline.by_seed(metric, lengths), metric)

@@ -69,10 +69,12 @@ class Results:
         return {name: Row(name, self.seeds, found) for name, found in trials.items()}
 
     @property
-    def baseline(self) -> Row | None:
-        """Its row among `methods`. A memory limit may have left it out."""
-        name = self.config.baseline
-        return self.methods.get(name) or self.methods.get(self.config.family(name))
+    def baseline(self) -> Row:
+        return self.row_of(self.config.baseline)
+
+    def row_of(self, variant: str) -> Row:
+        """Among `methods`."""
+        return self.methods.get(variant) or self.methods[self.config.family(variant)]
 
     @cached_property
     def references(self) -> dict[str, Row]:

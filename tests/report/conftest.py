@@ -14,7 +14,7 @@ from kpn_cli.config.load import load_config
 from kpn_cli.experiment.folder import RunFolder
 from kpn_cli.experiment.record import DatasetRecord, Record
 from kpn_cli.experiment.trials import Part, Trial
-from kpn_cli.paper.analysis import analysis_of
+from kpn_cli.paper.analysis import Analysis
 from kpn_cli.report.run import Results, Run
 
 COUNTS = dict.fromkeys(
@@ -132,7 +132,7 @@ def made_up(tmp_path):
         record = DatasetRecord("MT", info, summaries, tested, config, RunFolder(tmp_path))
         dataset = Results(record)
         run = Run(Record(record.folder, {}, config, [record]), config, list(values), [dataset])
-        return analysis_of(run, dataset)
+        return Analysis(run, dataset)
 
     return analysis
 

@@ -16,7 +16,7 @@ from scipy import stats
 from kpn_cli.experiment.folder import RunFolder
 from kpn_cli.files import file_name
 from kpn_cli.paper import from_splits
-from kpn_cli.paper.analysis import analysis_of
+from kpn_cli.paper.analysis import Analysis
 from kpn_cli.paper.figures import bars, grids
 from kpn_cli.report.build import write_report
 from kpn_cli.report.run import load_run
@@ -36,7 +36,7 @@ def written(folder):
 
 def analysis(folder):
     run = load_run(folder)
-    return analysis_of(run, run.datasets[0])
+    return Analysis(run, run.datasets[0])
 
 
 def only(folder, pattern):
@@ -177,11 +177,11 @@ def test_a_tuned_run_on_folds(reported, rows):
     [
         ({"tune": {"metric": "gini", "l": 3}}, "The best pick is"),
         ({"tune": {"metric": "novelty"}, "metrics": ["gini"]}, "The best pick is"),
-        ({"choose": {}, "baseline": "big"}, "Left out as too large: big."),
-        ({"tune": {}, "baseline": "big"}, "Left out as too large: big."),
+        ({"choose": {}}, "Left out as too large: big."),
+        ({"tune": {}}, "Left out as too large: big."),
     ],
 )
-def test_any_goal_and_a_baseline_that_was_left_out(reported, keys, said):
+def test_any_goal_and_a_method_that_was_left_out(reported, keys, said):
     methods = {"a": NEAREST | {"k": [2, 9]}, "big": {"algorithm": "ials", "factors": 1024}}
     usual = {"list_lengths": [5], "split": {"validation_fraction": 0.2}, "memory_limit": 0.002}
     _, printed = reported(methods=methods, **usual | keys)

@@ -107,7 +107,7 @@ def test_each_of_the_papers_tables_has_the_published_value_beside_ours(made_up):
             found[number, row["method"], l] = float(row[f"{l}_published"])
     cells = published.published_cells()
     assert found == {key: value for key, value in cells.items() if key[0] % 3 == 0}
-    assert "$0.5000$ & $0.4405$" in as_latex(tables[0].table)
+    assert "$0.500000$ & $0.440539$" in as_latex(tables[0].table)
     assert len(made.unshown) == 6
 
 
