@@ -54,6 +54,22 @@ def test_the_report_does_not_ask_how_the_run_picked():
         assert not re.search(r"config\.(tune|choose|picks)", file.read_text("utf-8")), file
 
 
+def test_serving_needs_no_experiment():
+    for file in (PACKAGE / "serving").rglob("*.py"):
+        assert not any(m.startswith("kpn_cli.experiment") for m in imported_modules(file)), file
+
+
+def test_only_the_command_line_words_a_flag():
+    """The report's commands are the one place where the library writes a command line."""
+    files = [file for file in PACKAGE.rglob("*.py") if "cli" not in file.relative_to(PACKAGE).parts]
+    flagged = {
+        file.relative_to(PACKAGE).as_posix()
+        for file in files
+        if re.search(r'[" ]--[a-z]{2}', file.read_text("utf-8"))
+    }
+    assert flagged == {"report/commands.py"}
+
+
 def imported_by(*commands):
     script = (
         "import sys; before = set(sys.modules); import kpn_cli.__main__\n"

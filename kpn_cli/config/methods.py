@@ -119,22 +119,9 @@ class Method(Section):
         return False
 
     @property
-    def role(self) -> str:
-        """Its part in a comparison: k-NN, k-PN, popular, random, given or other."""
-        return "other"
-
-    @property
     def scope(self) -> str:
         """`fixed`, `per_prediction` or `draw`; empty for a method that chooses no neighbours."""
         return ""
-
-    @property
-    def scope_label(self) -> str:
-        return self.scope.replace("_", " ")
-
-    def beside_sampling(self, other: "Method") -> list[str]:
-        """The keys, other than those that choose neighbours, in which two methods differ."""
-        return ["algorithm"]
 
 
 class StoredMethod(Method):

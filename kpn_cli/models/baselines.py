@@ -47,10 +47,6 @@ class Popular(Model):
 
     class Parameters(Unpersonal):
         @property
-        def role(self) -> str:
-            return "popular"
-
-        @property
         def trend(self) -> None:
             """Its ratings decay one by one."""
 
@@ -98,10 +94,7 @@ class _MostLiked:
 class Random(Model):
     """The catalogue in a seeded order, which is another for each user."""
 
-    class Parameters(Ordered):
-        @property
-        def role(self) -> str:
-            return "random"
+    Parameters = Ordered
 
     def fit(self, train: Interactions, settings: Sequence[Setting]) -> Fitted:
         return _Shuffled(train, settings)

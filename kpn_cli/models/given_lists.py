@@ -28,10 +28,6 @@ class GivenLists(Model):
     class Parameters(Ordered):
         lists: ConfigPath
 
-        @property
-        def role(self) -> str:
-            return "given"
-
     @classmethod
     def group_of(cls, setting: Setting) -> Any:
         return setting.parameters.scoring

@@ -42,7 +42,7 @@ class FittedModel:
     and `only` hold items, or are a DataFrame or a file's path.
     """
 
-    def __init__(self, contents: model_file.Contents, threads: Threads) -> None:
+    def __init__(self, contents: model_file.SavedModel, threads: Threads) -> None:
         self.contents, self.setting, self.train = contents, contents.setting, contents.train
         self._threads, catalog = threads, contents.train.catalog
         self._fitted, self._plain = fit_setting(self.setting, self.train, threads, contents.learned)

@@ -37,7 +37,7 @@ _START = b"kpn model "
 Model = TypeVar("Model")
 
 
-class Contents(NamedTuple):
+class SavedModel(NamedTuple):
     """What a model is made from.
 
     `other_users` are those whom the training part lacks. `dropped` has a row for each training user
@@ -90,7 +90,7 @@ class _Hashing:
         self.file.write(data)
 
 
-def save(model: Contents, path: Path) -> None:
+def save(model: SavedModel, path: Path) -> None:
     train, (name, k, method) = model.train, model.setting
     arrays: dict[str, Any] = {"item_ties": train.catalog.ties} | {
         f"learned.{n}": a for n, a in model.learned.arrays.items()
@@ -125,7 +125,7 @@ def save(model: Contents, path: Path) -> None:
         file.write(length.to_bytes(8, "little") + content.digest.digest())
 
 
-def load(path: Path, build: Callable[[Contents], Model]) -> Model:
+def load(path: Path, build: Callable[[SavedModel], Model]) -> Model:
     """The learned arrays are checked only as `build` asks for them."""
     try:
         with path.open("rb") as file:
@@ -161,7 +161,7 @@ def _check(file: BufferedReader, path: Path) -> None:
     file.seek(start)
 
 
-def _restored(description: _Description, arrays: dict[str, NDArray[Any]]) -> Contents:
+def _restored(description: _Description, arrays: dict[str, NDArray[Any]]) -> SavedModel:
     (method,) = expand({"stored": description.parameters}, {}, 1, {"stored": True}).values()
     loaded = plugins.sources_of([method])
     for name, source in description.plugins.items():
@@ -193,7 +193,7 @@ def _restored(description: _Description, arrays: dict[str, NDArray[Any]]) -> Con
     learned = {n.removeprefix("learned."): a for n, a in arrays.items() if n.startswith("learned.")}
     setting = Setting(description.method, description.k, method)
     integers = frozenset(description.integer_ids)
-    return Contents(
+    return SavedModel(
         setting, train, others, dropped, description.dataset, integers, Learned(learned)
     )
 

@@ -20,7 +20,7 @@ from kpn_cli.models.fitting import memory_needed
 from kpn_cli.models.learned import Learned
 from kpn_cli.serving.arguments import checked_count
 from kpn_cli.serving.model import FittedModel
-from kpn_cli.serving.model_file import Contents
+from kpn_cli.serving.model_file import SavedModel
 from kpn_cli.workers import Threads
 
 log = logging.getLogger(__name__)
@@ -60,7 +60,7 @@ def trained(config: Config, dataset: Dataset, setting: Setting, threads: Threads
         # Histories without ratings are then to be counted too, and not taken as baskets.
         keys["repeats"] = "count"
     others, dropped = _dropped(dataset, train)
-    contents = Contents(setting, train, others, dropped, keys, dataset.integer_ids, Learned())
+    contents = SavedModel(setting, train, others, dropped, keys, dataset.integer_ids, Learned())
     return FittedModel(contents, threads)
 
 

@@ -18,28 +18,6 @@ _UNUSED_BY_SIMILARITY = {
     "jaccard": {"factors", "idf", "shrinkage"},
     "factors": {"idf", "shrinkage", "significance", "min_overlap"},
 }
-_BESIDE_SAMPLING = (
-    *(
-        "similarity",
-        "idf",
-        "shrinkage",
-        "weights",
-        "significance",
-        "min_overlap",
-        "scope",
-        "combiner",
-    ),
-    *(
-        "factors",
-        "decorrelate",
-        "rescale",
-        "balance",
-        "half_life",
-        "orientation",
-        "popularity_discount",
-        "recommend",
-    ),
-)
 
 
 class Shared(Section):
@@ -234,22 +212,8 @@ class Parameters(Shared, Method):
         return self.orientation == "user"
 
     @property
-    def role(self) -> str:
-        """Uniform sampling is the paper's control, and not k-PN."""
-        return {"nearest": "k-NN", "furthest": "other", "uniform": "other"}.get(self.select, "k-PN")
-
-    @property
     def scope(self) -> str:
         return "draw" if self.draw else self.neighborhood
-
-    @property
-    def scope_label(self) -> str:
-        return f"draw {self.draw}" if self.draw else super().scope_label
-
-    def beside_sampling(self, other: Method) -> list[str]:
-        if not isinstance(other, Parameters):
-            return super().beside_sampling(other)
-        return [key for key in _BESIDE_SAMPLING if getattr(self, key) != getattr(other, key)]
 
     def depends_on(self, variable: str) -> bool:
         """Whether its sampling weights depend on `n` or `k`."""
