@@ -107,6 +107,7 @@ FACTORISED = {
     "iALS": {"algorithm": "ials", "factors": 4, "iterations": 3, "confidence": 1},
     "factors": {"select": "nearest", "similarity": "factors", "factors": 4},
 }
+BLENDED = {"svd": 0.4, "svd_factors": 8, "svd_idf": 0.3}
 BY_TIME = {"kind": "temporal", "by": "global"}
 SEARCHED = {"half_life": [None, "60d"], "popularity_discount": [0, 0.3], "balance": [0, 1]}
 # With the numbers of users and items, since EASE solves among the fewer.
@@ -116,6 +117,7 @@ MODEL_CASES = {
     "z_score": (80, 140, {"methods": {"z": {"select": "nearest", "combiner": "z_score"}}}),
     "factorised": (80, 140, {"methods": FACTORISED, "list_lengths": [3]}),
     "balance": (200, 260, {"model": {"balance": [0.3, 1.6], "balance_top": [3, 10]}}),
+    "svd": (80, 140, {"model": BLENDED, "list_lengths": [3]}),
     "half_life": (80, 140, {"model": {"half_life": ["7d", "90d"]}, "split": BY_TIME}),
     "last": (80, 140, {"split": {"kind": "last"}, "tune": {"metric": "recall"}, "k": [3, 10]}),
     "choose": (
@@ -211,7 +213,7 @@ def test_served_lists_are_those_of_their_version(case):
 
 def test_every_algorithm_and_every_key_of_a_model_has_a_case():
     methods = [*OPTIONS.values(), *SCORING.values(), *FACTORISED.values(), PAPER_MODEL]
-    methods += [PER_PREDICTION, *METHODS.values(), {"balance_top": 3} | SEARCHED]
+    methods += [PER_PREDICTION, *METHODS.values(), {"balance_top": 3} | SEARCHED | BLENDED]
     used = {key for keys in methods for key in keys}
     named = {keys.get("algorithm", keys.get("select")) for keys in methods} | {"neighborhood"}
     # Another tool's lists are not computed.

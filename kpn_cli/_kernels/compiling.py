@@ -115,3 +115,8 @@ def subkernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A subkernel that is small enough, and called often enough, to be copied into its callers."""
     return _compiled(function, no_cpython_wrapper=True, forceinline=True)
+
+
+def vectorised_sum(function: Function) -> Function:
+    """A subkernel that may add in any order. The order is the same at each call on one machine."""
+    return _compiled(function, no_cpython_wrapper=True, fastmath={"reassoc", "contract"})

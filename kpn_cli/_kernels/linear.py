@@ -78,8 +78,8 @@ def _entries_at(matrix: CSR, rows: Any, columns: Any, found: Matrix) -> None:
             found[at] = values[low]
 
 
-def times_dense(left: CSR, right: Matrix) -> Matrix:
-    product = np.zeros((left.height, right.shape[1]))
+def times_dense(left: CSR, right: NDArray[Any]) -> NDArray[Any]:
+    product = np.zeros((left.height, right.shape[1]), right.dtype)
     _times_dense(left, right, product)
     return product
 

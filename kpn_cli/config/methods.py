@@ -12,6 +12,11 @@ from kpn_cli.config.base import Ascending, Count, Name, Section
 Discount = Annotated[float, Field(ge=0, le=5)]
 Balance = Annotated[float, Field(ge=0, le=1000)]
 BalanceTop = Annotated[int, Field(ge=1, le=1000)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Rank = Annotated[int, Field(ge=2, le=4096)]
+
+SVD_IDF = 0.35
+SVD_KEYS = {"svd": 0.0, "svd_factors": None, "svd_idf": SVD_IDF}
 
 _SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400, "y": 365.25 * 86_400}
 
@@ -62,16 +67,21 @@ class Method(Section):
     balance_top: BalanceTop = Field(
         default=10, description="how many of a list's first places are balanced"
     )
+    svd: Share = Field(default=0.0, description="the weight of a low-rank model in the score")
+    svd_factors: Rank | None = Field(default=None, description="the rank of that model")
+    svd_idf: Share = Field(default=SVD_IDF, description="how much less popular items weigh in it")
 
     @classmethod
     def unused_keys(cls, keys: Mapping[str, Any]) -> set[str]:
         """The keys that mean nothing beside these."""
-        return set() if "balance" in keys else {"balance_top"}
+        is_unblended = re.fullmatch(r"0*\.?0*", str(keys.get("svd", 0)))
+        unused = {"svd_factors", "svd_idf"} if is_unblended else set()
+        return unused if "balance" in keys else unused | {"balance_top"}
 
     @classmethod
     def inherited_keys(cls) -> set[str]:
         """The keys that it takes from a config's `model`."""
-        return {"popularity_discount", "half_life", "balance", "balance_top"}
+        return {"popularity_discount", "half_life", "balance", "balance_top", *SVD_KEYS}
 
     # Not `when_used="json"`, with which pydantic before 2.14 ignores `include` in other modes.
     @model_serializer(mode="wrap")
@@ -87,12 +97,15 @@ class Method(Section):
         )
 
     @property
+    def plain(self) -> Self:
+        """Without the keys that act on the model's finished lists."""
+        return self.unbalanced.model_copy(update=SVD_KEYS)
+
+    @property
     def scoring(self) -> Self:
         """Without the keys that act only after scoring: equal for methods that share scores."""
         half_life = None if self.trend else self.half_life
-        return self.unbalanced.model_copy(
-            update={"popularity_discount": 0.0, "half_life": half_life}
-        )
+        return self.plain.model_copy(update={"popularity_discount": 0.0, "half_life": half_life})
 
     @property
     def trend(self) -> str | None:

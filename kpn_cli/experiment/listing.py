@@ -12,6 +12,7 @@ from kpn_cli.data.interactions import Interactions
 from kpn_cli.experiment.stored import ListsFile
 from kpn_cli.models.fitting import Balancing, Group, groups_of, list_everyone, no_lists, obstacle
 from kpn_cli.models.interface import Fitted, Noting
+from kpn_cli.models.learned import Learned
 from kpn_cli.ranking.balance import Balance, Items, Scores, reordered
 from kpn_cli.ranking.top_n import Lists
 from kpn_cli.workers import Workers
@@ -43,9 +44,11 @@ def write_lists(
     listing = Listing(np.zeros(len(train), np.int64), [], [])
     with_lists: set[str] = set()
     obstacles: dict[str, str] = {}
+    factorisations = Learned()
     for group in groups_of(settings, len(train)):
         fitted, share = group.fit(train, workers), len(group.sources) / len(settings)
-        has_lists, candidates = _write_group(group, fitted, train, file, workers, advance, share)
+        blended = group.blended(fitted, train, workers, factorisations)
+        has_lists, candidates = _write_group(group, blended, train, file, workers, advance, share)
         for place, base in group.sources.items():
             name = settings[place].method
             if name == baseline:
@@ -53,11 +56,11 @@ def write_lists(
             if has_lists[base]:
                 with_lists.add(name)
             elif name not in obstacles:
-                obstacles[name] = obstacle(fitted, base, train)
+                obstacles[name] = obstacle(fitted, group.setting_behind(base), train)
         listing.notes.extend(fitted.notes if isinstance(fitted, Noting) else ())
         if isinstance(fitted, keep):
             listing.fits.append((group, fitted))
-        del fitted
+        del fitted, blended
     listing.notes.extend(no_lists(n, why) for n, why in obstacles.items() if n not in with_lists)
     return listing
 
@@ -72,8 +75,8 @@ def _write_group(
     share: float,
 ) -> tuple[NDArray[np.bool_], NDArray[np.int32]]:
     """Returns, by setting: whether it lists anything, and each user's number of candidates."""
-    has_lists = np.zeros(len(group.settings), np.bool_)
-    candidates = np.zeros((len(group.settings), len(train)), np.int32)
+    has_lists = np.zeros(len(group.places), np.bool_)
+    candidates = np.zeros((len(group.places), len(train)), np.int32)
 
     def write_block(users: slice, lists: Lists) -> None:
         file.write(group.places, users.start, lists.items[:, :, : file.length])

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kpn_cli._kernels.csr import CSR, positions_in, starts_of
-from kpn_cli.config.methods import Method, Setting, seconds_of
+from kpn_cli.config.methods import SVD_KEYS, Method, Setting, seconds_of
 from kpn_cli.data.interactions import Interactions
 from kpn_cli.data.randomness import streams
 from kpn_cli.models.interface import Fitted, Model, Queries
@@ -21,7 +21,7 @@ class Unpersonal(Method):
 
     @classmethod
     def inherited_keys(cls) -> set[str]:
-        return super().inherited_keys() - {"popularity_discount"}
+        return super().inherited_keys() - {"popularity_discount", *SVD_KEYS}
 
 
 class Ordered(Unpersonal):
@@ -29,7 +29,7 @@ class Ordered(Unpersonal):
 
     @classmethod
     def unused_keys(cls, keys: Mapping[str, Any]) -> set[str]:
-        return super().unused_keys(keys) | {"popularity_discount", "half_life"}
+        return super().unused_keys(keys) | {"popularity_discount", "half_life", *SVD_KEYS}
 
 
 def by_rank(starts: NDArray[np.int64], items: NDArray[np.uint32]) -> CSR:

@@ -1,6 +1,7 @@
 """From settings of any model to everyone's lists: fitting them in groups, and balancing them."""
 
 import functools
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from kpn_cli.errors import KpnError, quoted
 from kpn_cli.memory import check_memory
 from kpn_cli.models.interface import Diagnosing, Fitted
 from kpn_cli.models.learned import Learned
+from kpn_cli.models.low_rank import RESCORED, Blend, Blended, LowRank, rank_of
 from kpn_cli.ranking.balance import Balance, Items, Scores, candidates_needed, reordered, solve
 from kpn_cli.ranking.top_n import Lists, blank_lists, list_type
 from kpn_cli.workers import Workers, block_size, blocks_of, in_order
@@ -21,7 +23,7 @@ _MOST_CANDIDATES = 60_000_000
 
 
 class Balancing(NamedTuple):
-    """A `method` that balances the lists of a group's setting number `base`."""
+    """A `method` that balances a group's lists number `base`."""
 
     base: int
     method: Method
@@ -29,19 +31,31 @@ class Balancing(NamedTuple):
 
 
 class Group(NamedTuple):
-    """Settings without `balance` that are fitted together.
+    """Plain `settings` that are fitted together. Its lists are theirs, and then those of `blends`.
 
-    `places[i]` are the places, among the settings that were asked for, of those that have the
-    lists of `settings[i]`. Those that balance such lists are in `balancings`, with their places.
+    `places[i]` are the places, among the settings that were asked for, of those that have the i-th
+    lists. Those that balance such lists are in `balancings`, with their places.
     """
 
     settings: list[Setting]
+    blends: list[Blend]
     places: list[list[int]]
     balancings: list[Balancing]
 
     def fit(self, train: Interactions, workers: Workers, learned: Learned | None = None) -> Fitted:
         model = model_class(self.settings[0].parameters.algorithm)(workers, learned)
         return model.fit(train, self.settings)
+
+    def blended(
+        self, plain: Fitted, train: Interactions, workers: Workers, learned: Learned
+    ) -> Fitted:
+        """What gives all the group's lists. `learned` may hold factorisations from other groups."""
+        models = [LowRank.of(train, one.method, workers.local, learned) for one in self.blends]
+        return Blended(plain, self.blends, models, train) if models else plain
+
+    def setting_behind(self, lists: int) -> int:
+        count = len(self.settings)
+        return lists if lists < count else self.blends[lists - count].base
 
     @property
     def bases(self) -> list[int]:
@@ -54,32 +68,49 @@ class Group(NamedTuple):
 
     @property
     def sources(self) -> dict[int, int]:
-        """For each place, the number of the setting from which its lists come."""
+        """For each place, the number of the lists from which its own come."""
         served = [*enumerate(self.places), *((b.base, b.places) for b in self.balancings)]
         return {place: base for base, places in served for place in places}
 
 
 def groups_of(settings: Sequence[Setting], users: int = 1) -> list[Group]:
-    """Settings that differ only in `balance`, or in a k that they ignore, share one fit."""
-    by_fit: dict[Any, dict[Any, list[int]]] = {}
-    for place, (_, k, method) in enumerate(settings):
-        by_balance = by_fit.setdefault((method.unbalanced, k * method.uses_k), {})
+    """Settings that differ only in `svd`, `balance` or a k that they ignore share one fit."""
+    # By plain setting, then by blend, then by balance: the places that ask for it.
+    asked: dict[Setting, dict[Method, dict[Any, list[int]]]] = {}
+    plain_settings: dict[Any, Setting] = {}
+    for place, (name, k, method) in enumerate(settings):
+        plain = method.plain
+        setting = plain_settings.setdefault((plain, k * method.uses_k), Setting(name, k, plain))
+        by_blend = asked.setdefault(setting, {plain: {}})
+        by_balance = by_blend.setdefault(method.unbalanced if method.svd else plain, {})
         balance = (method.balance, method.balance_top) if method.balance else None
         by_balance.setdefault(balance, []).append(place)
-    groups: dict[Any, list[Group]] = {}
-    for (method, _), by_balance in by_fit.items():
-        setting = settings[next(iter(by_balance.values()))[0]]._replace(parameters=method)
-        key = method.algorithm, model_class(method.algorithm).group_of(setting)
-        alike = groups.setdefault(key, [])
-        if not alike or len(alike[-1].bases) * alike[-1].depth * users > _MOST_CANDIDATES:
-            alike.append(Group([], [], []))
-        group = alike[-1]
-        group.places.append(by_balance.pop(None, []))
-        for places in by_balance.values():
-            balanced = settings[places[0]].parameters
-            group.balancings.append(Balancing(len(group.settings), balanced, places))
-        group.settings.append(setting)
-    return [group for alike in groups.values() for group in alike]
+    parts: dict[Any, list[list[Setting]]] = {}
+    held: Counter[Any] = Counter()
+    for setting, by_blend in asked.items():
+        algorithm = setting.parameters.algorithm
+        key = algorithm, model_class(algorithm).group_of(setting)
+        if key not in parts or held[key] > _MOST_CANDIDATES:
+            parts.setdefault(key, []).append([])
+            held[key] = 0
+        parts[key][-1].append(setting)
+        for by_balance in by_blend.values():
+            tops = [candidates_needed(top) for _, top in filter(None, by_balance)]
+            held[key] += users * max(tops, default=0)
+    return [_group(part, asked, settings) for alike in parts.values() for part in alike]
+
+
+def _group(plain: list[Setting], asked: dict[Setting, Any], settings: Sequence[Setting]) -> Group:
+    blends = [Blend(at, m) for at, one in enumerate(plain) for m in asked[one] if m.svd]
+    wanted = [asked[one][one.parameters] for one in plain]
+    wanted += [asked[plain[base]][method] for base, method in blends]
+    balancings = [
+        Balancing(base, settings[places[0]].parameters, places)
+        for base, by_balance in enumerate(wanted)
+        for balance, places in by_balance.items()
+        if balance
+    ]
+    return Group(plain, blends, [by_balance.get(None, []) for by_balance in wanted], balancings)
 
 
 def memory_needed(settings: Sequence[Setting], counts: Mapping[str, int]) -> int:
@@ -95,7 +126,12 @@ def memory_needed(settings: Sequence[Setting], counts: Mapping[str, int]) -> int
             check_memory(needed, name, "fewer users or items: see `min_item_ratings`")
         needed += 12 * len(group.bases) * group.depth * counts["users"]
         most[method.algorithm] = max(needed, most.get(method.algorithm, 0))
-    return 100 * counts["ratings"] + sum(most.values())
+    # A factorisation keeps the items' vectors, and takes both sides' twice over while it runs.
+    users, items = counts["users"], counts["items"]
+    ranks = {(rank_of(m, users, items), m.svd_idf) for _, _, m in settings if m.svd}
+    factors = sum(4 * rank * items for rank, _ in ranks)
+    factors += max((9 * rank * (users + items) for rank, _ in ranks), default=0)
+    return 100 * counts["ratings"] + sum(most.values()) + factors
 
 
 def _list_block(shared: tuple[Fitted, Interactions, int, list[int]], users: Any) -> Lists:
@@ -121,7 +157,10 @@ def list_everyone(
     size, bases = len(train.catalog), group.bases
     depth = min(max(length, group.depth), size)
     plain = blank_lists(len(bases), len(train), depth)
-    blocks = blocks_of(len(train), block_size(len(train), len(group.settings) * depth))
+    blocks = blocks_of(
+        len(train),
+        block_size(len(train), len(group.places) * max(depth, RESCORED * bool(group.blends))),
+    )
     for at, lists in workers.map(_list_block, (fitted, train, depth, bases), blocks):
         users = slice(blocks[at][0], blocks[at][-1] + 1)
         plain.items[:, users], plain.scores[:, users] = lists.items[bases], lists.scores
@@ -137,39 +176,47 @@ def list_everyone(
 
 def fit_setting(
     setting: Setting, train: Interactions, workers: Workers, learned: Learned
-) -> tuple[Fitted, Fitted]:
-    """The model that makes the setting's lists, and the plain one under it."""
+) -> tuple[Fitted, Fitted, Fitted]:
+    """The model that makes the setting's lists; the same before `balance`; and before `svd`."""
     (group,), method, size = groups_of([setting]), setting.parameters, len(train.catalog)
     plain = group.fit(train, workers, learned)
+    blended = group.blended(plain, train, workers, learned)
+    if not (method.balance or method.svd):
+        return plain, plain, plain
     if not method.balance:
-        return plain, plain
+        return _Finished(blended, None, 0), blended, plain
 
     @functools.cache
     def solved() -> Balance:
-        return list_everyone(group, plain, train, 0, workers, _drop, lambda _, one, *__: one)[0]
+        return list_everyone(group, blended, train, 0, workers, _drop, lambda _, one, *__: one)[0]
 
     shape = len(train), min(method.balance_top, size)
     chosen = learned.dense("balance.chosen", shape, lambda: solved().chosen, np.int32)
     prices = learned.dense("balance.prices", (size,), lambda: solved().prices)
     balance = Balance.of(chosen, prices, method.balance)
-    return _Balanced(plain, balance, min(group.depth, size)), plain
+    return _Finished(blended, balance, min(group.depth, size)), blended, plain
 
 
 def _drop(users: slice, lists: Lists) -> None:
     """A single setting keeps no plain lists."""
 
 
-class _Balanced(NamedTuple):
-    """Everyone's choice is made in the fit, so a list is the same whoever else is asked for."""
+class _Finished(NamedTuple):
+    """A fit's last lists, perhaps balanced.
 
-    plain: Fitted
-    balance: Balance
+    Everyone's choice is made in the fit, so a list is the same whoever else is asked for.
+    """
+
+    fitted: Fitted
+    balance: Balance | None
     depth: int
 
     def top_n(self, histories: Interactions, n: int) -> Lists:
-        (items,), (scores,), candidates = self.plain.top_n(histories, max(n, self.depth))
-        items, scores = reordered(items, scores, histories.numbers, self.balance, n)
-        return Lists(items[None], scores[None], candidates)
+        lists = self.fitted.top_n(histories, max(n, self.depth))
+        items, scores = lists.items[-1], lists.scores[-1]
+        if self.balance:
+            items, scores = reordered(items, scores, histories.numbers, self.balance, n)
+        return Lists(items[None], scores[None], lists.candidates[-1:])
 
 
 def obstacle(fitted: Fitted, setting: int, train: Interactions) -> str:

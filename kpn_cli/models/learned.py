@@ -10,7 +10,10 @@ from kpn_cli._kernels.csr import CSR
 
 
 class Learned:
-    """A model is loaded by fitting it again with the `stored` arrays, which are checked first."""
+    """A model is loaded by fitting it again with the `stored` arrays, which are checked first.
+
+    Without those, each array is computed when it is first asked for.
+    """
 
     def __init__(self, stored: dict[str, NDArray[Any]] | None = None) -> None:
         self.arrays, self._is_stored = dict(stored or {}), stored is not None
@@ -22,7 +25,7 @@ class Learned:
         compute: Callable[[], NDArray[Any]],
         kind: Any = np.float64,
     ) -> NDArray[Any]:
-        if not self._is_stored:
+        if not self._is_stored and name not in self.arrays:
             self.arrays[name] = compute()
         array = self.arrays[name]
         if (array.shape, array.dtype, array.flags.c_contiguous) != (shape, kind, True):
@@ -31,8 +34,7 @@ class Learned:
 
     def sparse(self, name: str, shape: tuple[int, int], compute: Callable[[], CSR]) -> CSR:
         names = [f"{name}.{part}" for part in CSR._fields]
-        if not self._is_stored:
-            matrix = compute()
-            self.arrays |= dict(zip(names, matrix, strict=True))
-            return matrix
-        return CSR(*(self.arrays[key] for key in names)).checked(*shape)
+        if not self._is_stored and names[0] not in self.arrays:
+            self.arrays |= dict(zip(names, compute(), strict=True))
+        matrix = CSR(*(self.arrays[key] for key in names))
+        return matrix.checked(*shape) if self._is_stored else matrix

@@ -66,7 +66,10 @@ def agreement(
         [
             (
                 fitted,
-                [[position[place] for place in each if place in position] for each in group.places],
+                [
+                    [position[place] for place in each if place in position]
+                    for each in group.places[: len(group.settings)]
+                ],
             )
             for group, fitted in fits
             if isinstance(fitted, ItemScorer)

@@ -69,5 +69,5 @@ def _samples(
         if isinstance(fitted, NeighborSampler)
         for place, base in group.sources.items()
         if place in numbers
-        for key, array in fitted.sample(base, typical).items()
+        for key, array in fitted.sample(group.setting_behind(base), typical).items()
     }

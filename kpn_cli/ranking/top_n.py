@@ -75,7 +75,7 @@ def rankings_of(methods: Sequence[Method], train: Interactions, tables: dict[Any
     """`tables` keeps the factors for further calls."""
     keys = [(method.popularity_discount, method.trend) for method in methods]
     if (distinct := tuple(dict.fromkeys(keys))) not in tables:
-        tables[distinct] = np.array([_factors(train, *key) for key in distinct])
+        tables[distinct] = np.array([item_factors(train, *key) for key in distinct])
     signs, rows = (
         np.array([m.sign for m in methods]),
         np.array([distinct.index(key) for key in keys]),
@@ -85,7 +85,9 @@ def rankings_of(methods: Sequence[Method], train: Interactions, tables: dict[Any
     return Rankings(signs, rows, plain, tables[distinct], train.catalog.ties, averages, averages)
 
 
-def _factors(train: Interactions, discount: float, half_life: str | None) -> NDArray[np.float64]:
+def item_factors(
+    train: Interactions, discount: float, half_life: str | None
+) -> NDArray[np.float64]:
     """popularity^-discount, times the item's trend: the mean decay of its ratings above 0.
 
     A few ratings make no trend, so each item also counts ratings of the overall mean decay, as

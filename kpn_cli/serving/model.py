@@ -45,7 +45,8 @@ class FittedModel:
     def __init__(self, contents: model_file.SavedModel, threads: Threads) -> None:
         self.contents, self.setting, self.train = contents, contents.setting, contents.train
         self._threads, catalog = threads, contents.train.catalog
-        self._fitted, self._plain = fit_setting(self.setting, self.train, threads, contents.learned)
+        fits = fit_setting(self.setting, self.train, threads, contents.learned)
+        self._fitted, self._blended, self._plain = fits
         self._items = Ids(catalog.ids, catalog.names)
         are_integers = "item" in contents.integer_ids
         self._item_ids: list[Any] = [*map(int, catalog.ids)] if are_integers else catalog.ids
@@ -146,9 +147,9 @@ class FittedModel:
         is_filler = positions >= scored.sizes[owners]
         if fallback:
             table["source"] = named(is_filler.astype(np.int32), [self.setting.method, fallback])
-        if explain and isinstance(self._plain, Explainer):
+        if explain and isinstance(self._blended, Explainer):
             sign = self.setting.parameters.sign
-            table |= columns.explanations(self._plain, sign, served, scored, is_filler)
+            table |= columns.explanations(self._blended, sign, served, scored, is_filler)
         return table, integers
 
     def why_no_lists(self) -> str:

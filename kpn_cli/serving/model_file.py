@@ -1,6 +1,6 @@
 """A fitted model as one file. Nothing in it is pickled.
 
-kpn model 1\\n   the format's version
+kpn model 2\\n   the format's version
 8 bytes         the length of the content, little-endian
 32 bytes        its SHA-256
 the content     arrays in NumPy's .npy format: JSON as bytes, and then those that it names
@@ -30,7 +30,8 @@ from kpn_cli.errors import Argument, KpnError, quoted
 from kpn_cli.files import replacing
 from kpn_cli.models.learned import Learned
 
-FORMAT_VERSION = 1
+# Format 2 adds the keys and arrays of `svd`.
+FORMAT_VERSION = 2
 _START = b"kpn model "
 
 
@@ -155,7 +156,7 @@ def _check(file: BufferedReader, path: Path) -> None:
     length, digest, start = int.from_bytes(file.read(8), "little"), file.read(32), file.tell()
     if len(digest) < 32 or (size := os.fstat(file.fileno()).st_size - start) < length:
         raise KpnError(truncated)
-    is_intact = line == b"%s%d\n" % (_START, FORMAT_VERSION) and size == length
+    is_intact = line == b"%s%d\n" % (_START, max(int(version), 1)) and size == length
     if not is_intact or hashlib.file_digest(file, "sha256").digest() != digest:
         raise KpnError(f"{path} is damaged: its checksum is wrong. Copy it, or fit it, again.")
     file.seek(start)

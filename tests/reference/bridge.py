@@ -60,7 +60,13 @@ class Engine:
         self.train = train
         self.settings = [s._replace(k=k) for s in config.settings for k in config.shown_at(s)]
         groups = [group for group in groups_of(self.settings) if any(group.places)]
-        self.fits = [(group.places, group.fit(train, Threads(jobs))) for group in groups]
+        self.fits = [
+            (
+                group.places,
+                group.blended(group.fit(train, Threads(jobs)), train, Threads(jobs), Learned()),
+            )
+            for group in groups
+        ]
         self.fits += [
             ([[slot]], fit_setting(one, train, Threads(jobs), Learned())[0])
             for slot, one in enumerate(self.settings)

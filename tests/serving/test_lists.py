@@ -208,7 +208,7 @@ def test_the_reasons_are_the_largest_terms_of_the_score(name, model):
 
 @pytest.mark.parametrize("name", ["item", "EASE", "wide-EASE", "RP3beta"])
 def test_all_the_contributions_add_up_to_the_score_before_its_discount(name, model):
-    fitted, plain = fit_setting(model.setting, model.train, Threads(1), Learned())
+    fitted, plain, _ = fit_setting(model.setting, model.train, Threads(1), Learned())
     lists, catalog = fitted.top_n(model.train, 5).as_csr(0), model.train.catalog
     terms = plain.explain(model.train, lists).items
     discount = catalog.popularity[lists.columns] ** METHODS[name].get("popularity_discount", 0)

@@ -8,7 +8,16 @@ from pydantic import Field, ValidationInfo, model_validator
 from kpn_cli.config.base import Count, Section
 from kpn_cli.config.distributions import DISTRIBUTIONS
 from kpn_cli.config.formula import parse_formula
-from kpn_cli.config.methods import Balance, BalanceTop, Discount, HalfLife, Method
+from kpn_cli.config.methods import (
+    SVD_IDF,
+    Balance,
+    BalanceTop,
+    Discount,
+    HalfLife,
+    Method,
+    Rank,
+    Share,
+)
 from kpn_cli.errors import quoted, suggestion
 
 _TAKEN_IN_ORDER = ("nearest", "furthest")
@@ -75,6 +84,9 @@ class Shared(Section):
     half_life: HalfLife | None = None
     balance: Balance = 0.0
     balance_top: BalanceTop = 10
+    svd: Share = 0.0
+    svd_factors: Rank | None = None
+    svd_idf: Share = SVD_IDF
 
 
 class Parameters(Shared, Method):
@@ -135,11 +147,12 @@ class Parameters(Shared, Method):
             raise ValueError(
                 f"`half_life` needs the combiner weighted_sum or vote, not {self.combiner}"
             )
-        if self.balance and (self.averages or self.sign < 0):
-            raise ValueError(
-                "`balance` weighs scores above 0, so it needs the combiner weighted_sum or vote, "
-                "and the most liked items"
-            )
+        for key in ("balance", "svd"):
+            if getattr(self, key) and (self.averages or self.sign < 0):
+                raise ValueError(
+                    f"`{key}` weighs scores above 0, so it needs the combiner weighted_sum or "
+                    "vote, and the most liked items"
+                )
         if self.similarity == "factors":
             from kpn_cli.models.ials import require_implicit
 
