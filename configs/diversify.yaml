@@ -2,27 +2,28 @@
 #
 #     kpn run diversify --data ratings.csv
 #
-# Every setting is tried on a validation part. Only the picks see the test part.
+# The search starts from these values, on a validation part. Only its picks see the test part.
 name: diversify
 datasets: [ml-latest-small]
   # or {name: shop, path: ratings.csv}                     paths are relative to this file
 split: {kind: auto, validation_fraction: 0.2}   # by time where the data has times
 choose: {loss: 0.02, l: 10}   # the diverse pick may lose 2% of the best nDCG at 10
+search: true
 memory_limit: 1               # in GB; a setting that needs more is left out, and named
 list_lengths: [10]
 metrics: [ndcg, recall, aggregate_diversity, gini, novelty, ndcg_light, ndcg_medium, ndcg_heavy]
 model:                        # for every method
   half_life: [null, 7d, 30d]  # tried where the split is at one moment
-  popularity_discount: [0, 0.15, 0.3, 0.5]
-  balance: [0, 0.3, 0.6, 1, 1.6]
+  popularity_discount: [0, 0.15]
+  balance: [0, 0.3, 1]
 methods:                      # the first is the baseline
-  k-NN:      {select: nearest, orientation: [user, item], k: [20, 50, 120, 300]}
-  k-PN:      {select: exponential, rate: 2/k, k: [50, 120]}
-  k-DN:      {select: nearest, decorrelate: 0.25, idf: [0, 0.25], k: [120, 500]}
+  k-NN:      {select: nearest, orientation: [user, item], k: [50, 120]}
+  k-PN:      {select: exponential, rate: 2/k, k: [120]}
+  k-DN:      {select: nearest, decorrelate: 0.25, idf: [0, 0.25], k: [300], svd: [0, 0.3]}
   item-k-DN: {select: nearest, orientation: item, decorrelate: 0.25, idf: 0.25, rescale: true,
-              k: [100]}
-  EASE:      {algorithm: ease, standardize: true, l2: [100, 250, 600]}
-  n-EASE:    {algorithm: ease, standardize: true, l2: [100, 250, 600], idf: 0.2,
-              activity_discount: 0.25}
-  RP3beta:   {algorithm: rp3beta, alpha: [0.4, 0.8], k: [100, 400]}
+              k: [100], svd: [0, 0.3]}
+  EASE:      {algorithm: ease, standardize: true, l2: 250}
+  n-EASE:    {algorithm: ease, standardize: true, l2: 250, idf: 0.2, activity_discount: 0.25,
+              svd: [0, 0.3]}
+  RP3beta:   {algorithm: rp3beta, alpha: 0.6, k: [120], svd: [0, 0.3]}
   popular:   {select: popular}

@@ -15,7 +15,7 @@ from pydantic import (
 
 from kpn_cli.config.base import Ascending, Count, Name, Section, Several
 from kpn_cli.config.datasets import DatasetSpec
-from kpn_cli.config.grid import expand, values_of
+from kpn_cli.config.grid import expand, method_named, values_in, values_of, variant_name
 from kpn_cli.config.methods import Method, Setting, model_class
 from kpn_cli.config.splits import SplitSpec
 from kpn_cli.errors import quoted, suggestion
@@ -41,6 +41,11 @@ def shared_keys() -> type[Section]:
     return model_class("neighborhood").Shared
 
 
+def _defaults(choose: Choice | None) -> dict[str, Any]:
+    """Lists are balanced to the length at which they are chosen."""
+    return {"balance_top": min(choose.l, 1000)} if choose else {}
+
+
 class Config(Section):
     """`methods` has each combination of a method's values, complete with those of `model`."""
 
@@ -55,6 +60,7 @@ class Config(Section):
     metrics: Several[str] | None = None
     tune: Tuning | None = None
     choose: Choice | None = None
+    search: bool = False
     memory_limit: Annotated[float, Field(gt=0)] | None = None
     error_decomposition: bool = False
     model: dict[str, Any] = Field(default_factory=dict)
@@ -92,6 +98,9 @@ class Config(Section):
     def _expand(cls, methods: Any, info: ValidationInfo) -> dict[str, Method]:
         context = info.context or {"stored": True}
         shared = context["model"] if "model" in info.data and not context["stored"] else {}
+        if not context["stored"]:
+            defaults = _defaults(info.data.get("choose"))
+            shared = shared | {key: defaults[key] for key in defaults if key not in shared}
         declared = _DECLARED.validate_python(methods)
         return expand(declared, shared, len(info.data.get("k", ())), context)
 
@@ -132,6 +141,9 @@ class Config(Section):
             ),
             "`tune` and `choose` compare settings on the same users, so each needs "
             "`evaluate_users: all`": self.picks and some_users,
+            "`search` picks on a validation part, so it needs `tune` or `choose`": (
+                self.search and not self.picks
+            ),
             "`memory_limit` leaves settings out of a search, so it needs `tune` or `choose`": (
                 self.memory_limit and not self.picks
             ),
@@ -170,12 +182,35 @@ class Config(Section):
         beside = setting.parameters.k or self.k or self.methods[self.baseline].k or (0,)
         return (setting.k,) if setting.k else beside
 
+    @property
+    def defaults(self) -> dict[str, Any]:
+        return _defaults(self.choose)
+
+    def settings_of(self, family: str) -> list[Setting]:
+        return [one for one in self.settings if one.family == family]
+
+    def method(self, name: str) -> Method:
+        """One of `methods`, or one that a search named. Raises ValueError if its keys conflict."""
+        if name in self.methods:
+            return self.methods[name]
+        variant, values, keys = method_named(name, self.methods)
+        return type(variant).model_validate(values | keys, context={"stored": True})
+
     def setting(self, name: str, k: int) -> Setting:
-        return Setting(name, k, self.methods[name])
+        return Setting(name, k, self.method(name))
+
+    def changed(self, setting: Setting, key: str, value: Any) -> Setting:
+        if key == "k":
+            return setting._replace(k=value)
+        text = value if isinstance(value, str) else f"{value:.12g}"
+        values = values_in(setting.method, setting.family) | {key: text}
+        unused = setting.parameters.unused_keys(dict(setting.parameters) | values)
+        kept = {key: values[key] for key in values if key not in unused}
+        return self.setting(variant_name(setting.family, kept), setting.k)
 
     def family(self, name: str) -> str:
         """The name under which a variant was declared."""
-        return self.methods[name].variant_of or name
+        return self.method(name).variant_of or name
 
     @property
     def families(self) -> dict[str, list[str]]:

@@ -7,7 +7,15 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from kpn_cli.config.methods import ALGORITHMS, BUILT_IN, Method, StoredMethod, model_class
+from kpn_cli.config.methods import (
+    ALGORITHMS,
+    BUILT_IN,
+    Method,
+    Setting,
+    StoredMethod,
+    as_number,
+    model_class,
+)
 from kpn_cli.errors import Argument, KpnError, Note, quoted, suggestion
 
 Keys = dict[str, Any]
@@ -149,10 +157,16 @@ def values_in(name: str, family: str) -> dict[str, str]:
     return {key: value for key, _, value in parts}
 
 
-def method_named(name: str, methods: Mapping[str, Method]) -> tuple[Method, Keys]:
-    """For `NAME:key=value:...`, one of NAME's variants and the keys to give it."""
-    if name in methods:
-        return methods[name], {}
+def stepped(setting: Setting, key: str, direction: int) -> list[Any]:
+    """The values of the key's range beyond the setting's, the nearest first. 1 is upward."""
+    if (start := setting.value_of(key)) is None:
+        return []
+    values = setting.parameters.ranges[key][::direction]
+    return [value for value in values if direction * (as_number(value) - start) > 0]
+
+
+def method_named(name: str, methods: Mapping[str, Method]) -> tuple[Method, Keys, Keys]:
+    """For `NAME:key=value:...`: one of NAME's variants, its other keys, and those of the name."""
     families = {method.variant_of or known for known, method in methods.items()}
     family = max((f for f in families if f"{name}:".startswith(f"{f}:")), key=len, default=None)
     if family is None:
@@ -170,12 +184,22 @@ def method_named(name: str, methods: Mapping[str, Method]) -> tuple[Method, Keys
     variants = [
         known for known, method in methods.items() if (method.variant_of or known) == family
     ]
+    # A variant lacks a key that means nothing in it, as `svd_factors` does beside `svd: 0`.
+    fixed = {
+        key: getattr(methods[variant], key)
+        for variant in variants
+        for key in methods[variant].model_fields_set & methods[variant].ranges.keys()
+        if key not in values_in(variant, family)
+    }
     for variant in variants:
-        named = values_in(variant, family).keys()
+        method, named = methods[variant], values_in(variant, family).keys()
         # A key may be left out where its default is among its values.
-        dump = methods[variant].model_dump(by_alias=True, exclude_defaults=True)
+        dump = method.model_dump(by_alias=True, exclude_defaults=True)
         if not (named - keys.keys()) & {*dump, *dict(dump.get("parameters", ()))}:
-            return methods[variant], keys
+            values = fixed | method.model_dump(mode="json", by_alias=True, exclude_unset=True)
+            unused = method.unused_keys(values | keys)
+            values = {key: values[key] for key in values if key not in unused}
+            return method, values | {"variant_of": family}, keys
     raise KpnError(
         f"{quoted(family)} has {len(variants):,} variants. Give a value for each key that varies, "
         f"as in {quoted(variants[0], 200)}."

@@ -74,25 +74,18 @@ def load_config(
 
 def setting_named(config: Config, name: str, k: int) -> Setting:
     """`name` may give any values to a method's parameters: EASE:l2=300, or k-NN:k=50."""
-    method, keys = method_named(name, config.methods)
+    if name in config.methods:
+        return config.setting(name, k)
+    method, values, keys = method_named(name, config.methods)
     if keys.get("k") and k:
         raise KpnError(f"{quoted(name)} gives k, so leave out ", Argument("k"), ".")
-    if keys:
-        values = method.model_dump(mode="json", by_alias=True, exclude_unset=True)
-        values |= dict(values.pop("parameters", ())) | keys
-        values = {
-            key: values[key]
-            for key in values
-            if key in keys or key not in method.unused_keys(values)
-        }
-        try:
-            (method,) = expand({name: values}, {}, 1, {"stored": False}).values()
-        except GridError as error:
-            raise KpnError(
-                Argument("method"),
-                ": ",
-                _describe(error.problem, error.kind, error.location, Document("")),
-            ) from None
+    del values["variant_of"]
+    values |= dict(values.pop("parameters", ())) | keys
+    try:
+        (method,) = expand({name: values}, config.defaults, 1, {"stored": False}).values()
+    except GridError as error:
+        problem = _describe(error.problem, error.kind, error.location, Document(""))
+        raise KpnError(Argument("method"), ": ", problem) from None
     return Setting(name, k, method)
 
 

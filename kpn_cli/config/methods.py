@@ -2,8 +2,8 @@
 
 import pkgutil
 import re
-from collections.abc import Mapping
-from typing import Annotated, Any, NamedTuple, Self
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, SerializationInfo, model_serializer
 
@@ -15,7 +15,7 @@ BalanceTop = Annotated[int, Field(ge=1, le=1000)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Rank = Annotated[int, Field(ge=2, le=4096)]
 
-SVD_IDF = 0.35
+SVD_IDF = 0.3
 SVD_KEYS = {"svd": 0.0, "svd_factors": None, "svd_idf": SVD_IDF}
 
 _SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400, "y": 365.25 * 86_400}
@@ -26,6 +26,11 @@ def seconds_of(duration: str) -> float:
     if not parts or not float(parts[1]):
         raise ValueError(f"a time is a number above 0 and one of {', '.join(_SECONDS)}, as in 30d")
     return float(parts[1]) * _SECONDS[parts[2]]
+
+
+def as_number(value: Any) -> Any:
+    """A key's value, with a time in seconds."""
+    return seconds_of(value) if isinstance(value, str) else value
 
 
 HalfLife = Annotated[str, AfterValidator(lambda text: seconds_of(text) and text)]
@@ -53,6 +58,18 @@ class Method(Section):
 
     `variant_of` names the config's method whose lists of values gave this one.
     """
+
+    # The values along which a search steps, and the keys that it tunes even where a config has one.
+    ranges: ClassVar[Mapping[str, Sequence[Any]]] = {
+        "k": (2, 5, 10, 20, 50, 120, 300, 500, 800, 1300, 2000),
+        "popularity_discount": (0, 0.07, 0.15, 0.22, 0.3, 0.4, 0.5, 0.6, 0.75, 1),
+        "half_life": ("1h", "6h", "1d", "3d", "7d", "14d", "30d", "90d", "1y", "3y"),
+        "balance": (0, 0.3, 0.6, 1, 1.6, 2.5, 4),
+        "svd": (0, 0.15, 0.3, 0.45, 0.6, 0.75, 0.9),
+        "svd_factors": (16, 32, 64, 128, 256, 512, 1024, 2048),
+        "svd_idf": (0, 0.1, 0.2, 0.3, 0.4, 0.5),
+    }
+    main_keys: ClassVar[tuple[str, ...]] = ()
 
     algorithm: str = ""
     variant_of: Name | None = None
@@ -162,6 +179,10 @@ class Setting(NamedTuple):
     def family(self) -> str:
         """The name under which its method was declared."""
         return self.parameters.variant_of or self.method
+
+    def value_of(self, key: str) -> Any:
+        """As a number, or None."""
+        return as_number(self.k if key == "k" else getattr(self.parameters, key))
 
     def __hash__(self) -> int:
         return hash(self.key)

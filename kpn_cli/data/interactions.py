@@ -101,6 +101,10 @@ class Interactions:
         return len(self.user_ids)
 
     @property
+    def counts(self) -> dict[str, int]:
+        return {"ratings": len(self.ratings.values), "users": len(self), "items": len(self.catalog)}
+
+    @property
     def matrix(self) -> Any:
         """The ratings as a SciPy sparse array, users by items."""
         from scipy.sparse import csr_array

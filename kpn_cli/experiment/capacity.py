@@ -1,6 +1,7 @@
 """Refusing, before it starts, a run that cannot fit in memory or on disk, or would drag on."""
 
 import functools
+import math
 import shutil
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -58,11 +59,19 @@ class LeftOut(NamedTuple):
         )
 
 
+def fits_limit(config: Config, setting: Setting, counts: Mapping[str, int]) -> bool:
+    return model_class(setting.parameters.algorithm).memory(counts, [setting]) <= _limit(config)
+
+
+def _limit(config: Config) -> int:
+    return int(min((config.memory_limit or math.inf) * 1e9, available_memory()))
+
+
 def within_limit(config: Config, counts: Mapping[str, int]) -> tuple[list[Setting], list[LeftOut]]:
     """The settings that fit `memory_limit`, and the methods that have others."""
     if config.memory_limit is None:
         return config.settings, []
-    limit = min(int(config.memory_limit * 1e9), available_memory())
+    limit = _limit(config)
     needed = functools.cache(
         lambda k, method: model_class(method.algorithm).memory(counts, [Setting("", k, method)])
     )

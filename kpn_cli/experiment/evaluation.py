@@ -11,7 +11,7 @@ from kpn_cli.config.experiment import Config
 from kpn_cli.config.methods import Setting
 from kpn_cli.data.splits import Split
 from kpn_cli.errors import KpnError
-from kpn_cli.experiment.listing import Listing, stored_length, write_lists
+from kpn_cli.experiment.listing import Listing, Reusable, stored_length, write_lists
 from kpn_cli.experiment.stored import ListsFile, StoredSplit
 from kpn_cli.experiment.trials import Measure, Part, Trial
 from kpn_cli.metrics.registry import METRICS, chosen_metrics
@@ -42,8 +42,16 @@ class Evaluator:
         measures: Sequence[Measure],
         share: float,
         keep: tuple[type, ...] = (),
+        users: NDArray[np.int64] | None = None,
+        reusable: Reusable | None = None,
     ) -> tuple[list[Trial], "Evaluation", Listing]:
-        """`share` is this call's part of the work. Fits with a protocol in `keep` are kept."""
+        """On all users, or on these. `share` is this call's part of the work.
+
+        Fits with a protocol in `keep` are kept.
+        """
+        train = split.train
+        if users is not None:
+            split = Split(train.select(users), split.test.select(users))
         metrics, lengths = (tuple(dict.fromkeys(side)) for side in zip(*measures, strict=True))
         lengths, items = tuple(sorted(lengths)), len(split.item_ids)
         config = self.config.model_copy(update={"metrics": metrics, "list_lengths": lengths})
@@ -52,6 +60,7 @@ class Evaluator:
         length = min(lengths[-1], items) if is_short else stored_length(config, items)
         self.file.create((len(settings), len(split.train), length), items)
         listing = write_lists(
+            train,
             split.train,
             settings,
             self.file,
@@ -59,6 +68,7 @@ class Evaluator:
             lambda done: self.advance(done * share),
             config.baseline,
             keep,
+            reusable,
         )
         keys = [one.key for one in settings]
         evaluation = Evaluation(config, split, keys, self.file, listing.candidates)

@@ -149,6 +149,14 @@ class RunFolder:
         folder.mkdir(parents=True)
         return StoredSplit(folder)
 
+    def journal(self, experiment: str, seed: int) -> Path:
+        """Where a search notes its steps, until the run is finished."""
+        return self.path / f".kpn-search-{experiment}-{seed}"
+
+    def remove_journals(self) -> None:
+        for file in self.path.glob(".kpn-search-*"):
+            file.unlink()
+
     def finish(self, built: StoredSplit) -> None:
         target = self.split(*built.key).folder
         if not (self.path / "splits/.gitignore").exists():

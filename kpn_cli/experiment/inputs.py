@@ -22,6 +22,8 @@ from kpn_cli.metrics.registry import METRICS
 
 log = logging.getLogger(__name__)
 
+SEARCHABLE = ("ndcg", "precision", "recall", "f1", "hit_rate", "mrr", "map")
+
 
 class Inputs(NamedTuple):
     """A checked config with its datasets read. `unavailable` says why any could not be had."""
@@ -119,6 +121,9 @@ def check_config(config: Config) -> None:
                 raise KpnError(f"{key}: {quoted(name)} is no metric. {suggestion(name, METRICS)}")
     if tuned == ["overlap"]:
         raise KpnError("tune.metric: 'overlap' compares two methods, so it cannot tune one.")
+    if config.search and tuned and tuned[0] not in SEARCHABLE:
+        known = ", ".join(SEARCHABLE)
+        raise KpnError(f"`search` compares users' accuracy, so `tune.metric` is one of {known}.")
     for file in lists_files(config).values():
         check_file(file)
 

@@ -170,6 +170,13 @@ def differences(old: Manifest, new: Manifest) -> Iterator[str]:
                 yield f"its dataset {quoted(old_name)} is spelt {quoted(name)} here"
 
 
+def experiment_digest(manifest: Manifest, dataset: str) -> str:
+    """Equal for runs that compute the same on that dataset."""
+    hashes = [manifest["datasets"][dataset][key] for key in ("sha256", "test_sha256")]
+    content = json.dumps([manifest["results_version"], _grid(manifest), hashes])
+    return hashlib.sha256(content.encode()).hexdigest()[:16]
+
+
 def _grid(manifest: Manifest) -> dict[str, Any]:
     config = Config.of(manifest["config"], stored=True).as_json()
     grid = {key: config[key] for key in config if key not in ("name", "datasets", "seeds", "model")}

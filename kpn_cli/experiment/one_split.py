@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +25,9 @@ from kpn_cli.errors import KpnError
 from kpn_cli.experiment.capacity import within_limit
 from kpn_cli.experiment.evaluation import Evaluation, Evaluator, config_measures
 from kpn_cli.experiment.inputs import weighs_age
+from kpn_cli.experiment.journal import Journal
 from kpn_cli.experiment.listing import Listing
+from kpn_cli.experiment.search import Search, edge_notes
 from kpn_cli.experiment.stored import StoredSplit
 from kpn_cli.experiment.tables import metric_rows
 from kpn_cli.experiment.trials import Goal, Part, Trial, goals_of, measures_of, select
@@ -61,8 +64,10 @@ class SplitRunner:
     advance: Callable[[float], Any]
     study: Study
 
-    def run(self, dataset: Dataset, seed: int, stored: StoredSplit) -> dict[str, Any]:
-        """Fills `stored`, and returns the split's summary for the manifest."""
+    def run(
+        self, dataset: Dataset, seed: int, stored: StoredSplit, journal: Path
+    ) -> dict[str, Any]:
+        """Fills `stored`, and returns the split's summary. A search writes to `journal`."""
         config, goals, started = self.config, goals_of(self.config), time.perf_counter()
         fold = seed - config.seeds[0] if config.split.kind == "kfold" else 0
         spec, _ = resolved_split(dataset, config.split)
@@ -75,8 +80,16 @@ class SplitRunner:
             settings = [one for one in settings if not one.parameters.half_life]
 
         evaluator = Evaluator(config, stored.lists, self.workers, self.advance)
-        validated, picks = self._validate(evaluator, settings, cuts, goals)
+        validated, notes = self._validate(evaluator, settings, cuts, goals, journal)
+        picks = _picks(validated, settings, goals, notes)
+        if config.tune:
+            picks = _beside_baseline(picks, config)
+        edges = []
         if goals:
+            overall = dict.fromkeys(one for goal, one in picks.items() if not goal.among)
+            edges = (
+                [] if config.search else [n for one in overall for n in edge_notes(one, settings)]
+            )
             settings = list(dict.fromkeys(picks.values()))
         else:
             settings = [one._replace(k=k) for one in settings for k in config.shown_at(one)]
@@ -94,7 +107,13 @@ class SplitRunner:
             "split": {"kind": spec.kind, "by": spec.by},
             **evaluation.counts(),
             "left_out": [{"method": one.method, "partly": one.partly} for one in left_out],
-            "notes": [*map(str, left_out), *listing.notes, *evaluation.notes, *findings.notes],
+            "notes": [
+                *map(str, left_out),
+                *edges,
+                *listing.notes,
+                *evaluation.notes,
+                *findings.notes,
+            ],
             "picks": [
                 {"among": goal.among, "goal": goal.name} | _entry(tested[setting], goal)
                 for goal, setting in picks.items()
@@ -104,7 +123,10 @@ class SplitRunner:
         results = {
             "summary": summary,
             "settings": [one.key for one in settings],
-            "tuning": [_entry(trial, goals[0]) | {"cut": trial.part.cut} for trial in validated],
+            "tuning": [
+                _entry(trial, goals[0]) | {"cut": trial.part.cut, "users": trial.part.users}
+                for trial in validated
+            ],
         }
         stored.lists.sync()
         stored.save_split(split, listing.candidates, cuts)
@@ -113,11 +135,21 @@ class SplitRunner:
         return summary
 
     def _validate(
-        self, evaluator: Evaluator, settings: list[Setting], cuts: list[Split], goals: list[Goal]
-    ) -> tuple[list[Trial], dict[Goal, Setting]]:
-        """The trials on validation, and each goal's pick. Nothing here sees a test rating."""
+        self,
+        evaluator: Evaluator,
+        settings: list[Setting],
+        cuts: list[Split],
+        goals: list[Goal],
+        journal: Path,
+    ) -> tuple[list[Trial], list[str]]:
+        """The trials on validation, and why a metric is empty. Nothing here sees a test rating."""
         # Another tool's lists were made for the whole training part.
         tried = [one for one in settings if one.parameters.algorithm != "lists"]
+        if self.config.search:
+            overall = [goal for goal in goals if not goal.among]
+            return Search(evaluator, cuts, overall, Journal(journal), _VALIDATION_SHARE).run(
+                tried
+            ), []
         trials: list[Trial] = []
         reasons: list[str] = []
         for cut, split in enumerate(cuts):
@@ -126,15 +158,21 @@ class SplitRunner:
                 tried, part, split, measures_of(goals[0]), _VALIDATION_SHARE * share
             )
             trials, reasons = trials + found, evaluation.notes
-        picks = {}
-        for goal in goals:
-            eligible = [one for one in settings if goal.among in (None, one.family)]
-            if pick := eligible[0] if len(eligible) == 1 else select(trials, goal):
-                picks[goal] = pick
-            elif eligible:
-                reason = reasons[0] if reasons else f"{goal.metric} is empty on validation."
-                raise KpnError(f"cannot tune {goal.among or 'any method'}: {reason}")
-        return trials, _beside_baseline(picks, self.config) if self.config.tune else picks
+        return trials, reasons
+
+
+def _picks(
+    trials: list[Trial], settings: list[Setting], goals: list[Goal], reasons: list[str]
+) -> dict[Goal, Setting]:
+    picks = {}
+    for goal in goals:
+        eligible = [one for one in settings if goal.among in (None, one.family)]
+        if pick := select(trials, goal) or (len(eligible) == 1 and eligible[0]):
+            picks[goal] = pick
+        elif eligible:
+            reason = reasons[0] if reasons else f"{goal.metric} is empty on validation."
+            raise KpnError(f"cannot tune {goal.among or 'any method'}: {reason}")
+    return picks
 
 
 def _validation_cuts(
@@ -173,6 +211,6 @@ def _beside_baseline(picks: dict[Goal, Setting], config: Config) -> dict[Goal, S
 
 def _entry(trial: Trial, goal: Goal) -> dict[str, Any]:
     """As JSON, which has null in place of NaN."""
-    figures = {metric: trial.metrics[metric, l] for metric, l in measures_of(goal)}
+    figures = {metric: trial.metrics.get((metric, l), np.nan) for metric, l in measures_of(goal)}
     known = {metric: None if np.isnan(value) else value for metric, value in figures.items()}
     return {"method": trial.setting.method, "k": trial.setting.k} | known

@@ -4,7 +4,7 @@ import csv
 import logging
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +14,16 @@ from kpn_cli.errors import KpnError
 from kpn_cli.experiment.folder import RunFolder
 from kpn_cli.experiment.manifest import Manifest, metrics_digest
 from kpn_cli.experiment.stored import StoredSplit
-from kpn_cli.experiment.trials import Goal, Measure, Part, Trial, goals_of, measures_of, select
+from kpn_cli.experiment.trials import (
+    Goal,
+    Measure,
+    Part,
+    Trial,
+    goals_of,
+    measures_of,
+    on_most_users,
+    select,
+)
 from kpn_cli.metrics.registry import chosen_metrics
 
 log = logging.getLogger(__name__)
@@ -64,10 +73,11 @@ class DatasetRecord:
         """The trials on validation parts. Only splits/ holds them."""
         if not (goals := goals_of(self.config)):
             return []
+        setting = cache(self.config.setting)
         return [
             Trial(
-                self.config.setting(entry["method"], entry["k"]),
-                Part(split.key[1], "validation", entry.get("cut", 0)),
+                setting(entry["method"], entry["k"]),
+                Part(split.key[1], "validation", entry.get("cut", 0), entry.get("users", 0)),
                 # Up to format 2, `tune` calls its metric "value".
                 _figures({goals[0].metric: entry.get("value")} | entry, goals[0]),
             )
@@ -97,7 +107,7 @@ class DatasetRecord:
         the most even of all, and for the repeats of a method that ignores k.
         """
         if goals_of(self.config):
-            return [trial for trial in self.validated if trial.part.seed == seed]
+            return on_most_users([trial for trial in self.validated if trial.part.seed == seed])
         return [t for t in self._distinct if t.setting.parameters.algorithm != "random"] or (
             self._distinct
         )
@@ -185,7 +195,7 @@ def open_record(path: Path | RunFolder) -> Record:
             _dataset(name, figures, manifest, config, folder)
             for name, figures in _read_metrics(file).items()
         ]
-    except (ValueError, KeyError, csv.Error):
+    except (ValueError, KeyError, KpnError, csv.Error):
         datasets = []
     if not datasets:
         raise KpnError(

@@ -20,6 +20,7 @@ from kpn_cli.experiment.inputs import Inputs
 from kpn_cli.experiment.manifest import (
     Manifest,
     differences,
+    experiment_digest,
     lists_files,
     merged,
     metrics_digest,
@@ -145,7 +146,8 @@ def run_experiment(
             bar.set_description_str(f"{name}, seed {seed}")
             built.append(folder.unfinished_split(number))
             try:
-                summary = runner.run(by_name[name], seed, built[-1])
+                journal = folder.journal(experiment_digest(plan.manifest, name), seed)
+                summary = runner.run(by_name[name], seed, built[-1], journal)
             except KpnError as error:
                 raise KpnError(f"{name}, seed {seed}: ", error) from None
             if number == on_trial:
@@ -159,6 +161,7 @@ def run_experiment(
             _log_split(summary, config, noted[name])
             noted[name].update(summary["notes"])
     _publish(plan.manifest, folder)
+    folder.remove_journals()
 
 
 def describe_splits(pairs: Sequence[tuple[str, int]]) -> str:

@@ -2,9 +2,12 @@
 
 import csv
 import io
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from kpn_cli.config.experiment import Config
+from kpn_cli.config.methods import Setting
 from kpn_cli.data.writing import as_csv
 from kpn_cli.experiment.evaluation import config_measures
 from kpn_cli.experiment.record import DatasetRecord, Record
@@ -38,7 +41,8 @@ def write_tables(record: Record) -> None:
         if record.config.choose:
             tables["choice"] = _choice(dataset)
         if dataset.validated:
-            tables["validation"] = (_by_seed if record.config.choose else _by_k)(dataset)
+            is_long = record.config.choose or record.config.search
+            tables["validation"] = (_by_seed if is_long else _by_k)(dataset)
         for name, text in tables.items():
             record.folder.write(f"tables/{file_name(dataset.name)}/{name}.csv", text)
 
@@ -66,13 +70,19 @@ def _choice(dataset: DatasetRecord) -> str:
 
 
 def _by_seed(dataset: DatasetRecord) -> str:
-    """A row for each seed and setting, with its means over the cuts."""
+    """A row for each seed and setting, with its means over the cuts. A search adds their users."""
     measures, rows = measures_of(dataset.goals[0]), []
     for seed in dataset.seeds:
-        columns = [means(dataset.candidates(seed), measure) for measure in measures]
-        for one in columns[0]:
+        trials = [trial for trial in dataset.validated if trial.part.seed == seed]
+        columns: list[Mapping[Setting, Any]] = [means(trials, measure) for measure in measures]
+        users: Counter[Setting] = Counter()
+        for trial in trials:
+            users[trial.setting] += trial.part.users
+        columns += [users] if dataset.config.search else []
+        for one in users:
             rows.append([seed, one.method, one.k or "", *(column[one] for column in columns)])
-    return as_csv(["seed", "method", "k", *(metric for metric, _ in measures)], rows)
+    names = [metric for metric, _ in measures] + ["users"] * dataset.config.search
+    return as_csv(["seed", "method", "k", *names], rows)
 
 
 def _by_k(dataset: DatasetRecord) -> str:

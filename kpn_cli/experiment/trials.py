@@ -1,7 +1,7 @@
 """The one record of a run, the trial, and the one way to pick a setting from trials."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -15,11 +15,15 @@ Measure = tuple[str, int]
 
 
 class Part(NamedTuple):
-    """Held-out ratings. A small validation part is cut several times, and `cut` counts those."""
+    """Held-out ratings. A small validation part is cut several times, and `cut` counts those.
+
+    In a search, `users` says how many were judged.
+    """
 
     seed: int
     name: Literal["validation", "test"]
     cut: int = 0
+    users: int = 0
 
 
 class Trial(NamedTuple):
@@ -70,12 +74,20 @@ def means(trials: Iterable[Trial], measure: Measure) -> dict[Setting, float]:
     return {setting: sum(found) / len(found) for setting, found in values.items()}
 
 
+def on_most_users(trials: Sequence[Trial]) -> list[Trial]:
+    """Figures on a sample do not compare with those on everyone."""
+    most = {trial.part.cut: 0 for trial in trials}
+    for trial in trials:
+        most[trial.part.cut] = max(most[trial.part.cut], trial.part.users)
+    return [trial for trial in trials if trial.part.users == most[trial.part.cut]]
+
+
 def select(trials: Iterable[Trial], goal: Goal) -> Setting | None:
     """By each setting's mean. A tie goes to the better in the other metric, then to the earlier.
 
     None if no setting has a figure.
     """
-    trials = [trial for trial in trials if goal.among in (None, trial.setting.family)]
+    trials = on_most_users([t for t in trials if goal.among in (None, t.setting.family)])
     settings = list(dict.fromkeys(trial.setting for trial in trials))
 
     def costs(metric: str) -> np.ndarray:

@@ -8,7 +8,7 @@ n_u^-activity_discount, and then scaled as a whole to X's mean square. The score
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,6 +44,14 @@ class Ease(ScoringModel):
     only_positive = True
 
     class Parameters(Method):
+        main_keys = ("l2",)
+        ranges: ClassVar = {
+            **Method.ranges,
+            "l2": tuple(n * 10**power for power in range(8) for n in (1, 2.5, 6)),
+            "idf": (0, 0.1, 0.2, 0.35, 0.5),
+            "activity_discount": (0, 0.25, 0.5, 0.75),
+        }
+
         l2: Annotated[float, Field(gt=0)] = Field(
             default=250.0, description="the penalty on large weights"
         )

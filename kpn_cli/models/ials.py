@@ -6,7 +6,7 @@ c = 1 + confidence x |rating|, and p is 1 for a rating above 0 and else 0.
 
 import importlib.util
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,6 +42,14 @@ class Ials(ScoringModel):
     only_positive = True
 
     class Parameters(Method):
+        main_keys = ("l2", "confidence", "factors")
+        ranges: ClassVar = {
+            **Method.ranges,
+            "factors": (8, 16, 32, 64, 128, 256, 512),
+            "l2": (0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000),
+            "confidence": (0, 0.5, 1, 2, 5, 10, 20, 50),
+        }
+
         factors: Factors = Field(default=64, description="the length of the vectors")
         l2: Annotated[float, Field(gt=0)] = Field(
             default=10.0, description="the penalty on long vectors"

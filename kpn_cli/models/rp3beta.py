@@ -7,7 +7,7 @@ keeps its k largest, and scores = X W. Each rating above 0 counts as 1, and no o
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +30,13 @@ class RP3beta(ScoringModel):
     """A random walk from a user's items, through their other users, to those users' items."""
 
     class Parameters(Method):
+        main_keys = ("beta", "alpha")
+        ranges: ClassVar = {
+            **Method.ranges,
+            "alpha": (0, 0.2, 0.4, 0.6, 0.8, 1, 1.3, 1.6),
+            "beta": (0, 0.15, 0.3, 0.45, 0.6, 0.8, 1),
+        }
+
         alpha: Exponent = Field(default=1.0, description="the power of each step's probability")
         beta: Exponent = Field(
             default=0.0, description="the power of popularity that divides a weight"

@@ -62,7 +62,7 @@ def agreement(
     comparison = _Compared(
         evaluation.split.train,
         comparison_groups(settings),
-        np.array([evaluation.config.methods[name].sign for name, _ in settings]),
+        np.array([evaluation.config.method(name).sign for name, _ in settings]),
         [
             (
                 fitted,

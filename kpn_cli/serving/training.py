@@ -48,9 +48,9 @@ def trained(config: Config, dataset: Dataset, setting: Setting, threads: Threads
     spec = config.datasets[0]
     train = numbered(all_ratings(dataset), None, config.seeds[0], dataset.item_names).train
     heavy_users.check_training(train, setting)
-    counts = {"ratings": len(train.ratings.values), "users": len(train)}
-    needed = memory_needed([setting], counts | {"items": len(train.catalog)})
-    check_memory(needed, setting.method, "a smaller k, or less data")
+    check_memory(
+        memory_needed([setting], train.counts), setting.method, "a smaller k, or less data"
+    )
     note_stray_times(dataset.name, dataset.ratings, [setting.parameters])
     keys = spec.model_dump(
         mode="json", exclude_defaults=True, exclude={"path", "train", "test", "items"}

@@ -15,7 +15,7 @@ from kpn_cli import api, plugins
 from kpn_cli.config.distributions import DISTRIBUTIONS
 from kpn_cli.config.methods import ALGORITHMS
 
-START = b"kpn model 1\n"
+START = b"kpn model 2\n"
 ROWS = [("a", "x"), ("a", "y"), ("b", "x"), ("b", "z"), ("c", "y")]
 ROWS = [(*pair, 1 + at, 1_600_000_000 + at) for at, pair in enumerate(ROWS)]
 FIT = ["fit", "small.yaml", "--method", "m", "--out", "model"]
@@ -70,7 +70,7 @@ def test_any_changed_byte_and_any_cut_is_refused(kpn, saved):
 
 
 def test_a_newer_format(saved):
-    assert "has format 2, from a newer kpn" in refusal(saved.replace(START, b"kpn model 2\n"))
+    assert "has format 3, from a newer kpn" in refusal(saved.replace(START, b"kpn model 3\n"))
 
 
 @pytest.mark.parametrize(

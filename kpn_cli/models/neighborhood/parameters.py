@@ -1,7 +1,7 @@
 """A neighbourhood method's keys: how neighbours are weighed, chosen and combined."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, ValidationInfo, model_validator
 
@@ -90,6 +90,13 @@ class Shared(Section):
 
 
 class Parameters(Shared, Method):
+    ranges: ClassVar = {
+        **Method.ranges,
+        "idf": (0, 0.25, 0.5, 0.75, 1),
+        "shrinkage": (0, 3, 10, 30, 100, 300, 1000),
+        "decorrelate": (0, 0.1, 0.25, 0.4, 0.6, 0.8),
+    }
+
     select: str = Field(
         description="takes the nearest or furthest, or samples by this distribution"
     )

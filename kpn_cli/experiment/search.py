@@ -1,0 +1,267 @@
+"""`search: true`: finding good settings from the config's, without trying them all on everyone.
+
+1. Each method is tuned on a sample of the validation users, without `balance`: from its best
+   setting in the config, one key at a time, along the key's range while that helps.
+2. The fits that are not clearly behind the best are tried on all the users.
+3. For each of those, bisection finds the largest `balance` that keeps the allowed loss.
+
+Every step counts work, never seconds, so a search repeats exactly. It sees no test rating.
+"""
+
+import itertools
+import logging
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from kpn_cli.config.grid import stepped, values_in
+from kpn_cli.config.methods import Setting
+from kpn_cli.data.splits import Split
+from kpn_cli.experiment.capacity import fits_limit
+from kpn_cli.experiment.evaluation import Evaluator
+from kpn_cli.experiment.journal import Journal, Outcome
+from kpn_cli.experiment.listing import Reusable
+from kpn_cli.experiment.trials import Goal, Part, Trial, means, measures_of, select
+from kpn_cli.metrics.registry import METRICS
+from kpn_cli.metrics.truth import relevant_ratings
+from kpn_cli.ranking.balance import candidates_needed
+
+log = logging.getLogger(__name__)
+
+SAMPLE = 3000
+# A step must gain this share to be taken further, or it would follow noise.
+_LEAST_GAIN = 0.001
+# A setting is clearly behind if its mean paired difference is this many standard errors below.
+_STANDARD_ERRORS = 2
+_BISECTIONS = 5
+# The finalists' candidates are kept for balancing, at 12 bytes each.
+_MOST_CANDIDATES = 50_000_000
+# The keys that change no fit, so that their values are tried together.
+_AFTER_SCORING = ("svd", "popularity_discount")
+
+
+class Search:
+    """One seed's. `goals` are the overall ones, and `share` is the search's part of the work."""
+
+    def __init__(
+        self,
+        evaluator: Evaluator,
+        cuts: list[Split],
+        goals: list[Goal],
+        journal: Journal,
+        share: float,
+    ) -> None:
+        self._evaluator, self._cuts, self._journal, self._share = evaluator, cuts, journal, share
+        self._config, self._goal, self._loss = evaluator.config, goals[0], goals[-1].loss
+        self._measure = self._goal.metric, self._goal.l
+        self._reusable = [Reusable() for _ in cuts]
+        self._judged = [relevant_ratings(cut, self._config.relevant).sizes > 0 for cut in cuts]
+        # Users are in a random order. A sample of nearly all would save nothing.
+        judged = np.flatnonzero(self._judged[0])
+        self._sample = judged[:SAMPLE] if len(judged) > 1.5 * SAMPLE else None
+        self._sampled: dict[Setting, Outcome] = {}
+        self._complete = self._sampled if self._sample is None else {}
+        self._by_parameters: dict[Any, Setting] = {}
+        self._reported: tuple[Setting, float] | None = None
+
+    def run(self, settings: Sequence[Setting]) -> list[Trial]:
+        """Each setting's trials on the most users that it got."""
+        self._by_parameters = {(one.parameters, one.k): one for one in settings}
+        families = dict.fromkeys(one.family for one in settings)
+        sample = "validation" if self._sample is None else f"{SAMPLE:,} validation users"
+        for family in families:
+            self._tune([one for one in settings if one.family == family])
+            self._report(self._sampled, sample, 0.7 / len(families))
+        if finalists := self._finalists():
+            self._balance(finalists, settings)
+            self._report(self._complete, "validation", 0.3)
+        outcomes = self._sampled | self._complete
+        return [trial for outcome in outcomes.values() for trial in outcome.trials]
+
+    # Trying settings.
+
+    def _try(self, settings: Iterable[Setting], on_everyone: bool = False) -> None:
+        outcomes = self._complete if on_everyone else self._sampled
+        users = None if on_everyone else self._sample
+        new = [one for one in dict.fromkeys(settings) if one not in outcomes]
+        noted = self._journal.read(new, users is None)
+        if missing := [one for one in new if one not in noted]:
+            noted |= self._journal.write(self._evaluate(missing, users), users is None)
+        outcomes |= {one: noted[one] for one in new}
+
+    def _evaluate(self, settings: list[Setting], users: Any) -> dict[Setting, Outcome]:
+        # How evenly lists spread shows only among all users.
+        measures = measures_of(self._goal) if users is None else [self._measure]
+        trials, values, metric = [], [], self._goal.metric
+        for cut, split in enumerate(self._cuts):
+            count = np.count_nonzero(self._judged[cut]) if users is None else len(users)
+            part = Part(split.train.catalog.seed, "validation", cut, int(count))
+            found, evaluation, _ = self._evaluator.evaluate(
+                settings, part, split, measures, 0, users=users, reusable=self._reusable[cut]
+            )
+            judged = self._judged[cut] if users is None else slice(None)
+            trials.append(found)
+            values.append(
+                [evaluation.per_user(at, [metric])[metric][judged, 0] for at in range(len(found))]
+            )
+        by_setting = zip(zip(*trials, strict=True), np.hstack(values), strict=True)
+        return {found[0].setting: Outcome(list(found), by_user) for found, by_user in by_setting}
+
+    def _accuracy(self, setting: Setting, outcomes: dict[Setting, Outcome]) -> float:
+        value = means(outcomes[setting].trials, self._measure)[setting]
+        return value if value == value else -np.inf
+
+    def _best(self, settings: Iterable[Setting]) -> Setting:
+        return max(settings, key=lambda one: self._accuracy(one, self._sampled))
+
+    def _with(self, setting: Setting, key: str, value: Any) -> Setting | None:
+        """None if the keys do not go together, or the model would not fit in memory."""
+        try:
+            other = self._config.changed(setting, key, value)
+        except ValueError:
+            return None
+        if not fits_limit(self._config, other, self._cuts[0].train.counts):
+            return None
+        return self._by_parameters.setdefault((other.parameters, other.k), other)
+
+    def _report(self, outcomes: dict[Setting, Outcome], whom: str, share: float) -> None:
+        self._evaluator.advance(self._share * share)
+        if best := select((t for one in outcomes.values() for t in one.trials), self._goal):
+            value, title = self._accuracy(best, outcomes), METRICS[self._goal.metric].title
+            if (best, value) != self._reported:
+                log.info(f"Best so far on {whom}: {title} {value:.4f}, {_named(best)}")
+            self._reported = best, value
+
+    # Step 1.
+
+    def _tune(self, given: list[Setting]) -> None:
+        plain = (self._with(one, "balance", 0) if one.parameters.balance else one for one in given)
+        tried = list(dict.fromkeys(filter(None, plain)))
+        self._try(tried)
+        keys = _searched_keys(given)
+        cheap = [key for key in _AFTER_SCORING if key in keys]
+        others = [key for key in keys if key not in (*cheap, "balance")]
+        for key in (*cheap, *others, *(cheap if others else ())):
+            best = self._best(tried)
+            for reusable in self._reusable:
+                reusable.keep_fit_of(best)
+            for direction in (1, -1):
+                # Where the config has a value on that side, the best is not on the edge.
+                if key in cheap or not any(
+                    direction * _offset(one, best, key) > 0 for one in tried
+                ):
+                    tried += self._walk(best, key, direction, 2 if key in cheap else 1)
+                if self._best(tried) != best:
+                    break
+        for reusable in self._reusable:
+            reusable.keep_fit_of(self._best(tried))
+
+    def _walk(self, start: Setting, key: str, direction: int, stride: int) -> list[Setting]:
+        """Tries `stride` further values at a time, while the last of them is the best."""
+        tried = [start]
+        while True:
+            values = stepped(tried[-1], key, direction)[:stride]
+            steps = list(filter(None, (self._with(start, key, value) for value in values)))
+            self._try(steps)
+            before = self._accuracy(tried[-1], self._sampled)
+            tried += steps
+            if not steps or self._best(tried) != steps[-1]:
+                return tried
+            if self._accuracy(steps[-1], self._sampled) - before <= _LEAST_GAIN * abs(before):
+                return tried
+
+    # Steps 2 and 3.
+
+    def _is_behind(self, setting: Setting, leader: Setting) -> bool:
+        """Whether it clearly loses more than the goals allow."""
+        kept = 1 - (self._loss or 0)
+        differences = self._sampled[setting].by_user - kept * self._sampled[leader].by_user
+        differences = differences[~np.isnan(differences)]
+        if not len(differences):
+            return True
+        error = differences.std() / np.sqrt(len(differences))
+        return bool(differences.mean() + _STANDARD_ERRORS * error < 0)
+
+    def _finalists(self) -> list[Setting]:
+        """The best of each of the best few fits, with each method's first, and their neighbours."""
+        ranked = sorted(self._sampled, key=lambda one: -self._accuracy(one, self._sampled))
+        close = [one for one in ranked if not self._is_behind(one, ranked[0])]
+        of_methods = {one.family: one for one in reversed(close)}
+        fits: dict[Any, Setting] = {}
+        for one in sorted(close, key=lambda one: of_methods[one.family] != one):
+            fits.setdefault((one.parameters.scoring, one.k), one)
+        users = sum(len(cut.train) for cut in self._cuts)
+        room = _MOST_CANDIDATES // (users * candidates_needed(ranked[0].parameters.balance_top))
+        finalists = []
+        for one in itertools.islice(fits.values(), min(max(room // 4, 1), 4)):
+            finalists.append(one)
+            keys = _searched_keys(self._config.settings_of(one.family))
+            # A higher discount costs some accuracy, and may be the cheaper way to even lists.
+            for key, direction, count in (("popularity_discount", 1, 2), ("svd", -1, 1)):
+                for value in stepped(one, key, direction)[:count] if key in keys else ():
+                    finalists += filter(None, [self._with(one, key, value)])
+        return finalists
+
+    def _balanced(self, base: Setting, values: list[float]) -> dict[float, Setting]:
+        return {b: one for b in values if (one := self._with(base, "balance", b))}
+
+    def _balance(self, finalists: list[Setting], given: Sequence[Setting]) -> None:
+        values: dict[str, set[float]] = {}
+        for one in given:
+            values.setdefault(one.family, set()).add(one.parameters.balance)
+        lines = {base: self._balanced(base, sorted(values[base.family])) for base in finalists}
+        for reusable in self._reusable:
+            reusable.keeps_candidates = True
+        self._try([*finalists, *(one for line in lines.values() for one in line.values())], True)
+        for _ in range(_BISECTIONS if self._loss is not None else 0):
+            trials = [trial for outcome in self._complete.values() for trial in outcome.trials]
+            accuracy, gini = means(trials, self._measure), means(trials, ("gini", self._goal.l))
+            least = (1 - (self._loss or 0)) * np.nanmax([*accuracy.values()])
+            most_even = min(gini[one] for one in gini if accuracy[one] >= least)
+            for base, line in lines.items():
+                kept = [b for b, one in line.items() if accuracy[one] >= least]
+                if len(values[base.family]) < 2 or not kept:
+                    continue
+                low = max(kept)
+                high = min((b for b in line if b > low), default=None)
+                # Gini falls as `balance` rises, so nothing below `high` is more even than it.
+                if high is None or gini[line[high]] < most_even:
+                    b = float(f"{2 * low if high is None else (low + high) / 2:.3g}")
+                    line |= self._balanced(base, [b])
+            self._try((one for line in lines.values() for one in line.values()), True)
+
+
+def _searched_keys(given: Sequence[Setting]) -> list[str]:
+    """The keys that the model always needs tuned, and those that have several values."""
+    method = given[0].parameters
+    varied = {key for one in given for key in values_in(one.method, one.family)}
+    keys = [*(["k"] if method.uses_k else []), *method.main_keys, *sorted(varied)]
+    return [key for key in dict.fromkeys(keys) if key in method.ranges]
+
+
+def _offset(one: Setting, other: Setting, key: str) -> float:
+    """How far one's value is above the other's, among settings that differ in numbers alone."""
+    kinds = [{k: v for k, v in s.parameters if k not in s.parameters.ranges} for s in (one, other)]
+    first, second = one.value_of(key), other.value_of(key)
+    return first - second if kinds[0] == kinds[1] and None not in (first, second) else 0
+
+
+def _named(setting: Setting) -> str:
+    return f"{setting.method}, k = {setting.k}" if setting.k else setting.method
+
+
+def edge_notes(pick: Setting, given: Sequence[Setting]) -> list[str]:
+    """For a grid without a search: the keys in which a better value may lie past its end."""
+    alike = [one for one in given if one.family == pick.family]
+    edges = []
+    for key in (key for key in _searched_keys(alike) if pick.value_of(key) is not None):
+        offsets = {np.sign(_offset(one, pick, key)) for one in alike} - {0}
+        if len(offsets) == 1 and stepped(pick, key, -int(offsets.pop())):
+            edges.append(f"`{key}`")
+    if not edges:
+        return []
+    return [
+        f"The pick {_named(pick)} is on the edge of the grid in {' and '.join(edges)}. "
+        "`search: true` would look beyond it."
+    ]
