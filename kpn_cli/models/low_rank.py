@@ -70,8 +70,13 @@ class LowRank(NamedTuple):
 
     def scores(self, histories: CSR, items: NDArray[np.int32]) -> NDArray[np.float64]:
         """z for each row's `items`, and NaN for padding."""
-        scores = np.full(items.shape, np.nan)
-        _low_rank_scores(histories, items, self, np.empty_like(self.weights), scores)
+        scores, tastes = (
+            np.full(items.shape, np.nan),
+            np.zeros((len(items), len(self.weights)), "f"),
+        )
+        # Reading V takes the time, so the pairs go by item, and each vector is read once.
+        pairs = np.sort(items.ravel().astype(np.int64) << 32 | np.arange(items.size))
+        _low_rank_scores(histories, pairs[pairs >= 0], self, tastes, scores)
         return scores
 
 
@@ -85,21 +90,36 @@ def _dot(one: Single, other: Single) -> Any:
 
 @kernel
 def _low_rank_scores(
-    histories: CSR, items: NDArray[np.int32], model: LowRank, taste: Single, scores: Any
+    histories: CSR, pairs: NDArray[np.int64], model: LowRank, tastes: Single, scores: Any
 ) -> None:
-    for user in range(len(items)):
-        rated, ratings = row(histories, user)
-        for j in range(len(taste)):
-            taste[j] = 0
+    """A pair has its item in the upper 32 bits, and its place in `scores` in the lower."""
+    for user in range(len(tastes)):
+        (rated, ratings), taste = row(histories, user), tastes[user]
         for at in range(len(rated)):
             vector, rating = model.vectors[rated[at]], np.float32(ratings[at])
             for j in range(len(taste)):
                 taste[j] += rating * vector[j]
         for j in range(len(taste)):
             taste[j] *= model.weights[j]
-        for place in range(items.shape[1]):
-            if items[user, place] >= 0:
-                scores[user, place] = _dot(taste, model.vectors[items[user, place]])
+    last, score = (-1, -1), np.float32(0)
+    for pair in pairs:
+        item, (user, place) = pair >> 32, divmod(pair & 0xFFFFFFFF, scores.shape[1])
+        if (item, user) != last:
+            last, score = (item, user), _dot(tastes[user], model.vectors[item])
+        scores[user, place] = score
+
+
+def _matched(z: NDArray[np.float64], scores: NDArray[np.float64]) -> tuple[Any, Any]:
+    """z at the size of the scores, and each user's scale. They stand in where no z is positive."""
+    if (scores[:, :_MATCHED] < 0).any():
+        raise KpnError(
+            "`svd` matches the sizes of two scores, and some listed ones are below 0. "
+            "Make the model's scores 0 or more, as exp() does."
+        )
+    # Sorting puts the padding, which is NaN, last.
+    best, wanted = (np.nansum(v[:, :_MATCHED], axis=1) for v in (-np.sort(-z), scores))
+    scale = np.divide(wanted, best, where=best > 0, out=np.zeros(len(z)))[:, None]
+    return np.where(scale > 0, scale * z, scores), scale[:, 0]
 
 
 class Blend(NamedTuple):
@@ -117,21 +137,24 @@ class Blended:
     ) -> None:
         self._plain, self._blends, self._models = plain, blends, models
         # z knows no time, so it takes the items' trends. For popularity, it has `svd_idf`.
-        trends = functools.cache(functools.partial(item_factors, train, 0))
-        self._trends = [trends(one.method.half_life) for one in blends]
+        trend = functools.cache(functools.partial(item_factors, train, 0))
+        self._sources: dict[Any, tuple[LowRank, dict[int, Any]]] = {}
+        for (base, method), model in zip(blends, models, strict=True):
+            key = method.svd_factors, method.svd_idf
+            self._sources.setdefault(key, (model, {}))[1][base] = trend(method.half_life)
 
     def top_n(self, histories: Interactions, n: int) -> Lists:
         plain = self._plain.top_n(histories, max(n, min(RESCORED, len(histories.catalog))))
-        count, shared = len(plain.items), {}
+        count, shared = len(plain.items), self._scaled(histories, plain)
         lists = blank_lists(count + len(self._blends), len(histories), n)
         lists.items[:count], lists.scores[:count] = plain.items[..., :n], plain.scores[..., :n]
         lists.candidates[:] = plain.candidates[[*range(count), *(b.base for b in self._blends)]]
         for at, (base, method) in enumerate(self._blends):
             items, scores = plain.items[base], plain.scores[base]
-            if (key := (base, method.svd_factors, method.svd_idf)) not in shared:
-                shared[key] = self._scaled(at, histories, items, scores)[0]
             blended = (1 - method.svd) * scores
-            blended[:, :RESCORED] += method.svd * shared[key]
+            blended[:, :RESCORED] += (
+                method.svd * shared[base, method.svd_factors, method.svd_idf][0]
+            )
             # A score below 0 is no worse a reason than none, and `balance` needs none below.
             blended = np.maximum(blended, 0)
             order = np.tile(np.arange(items.shape[1]), (len(items), 1))
@@ -140,19 +163,17 @@ class Blended:
             lists.scores[count + at] = np.take_along_axis(blended, order[:, :n], axis=1)
         return lists
 
-    def _scaled(self, at: int, histories: Interactions, items: Any, scores: Any) -> tuple[Any, Any]:
-        """z for the best items, and each user's scale. Where z is nowhere positive, s stands in."""
-        items, scores = np.ascontiguousarray(items[:, :RESCORED]), scores[:, :RESCORED]
-        if (scores[:, :_MATCHED] < 0).any():
-            raise KpnError(
-                "`svd` matches the sizes of two scores, and some listed ones are below 0. "
-                "Make the model's scores 0 or more, as exp() does."
-            )
-        z = self._models[at].scores(histories.scaled, items) * self._trends[at][items]
-        # Sorting puts the padding, which is NaN, last.
-        best, wanted = (np.nansum(v[:, :_MATCHED], axis=1) for v in (-np.sort(-z), scores))
-        scale = np.divide(wanted, best, where=best > 0, out=np.zeros(len(z)))[:, None]
-        return np.where(scale > 0, scale * z, scores), scale[:, 0]
+    def _scaled(self, histories: Interactions, plain: Lists) -> dict[Any, tuple[Any, Any]]:
+        """By setting, rank and `svd_idf`: z for the best items, and each user's scale."""
+        scaled = {}
+        for key, (model, trends) in self._sources.items():
+            items = [plain.items[base, :, :RESCORED] for base in trends]
+            z = np.hsplit(model.scores(histories.scaled, np.hstack(items)), len(items))
+            for (base, trend), its, unscaled in zip(trends.items(), items, z, strict=True):
+                scaled[base, *key] = _matched(
+                    unscaled * trend[its], plain.scores[base, :, :RESCORED]
+                )
+        return scaled
 
     def explain(self, histories: Interactions, listed: CSR) -> Reasons:
         """For the first blend. z is a sum over the history too, so each item's parts add up."""
@@ -162,7 +183,7 @@ class Blended:
             return Reasons(counts=counts)
         (base, method), model, users = self._blends[0], self._models[0], listed.owners()
         plain = self._plain.top_n(histories, min(RESCORED, len(histories.catalog)))
-        scale = self._scaled(0, histories, plain.items[base], plain.scores[base])[1][users]
+        scale = self._scaled(histories, plain)[base, method.svd_factors, method.svd_idf][1][users]
         weight = method.svd * (scale > 0) * (plain.as_csr(base).find(listed) >= 0)
         # The model's terms come before its discount and the trend, so z's parts must too.
         scale *= histories.catalog.popularity[listed.columns] ** method.popularity_discount
