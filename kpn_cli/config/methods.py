@@ -59,9 +59,9 @@ class Method(Section):
     `variant_of` names the config's method whose lists of values gave this one.
     """
 
-    # The values along which a search steps, and the keys that it tunes even where a config has one.
+    # The values along which a search steps.
     ranges: ClassVar[Mapping[str, Sequence[Any]]] = {
-        "k": (2, 5, 10, 20, 50, 120, 300, 500, 800, 1300, 2000),
+        "k": (2, 5, 10, 20, 50, 120, 300, 600, 1500),
         "popularity_discount": (0, 0.07, 0.15, 0.22, 0.3, 0.4, 0.5, 0.6, 0.75, 1),
         "half_life": ("1h", "6h", "1d", "3d", "7d", "14d", "30d", "90d", "1y", "3y"),
         "balance": (0, 0.3, 0.6, 1, 1.6, 2.5, 4),
@@ -69,7 +69,6 @@ class Method(Section):
         "svd_factors": (16, 32, 64, 128, 256, 512, 1024, 2048),
         "svd_idf": (0, 0.1, 0.2, 0.3, 0.4, 0.5),
     }
-    main_keys: ClassVar[tuple[str, ...]] = ()
 
     algorithm: str = ""
     variant_of: Name | None = None
@@ -128,6 +127,11 @@ class Method(Section):
     def trend(self) -> str | None:
         """The half-life, where it acts after scoring: as the mean decay of an item's ratings."""
         return self.half_life
+
+    @property
+    def main_keys(self) -> tuple[str, ...]:
+        """Those that a search tunes even where a config has one value."""
+        return ("k",) * self.uses_k
 
     @property
     def uses_k(self) -> bool:

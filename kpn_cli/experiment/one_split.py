@@ -36,8 +36,8 @@ from kpn_cli.workers import Workers
 
 # The share of a split's time that validation takes, for the progress bar.
 _VALIDATION_SHARE = 0.8
-# With fewer users, chance decides between settings that differ by a few percent.
-_USERS_TO_PICK_BY, _MOST_CUTS = 3000, 3
+# With fewer users and ratings, chance decides between settings that differ by a few percent.
+_USERS_TO_PICK_BY, _RATINGS_TO_PICK_BY, _MOST_CUTS = 3000, 50_000, 3
 
 
 class Findings(NamedTuple):
@@ -178,13 +178,16 @@ def _picks(
 def _validation_cuts(
     train: Ratings, spec: SplitSpec, seed: int, relevant: str | float
 ) -> list[Split]:
-    """Cuts of the training part, until they judge enough users between them.
+    """Cuts of the training part, until they judge enough between them.
 
     By time, each further cut is of the rows before the last one.
     """
     cuts: list[Split] = []
     users: list[int] = []
-    while sum(users) < _USERS_TO_PICK_BY and len(cuts) < _MOST_CUTS:
+    ratings = 0
+    while (
+        sum(users) < _USERS_TO_PICK_BY and ratings < _RATINGS_TO_PICK_BY and len(cuts) < _MOST_CUTS
+    ):
         try:
             earlier, later = train_and_validation(train, spec, seed, len(cuts))
             split = numbered(earlier, later, seed)
@@ -192,7 +195,9 @@ def _validation_cuts(
             if not cuts:
                 raise
             break
-        users.append(int(np.count_nonzero(relevant_ratings(split, relevant).sizes)))
+        sizes = relevant_ratings(split, relevant).sizes
+        users.append(int(np.count_nonzero(sizes)))
+        ratings += int(sizes.sum())
         # Cuts count alike in the mean, so a much smaller one would add more noise than it removes.
         if cuts and 2 * users[-1] <= users[0]:
             break

@@ -14,6 +14,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kpn_cli.config.grid import stepped, values_in
 from kpn_cli.config.methods import Setting
@@ -29,12 +30,13 @@ from kpn_cli.ranking.balance import candidates_needed
 
 log = logging.getLogger(__name__)
 
-SAMPLE = 3000
-# A step must gain this share to be taken further, or it would follow noise.
-_LEAST_GAIN = 0.001
+# The sample has as many users as have this many relevant ratings, within these bounds.
+_SAMPLED_RATINGS, _FEWEST_USERS, _MOST_USERS = 20_000, 400, 3000
+# A new fit must gain this share to be taken further, or the search would follow noise.
+_LEAST_GAIN = 0.003
 # A setting is clearly behind if its mean paired difference is this many standard errors below.
 _STANDARD_ERRORS = 2
-_BISECTIONS = 5
+_FINALISTS, _BISECTIONS = 3, 5
 # The finalists' candidates are kept for balancing, at 12 bytes each.
 _MOST_CANDIDATES = 50_000_000
 # The keys that change no fit, so that their values are tried together.
@@ -56,10 +58,8 @@ class Search:
         self._config, self._goal, self._loss = evaluator.config, goals[0], goals[-1].loss
         self._measure = self._goal.metric, self._goal.l
         self._reusable = [Reusable() for _ in cuts]
-        self._judged = [relevant_ratings(cut, self._config.relevant).sizes > 0 for cut in cuts]
-        # Users are in a random order. A sample of nearly all would save nothing.
-        judged = np.flatnonzero(self._judged[0])
-        self._sample = judged[:SAMPLE] if len(judged) > 1.5 * SAMPLE else None
+        counts = [relevant_ratings(cut, self._config.relevant).sizes for cut in cuts]
+        self._judged, self._sample = [sizes > 0 for sizes in counts], _sample_of(counts[0])
         self._sampled: dict[Setting, Outcome] = {}
         self._complete = self._sampled if self._sample is None else {}
         self._by_parameters: dict[Any, Setting] = {}
@@ -69,7 +69,7 @@ class Search:
         """Each setting's trials on the most users that it got."""
         self._by_parameters = {(one.parameters, one.k): one for one in settings}
         families = dict.fromkeys(one.family for one in settings)
-        sample = "validation" if self._sample is None else f"{SAMPLE:,} validation users"
+        sample = "validation" if self._sample is None else f"{len(self._sample):,} users"
         for family in families:
             self._tune([one for one in settings if one.family == family])
             self._report(self._sampled, sample, 0.7 / len(families))
@@ -94,7 +94,7 @@ class Search:
         # How evenly lists spread shows only among all users.
         measures = measures_of(self._goal) if users is None else [self._measure]
         trials, values, metric = [], [], self._goal.metric
-        for cut, split in enumerate(self._cuts):
+        for cut, split in enumerate(self._cuts if users is None else self._cuts[:1]):
             count = np.count_nonzero(self._judged[cut]) if users is None else len(users)
             part = Part(split.train.catalog.seed, "validation", cut, int(count))
             found, evaluation, _ = self._evaluator.evaluate(
@@ -139,43 +139,56 @@ class Search:
         plain = (self._with(one, "balance", 0) if one.parameters.balance else one for one in given)
         tried = list(dict.fromkeys(filter(None, plain)))
         self._try(tried)
-        keys = _searched_keys(given)
+        keys = [key for key in _searched_keys(given) if key != "balance"]
         cheap = [key for key in _AFTER_SCORING if key in keys]
-        others = [key for key in keys if key not in (*cheap, "balance")]
-        for key in (*cheap, *others, *(cheap if others else ())):
-            best = self._best(tried)
-            for reusable in self._reusable:
-                reusable.keep_fit_of(best)
+        best = self._polished(self._best(tried), cheap)
+        for key in (key for key in keys if key not in cheap):
             for direction in (1, -1):
                 # Where the config has a value on that side, the best is not on the edge.
-                if key in cheap or not any(
-                    direction * _offset(one, best, key) > 0 for one in tried
-                ):
-                    tried += self._walk(best, key, direction, 2 if key in cheap else 1)
-                if self._best(tried) != best:
-                    break
-        for reusable in self._reusable:
-            reusable.keep_fit_of(self._best(tried))
+                if not any(direction * _offset(one, best, key) > 0 for one in tried):
+                    start, best = best, self._walk(best, key, direction, cheap)
+                    if best != start:
+                        break
+        self._polished(best, cheap)
 
-    def _walk(self, start: Setting, key: str, direction: int, stride: int) -> list[Setting]:
-        """Tries `stride` further values at a time, while the last of them is the best."""
-        tried = [start]
-        while True:
-            values = stepped(tried[-1], key, direction)[:stride]
-            steps = list(filter(None, (self._with(start, key, value) for value in values)))
-            self._try(steps)
-            before = self._accuracy(tried[-1], self._sampled)
-            tried += steps
-            if not steps or self._best(tried) != steps[-1]:
-                return tried
-            if self._accuracy(steps[-1], self._sampled) - before <= _LEAST_GAIN * abs(before):
-                return tried
+    def _around(self, start: Setting, keys: list[str], reach: int) -> list[Setting]:
+        """Every combination of the keys' values, up to `reach` steps from the start's."""
+        found = [start]
+        for key in keys:
+            values = [*stepped(start, key, 1)[:reach], *stepped(start, key, -1)[:reach]]
+            found += filter(None, [self._with(one, key, v) for one in found for v in values])
+        return found
+
+    def _polished(self, start: Setting, cheap: list[str]) -> Setting:
+        """The best of its fit. Nothing is tried again if its neighbours are known to be worse."""
+        for reusable in self._reusable:
+            reusable.keep_fit_of(start)
+        if all(one in self._sampled for one in self._around(start, cheap, 1)):
+            best = self._best(self._around(start, cheap, 1))
+        else:
+            self._try(near := self._around(start, cheap, 2))
+            best = self._best(near)
+        return start if best == start else self._polished(best, cheap)
+
+    def _walk(self, start: Setting, key: str, direction: int, cheap: list[str]) -> Setting:
+        """The last setting along the key's range that gained enough."""
+        for value in stepped(start, key, direction):
+            if not (step := self._with(start, key, value)):
+                break
+            self._try(near := self._around(step, cheap, 1))
+            before, best = self._accuracy(start, self._sampled), self._best(near)
+            if not self._accuracy(best, self._sampled) - before > _LEAST_GAIN * abs(before):
+                break
+            start = best
+            for reusable in self._reusable:
+                reusable.keep_fit_of(start)
+        return start
 
     # Steps 2 and 3.
 
     def _is_behind(self, setting: Setting, leader: Setting) -> bool:
-        """Whether it clearly loses more than the goals allow."""
-        kept = 1 - (self._loss or 0)
+        """Whether it clearly loses over half of what the goals allow. `balance` needs the rest."""
+        kept = 1 - (self._loss or 0) / 2
         differences = self._sampled[setting].by_user - kept * self._sampled[leader].by_user
         differences = differences[~np.isnan(differences)]
         if not len(differences):
@@ -194,7 +207,7 @@ class Search:
         users = sum(len(cut.train) for cut in self._cuts)
         room = _MOST_CANDIDATES // (users * candidates_needed(ranked[0].parameters.balance_top))
         finalists = []
-        for one in itertools.islice(fits.values(), min(max(room // 4, 1), 4)):
+        for one in itertools.islice(fits.values(), min(max(room // 4, 1), _FINALISTS)):
             finalists.append(one)
             keys = _searched_keys(self._config.settings_of(one.family))
             # A higher discount costs some accuracy, and may be the cheaper way to even lists.
@@ -232,11 +245,20 @@ class Search:
             self._try((one for line in lines.values() for one in line.values()), True)
 
 
+def _sample_of(relevant: NDArray[np.int64]) -> NDArray[np.int64] | None:
+    """The first users, since their order is random. None where a sample would save too little."""
+    judged = np.flatnonzero(relevant)
+    size = np.searchsorted(np.cumsum(relevant[judged]), _SAMPLED_RATINGS)
+    size = np.clip(size, _FEWEST_USERS, _MOST_USERS)
+    return judged[:size] if len(judged) > 1.5 * size else None
+
+
 def _searched_keys(given: Sequence[Setting]) -> list[str]:
     """The keys that the model always needs tuned, and those that have several values."""
     method = given[0].parameters
     varied = {key for one in given for key in values_in(one.method, one.family)}
-    keys = [*(["k"] if method.uses_k else []), *method.main_keys, *sorted(varied)]
+    varied |= {"k"} if len({one.k for one in given}) > 1 else set()
+    keys = [*method.main_keys, *sorted(varied)]
     return [key for key in dict.fromkeys(keys) if key in method.ranges]
 
 

@@ -44,10 +44,10 @@ class Ease(ScoringModel):
     only_positive = True
 
     class Parameters(Method):
-        main_keys = ("l2",)
+        main_keys: ClassVar = ("l2",)
         ranges: ClassVar = {
             **Method.ranges,
-            "l2": tuple(n * 10**power for power in range(8) for n in (1, 2.5, 6)),
+            "l2": (1, 2.5, 6, 15, 40, 100, 250, 600, 1500, 4000, 10_000, 25_000, 60_000, 150_000),
             "idf": (0, 0.1, 0.2, 0.35, 0.5),
             "activity_discount": (0, 0.25, 0.5, 0.75),
         }

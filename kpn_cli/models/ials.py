@@ -42,7 +42,7 @@ class Ials(ScoringModel):
     only_positive = True
 
     class Parameters(Method):
-        main_keys = ("l2", "confidence", "factors")
+        main_keys: ClassVar = ("l2", "confidence", "factors")
         ranges: ClassVar = {
             **Method.ranges,
             "factors": (8, 16, 32, 64, 128, 256, 512),

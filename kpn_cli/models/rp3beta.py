@@ -30,7 +30,7 @@ class RP3beta(ScoringModel):
     """A random walk from a user's items, through their other users, to those users' items."""
 
     class Parameters(Method):
-        main_keys = ("beta", "alpha")
+        main_keys: ClassVar = ("k", "beta", "alpha")
         ranges: ClassVar = {
             **Method.ranges,
             "alpha": (0, 0.2, 0.4, 0.6, 0.8, 1, 1.3, 1.6),

@@ -203,6 +203,11 @@ class Parameters(Shared, Method):
         return self.half_life if self.orientation == "item" else None
 
     @property
+    def main_keys(self) -> tuple[str, ...]:
+        """Decorrelating costs k^3 for every item, however few users a search samples."""
+        return () if self.decorrelate and self.orientation == "item" else super().main_keys
+
+    @property
     def uses_k(self) -> bool:
         return True
 
