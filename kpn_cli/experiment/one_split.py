@@ -52,7 +52,7 @@ class Study(NamedTuple):
     """What else to `measure` on the test part, from the fits that have one of the `protocols`."""
 
     measure: Callable[[Evaluation, Listing, Workers], Findings]
-    protocols: tuple[type, ...]
+    protocols: Callable[[Config], tuple[type, ...]]
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ class SplitRunner:
         measures = [*config_measures(config), *(measures_of(goals[0]) if goals else ())]
         share = 1 - _VALIDATION_SHARE * bool(goals)
         trials, evaluation, listing = evaluator.evaluate(
-            settings, Part(seed, "test"), split, measures, share, self.study.protocols
+            settings, Part(seed, "test"), split, measures, share, self.study.protocols(config)
         )
         findings = self.study.measure(evaluation, listing, self.workers)
 

@@ -18,9 +18,9 @@ from kpn_cli.workers import Workers
 
 def _measure(evaluation: Evaluation, listing: Listing, workers: Workers) -> Findings:
     config, split, errors, notes = evaluation.config, evaluation.split, [], []
-    shown = _shown(config, evaluation.settings)
+    shown = {} if config.choose else _shown(config, evaluation.settings)
     places = [place for of_method in shown.values() for place in of_method]
-    correlations = agreement(places, listing.fits, evaluation, workers).tolist()
+    correlations = agreement(places, listing.fits, evaluation, workers).tolist() if places else []
     if config.error_decomposition and np.ptp(split.train.ratings.values) == 0:
         notes.append(
             "There is no error decomposition: all the training ratings are equal, so every "
@@ -36,7 +36,13 @@ def _measure(evaluation: Evaluation, listing: Listing, workers: Workers) -> Find
     return Findings(results, _samples(config, shown, listing), notes)
 
 
-STUDY = Study(_measure, (ItemScorer, NeighborSampler, RatingPredictor))
+def _protocols(config: Config) -> tuple[type, ...]:
+    """A report of `choose` has none of the paper's figures."""
+    figures = () if config.choose else (ItemScorer, NeighborSampler)
+    return (*figures, *([RatingPredictor] if config.error_decomposition else ()))
+
+
+STUDY = Study(_measure, _protocols)
 
 
 def _shown(config: Config, keys: Sequence[tuple[str, int]]) -> dict[str, list[int]]:
