@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import floor, paths, survey, targets
+from benchmarks import floor, paths, picking, survey, targets
 from benchmarks.bench import ROOT, Bench
 
 TARGETS = (
@@ -26,6 +26,8 @@ ON_REQUEST = (
     targets.wide,
     targets.cores,
     targets.literal,
+    picking.irspack,
+    picking.ten_million,
     floor.floor,
     survey.options,
     survey.dimensions,

@@ -35,45 +35,47 @@ def dataset(name: str, data: Path, with_ratings: bool = False) -> Keys:
     return keys | {"name": name, "columns": columns}
 
 
-def search(name: str, data: Path, seed: int) -> Keys:
-    """`diversify` on a random split, with the rivals and the paper's other proposals beside it."""
-    config = yaml.safe_load(builtin_text("diversify"))
-    del config["model"]["half_life"]
-    plain = {"balance": 0, "popularity_discount": SETUP["discounts"]}
-    config["methods"] |= {f"rival {rival}": keys | plain for rival, keys in SETUP["rivals"].items()}
-    config["methods"] |= SETUP["others"]
-    split = config["split"] | {"kind": "holdout"}
-    return config | {
-        "datasets": [dataset(name, data)],
-        "seeds": [seed],
-        "split": split,
-        "metrics": ["ndcg"],
-    }
+def configs(name: str, data: Path, seed: int) -> list[Keys]:
+    """`diversify` on a random split; and the whole grid of the rivals and the other proposals."""
+    ours = yaml.safe_load(builtin_text("diversify"))
+    del ours["model"]["half_life"]
+    split = ours["split"] | {"kind": "holdout"}
+    ours |= {"datasets": [dataset(name, data)], "seeds": [seed], "split": split, "metrics": ["ndcg"]}
+    discounts = {"popularity_discount": SETUP["discounts"]}
+    methods = {f"rival {rival}": keys for rival, keys in SETUP["rivals"].items()} | SETUP["others"]
+    return [ours, ours | {"search": False, "model": discounts, "methods": methods}]
 
 
 def picks_of(validation: pd.DataFrame) -> dict[tuple[str, str], Any]:
-    """By contender. One that never reaches the bar has only its most accurate setting."""
-    family = validation.method.str.partition(":")[0]
+    """By contender. Only the settings that were tried on all users have a Gini."""
+    family, is_complete = validation.method.str.partition(":")[0], validation.gini.notna()
     is_rival = family.str.startswith("rival ")
     best = validation.loc[validation.ndcg[is_rival].idxmax()]
-    contenders = {"rivals": is_rival, "diversify": ~is_rival & ~family.isin(SETUP["others"])}
-    contenders |= {name: family == name for name in family[~is_rival].unique()}
     picks = {("best rival", "accurate"): best}
-    for name, members in contenders.items():
-        picks[name, "accurate"] = validation.loc[validation.ndcg[members].idxmax()]
-        if (enough := members & (validation.ndcg >= 0.98 * best.ndcg)).any():
-            picks[name, "even"] = validation.loc[validation.gini[enough].idxmin()]
+    sides = {"rivals": is_rival, "diversify": ~is_rival & ~family.isin(SETUP["others"])}
+    for name, members in sides.items():
+        picks[name, "accurate"] = validation.loc[validation.ndcg[members & is_complete].idxmax()]
+        # A side that never reaches the bar counts with its most accurate setting.
+        enough = validation.ndcg >= min(0.98 * best.ndcg, picks[name, "accurate"].ndcg)
+        picks[name, "even"] = validation.loc[validation.gini[members & enough].idxmin()]
+    for name, own in validation[~is_rival].groupby(family):
+        own = own.dropna(subset="gini") if own.gini.notna().any() else own
+        picks[name, "accurate"] = own.loc[own.ndcg.idxmax()]
     return picks
 
 
 def measured(name: str, data: Path, seed: int) -> Iterator[Keys]:
-    keys = search(name, data, seed)
-    with tempfile.TemporaryDirectory() as folder:
-        api.run(keys, out=folder)
-        picks = picks_of(pd.read_csv(next(Path(folder).glob("tables/*/validation.csv"))))
-    variants, methods = load_config(keys).as_json()["methods"], {}
+    tried, variants = [], {}
+    for keys in configs(name, data, seed):
+        with tempfile.TemporaryDirectory() as folder:
+            api.run(keys, out=folder)
+            tried.append(pd.read_csv(next(Path(folder).glob("tables/*/validation.csv"))))
+        variants |= dict.fromkeys(tried[-1].method, load_config(keys))
+    picks, methods = picks_of(pd.concat(tried, ignore_index=True)), {}
     for number, pick in enumerate(picks.values()):
-        own = variants[pick.method] | {"k": None if np.isnan(pick.k) else int(pick.k)}
+        method = variants[pick.method].method(pick.method)
+        own = method.model_dump(mode="json", by_alias=True, exclude_unset=True)
+        own |= dict(own.pop("parameters", ())) | {"k": None if np.isnan(pick.k) else int(pick.k)}
         methods[str(number)] = {key: value for key, value in own.items() if key != "variant_of"}
     test = {"datasets": keys["datasets"], "seeds": [seed], "list_lengths": 10, "metrics": METRICS}
     values = api.run(test | {"methods": methods}).pivot_table("value", "method", "metric")
@@ -111,12 +113,13 @@ def tables(results: Path) -> dict[str, str]:
         overall = np.exp(np.log(ratios).groupby("seed").mean())
         return [label, *(_ratio(ratios[name], form) for name in names), _ratio(overall, form)]
 
-    ours = rows.loc["diversify", "even"]
+    ours, accurate = rows.loc["diversify", "even"], rows.loc["diversify", "accurate"]
     main = [
         ["best rival's nDCG", *(f"{best.ndcg[name].mean():.3f}" for name in names), ""],
         ["rivals' evenness", *(f"{rivals.evenness[name].mean():.3f}" for name in names), ""],
         line("**our evenness, over the rivals'**", ours.evenness / rivals.evenness),
-        line("our nDCG, over the best rival's", ours.ndcg / best.ndcg, ".3f"),
+        line("our accurate pick's nDCG, over the best rival's", accurate.ndcg / best.ndcg, ".3f"),
+        line("our even pick's nDCG, over the same", ours.ndcg / best.ndcg, ".3f"),
         line("the rivals' nDCG, over the same", rivals.ndcg / best.ndcg, ".3f"),
         *(
             line(f"ours for {who} users, over the same", ours[f"ndcg_{who}"] / best[f"ndcg_{who}"])
@@ -126,14 +129,7 @@ def tables(results: Path) -> dict[str, str]:
     by_method = []
     for contender in [*yaml.safe_load(builtin_text("diversify"))["methods"], *SETUP["others"]]:
         accuracy = rows.loc[contender, "accurate"].ndcg / best.ndcg
-        even = rows.xs("even", level="goal").evenness.get(contender, rivals.evenness[:0])
-        gains = (even / rivals.evenness).dropna()
-        cells = []
-        for name in names:
-            reached = gains.get(name, [])
-            gain = f"; {gmean(reached):.1f}x in {len(reached)}" if len(reached) else ""
-            cells.append(f"{gmean(accuracy[name]):.2f}{gain}")
-        by_method.append([contender, *cells])
+        by_method.append([contender, *(f"{gmean(accuracy[name]):.2f}" for name in names)])
     scores = pd.read_csv(results / "combiners.csv")
     means = scores.assign(method=scores.method.str.partition(":")[0]).pivot_table(
         "value", "method", "dataset", sort=False

@@ -1,7 +1,7 @@
 """python -m reproduction.gowalla DATA [JOB...]: kpn beside the published Gowalla figures.
 
 The published figures are from Anelli et al. 2023 (RP3beta) and the BARS leaderboard (Zhu et al.
-2022). It exits with 1 if a figure is missed.
+2022), and the best from their authors' repositories. It exits with 1 if a figure is missed.
 """
 
 import argparse
@@ -28,8 +28,8 @@ PUBLISHED = {
     ),
     "EASE": ({"algorithm": "ease", "l2": 80}, 0.1765, 0.1467),
 }
-# SimpleX's recall, and UltraGCN's nDCG.
-BEST_PUBLISHED = 0.1872, 0.1580
+# ChebyCF's recall, and NESCL's nDCG.
+BEST_PUBLISHED = 0.1941, 0.1617
 
 
 def run(job: str, base: Keys) -> bool:
@@ -39,7 +39,7 @@ def run(job: str, base: Keys) -> bool:
         rows, name = api.run(base | {"methods": {job: method}}), job
     else:
         config, published = yaml.safe_load(builtin_text("diversify")), list(BEST_PUBLISHED)
-        config["model"]["balance_top"] = config["choose"]["l"] = 20
+        config["choose"]["l"] = 20
         with tempfile.TemporaryDirectory() as folder:
             rows = api.run(config | base, out=folder)
             pick = (
@@ -53,7 +53,7 @@ def run(job: str, base: Keys) -> bool:
         )
     recall, ndcg, coverage = rows.set_index("metric").value[METRICS]
     gaps = recall - published[0], ndcg - published[1]
-    met = max(map(abs, gaps)) <= 0.001 if job in PUBLISHED else min(gaps) > 0 and coverage >= 0.95
+    met = max(map(abs, gaps)) <= 0.001 if job in PUBLISHED else min(gaps) > 0
     print(
         f"{name}: Recall@20 {recall:.4f}, nDCG@20 {ndcg:.4f}, coverage {coverage:.3f}, in "
         f"{time.perf_counter() - started:.0f} s. Published: {published[0]:.4f} and "

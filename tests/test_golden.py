@@ -130,6 +130,16 @@ MODEL_CASES = {
             "k": [3, 10],
         },
     ),
+    "search": (
+        200,
+        140,
+        {
+            "model": SEARCHED,
+            "split": {"kind": "auto", "validation_fraction": 0.2},
+            "choose": {"loss": 0.1, "l": 5},
+            "search": True,
+        },
+    ),
     "choose at random": (
         80,
         140,

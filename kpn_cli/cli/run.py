@@ -57,9 +57,11 @@ def run(
 
     from kpn_cli import api
     from kpn_cli.experiment.cluster import Scheduler
+    from kpn_cli.experiment.estimate import search_cost
     from kpn_cli.experiment.folder import RunFolder
     from kpn_cli.experiment.inputs import for_run, read_inputs
     from kpn_cli.experiment.runner import describe_splits, plan_run
+    from kpn_cli.memory import size_of
     from kpn_cli.paper.claims import summary
 
     out = out or Path("results", file_name(config.name))
@@ -80,6 +82,13 @@ def run(
         for state, splits in (("Already done", plan.done), ("To compute", plan.to_do)):
             which = f" ({describe_splits(splits)})" if splits else ""
             click.echo(f"{state}: {per_split * len(splits):,} settings{which}")
+        for one in inputs.datasets if config.search else ():
+            seconds, memory = search_cost(config, one, threads.jobs)
+            time = f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:,.0f} minutes"
+            click.echo(
+                f"Estimate: about {time} for each seed of {one.name} on {threads.jobs} core(s), "
+                f"and {size_of(memory)}. The search starts from those settings."
+            )
         if plan.to_remove:
             click.echo(f"To remove, with the report: {describe_splits(plan.to_remove)}")
     else:

@@ -11,6 +11,7 @@ from kpn_cli.config.experiment import Config
 from kpn_cli.config.methods import Setting
 from kpn_cli.data.interactions import Interactions
 from kpn_cli.experiment.stored import ListsFile
+from kpn_cli.memory import available_memory
 from kpn_cli.models.fitting import Balancing, Group, groups_of, list_everyone, no_lists, obstacle
 from kpn_cli.models.interface import Fitted, Noting
 from kpn_cli.models.learned import Learned
@@ -19,7 +20,7 @@ from kpn_cli.ranking.top_n import Lists
 from kpn_cli.workers import Workers, in_order
 
 # Bytes of earlier fits, beside the one that is under way.
-_MOST_KEPT = 900_000_000
+MOST_KEPT = 900_000_000
 
 
 class Listing(NamedTuple):
@@ -57,7 +58,7 @@ class Reusable:
     def _trim(self) -> None:
         sizes = {key: sum(a.nbytes for a in fit.arrays.values()) for key, fit in self.fits.items()}
         for key in list(self.fits)[:-1]:
-            if sum(sizes.values()) > _MOST_KEPT:
+            if sum(sizes.values()) > min(MOST_KEPT, available_memory() // 4):
                 del self.fits[key], sizes[key]
 
 

@@ -139,10 +139,9 @@ class Search:
         plain = (self._with(one, "balance", 0) if one.parameters.balance else one for one in given)
         tried = list(dict.fromkeys(filter(None, plain)))
         self._try(tried)
-        keys = [key for key in _searched_keys(given) if key != "balance"]
-        cheap = [key for key in _AFTER_SCORING if key in keys]
+        cheap = [key for key in _AFTER_SCORING if key in _searched_keys(given)]
         best = self._polished(self._best(tried), cheap)
-        for key in (key for key in keys if key not in cheap):
+        for key in fitted_keys(given):
             for direction in (1, -1):
                 # Where the config has a value on that side, the best is not on the edge.
                 if not any(direction * _offset(one, best, key) > 0 for one in tried):
@@ -245,12 +244,22 @@ class Search:
             self._try((one for line in lines.values() for one in line.values()), True)
 
 
+def sample_size(relevant: NDArray[Any]) -> int:
+    """From each judged user's number of relevant ratings."""
+    size = int(np.searchsorted(np.cumsum(relevant), _SAMPLED_RATINGS))
+    return min(max(size, _FEWEST_USERS), _MOST_USERS)
+
+
 def _sample_of(relevant: NDArray[np.int64]) -> NDArray[np.int64] | None:
     """The first users, since their order is random. None where a sample would save too little."""
     judged = np.flatnonzero(relevant)
-    size = np.searchsorted(np.cumsum(relevant[judged]), _SAMPLED_RATINGS)
-    size = np.clip(size, _FEWEST_USERS, _MOST_USERS)
+    size = sample_size(relevant[judged])
     return judged[:size] if len(judged) > 1.5 * size else None
+
+
+def fitted_keys(given: Sequence[Setting]) -> list[str]:
+    """The searched keys for which each step is a new fit."""
+    return [key for key in _searched_keys(given) if key not in (*_AFTER_SCORING, "balance")]
 
 
 def _searched_keys(given: Sequence[Setting]) -> list[str]:

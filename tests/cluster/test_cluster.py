@@ -53,13 +53,23 @@ def run_on(cluster, wait=300):
     return ["run", "small.yaml", "--out", "out", "--scheduler", cluster.address, "--wait", wait]
 
 
+def test_a_search_takes_the_same_steps(kpn, shop, cluster):
+    cluster.add_worker(threads=2)
+    methods = {"k-NN": {"select": "nearest", "svd": [0, 0.3], "balance": [0, 1]}}
+    write_config(methods=methods, search=True, choose={}, split={"validation_fraction": 0.2})
+    kpn("run", "small.yaml", "--out", "local")
+    kpn(*run_on(cluster))
+    for file in ("metrics.csv", "tables/shop/validation.csv"):
+        assert Path("out", file).read_bytes() == Path("local", file).read_bytes()
+
+
 def test_every_stage_gives_the_local_results(kpn, shop, cluster):
     for threads in (1, 2):
         cluster.add_worker(threads=threads)
     tuned = {"tune": {"l": 5}, "split": {"validation_fraction": 0.2}}
     methods = ALL_KINDS | {
         "EASE": {"algorithm": "ease", "l2": [50, 500]},
-        "RP3beta": {"algorithm": "rp3beta", "balance": 1},
+        "RP3beta": {"algorithm": "rp3beta", "balance": 1, "svd": 0.3},
         "k-DN": {"select": "nearest", "decorrelate": 0.5, "half_life": "90d", "balance": [0.5, 2]},
         "iALS": {"algorithm": "ials", "factors": 4, "l2": 1, "iterations": 2},
         "own model": {"algorithm": "together"},
