@@ -34,7 +34,10 @@ def main(folder: Path) -> None:
     users, items = (pd.Index(parts[0][key].unique()) for key in ("user", "item"))
     train, earlier, later = (
         csr_matrix(
-            (part.rating.astype(float), (users.get_indexer(part.user), items.get_indexer(part.item))),
+            (
+                part.rating.astype(float),
+                (users.get_indexer(part.user), items.get_indexer(part.item)),
+            ),
             (len(users), len(items)),
         )
         for part in parts

@@ -18,7 +18,7 @@ model:                        # for every method
   balance: [0, 0.3, 1]
 methods:                      # the first is the baseline
   k-NN:      {select: nearest, orientation: [user, item], k: [50, 120]}
-  k-PN:      {select: exponential, rate: 2/k, k: [120]}
+  k-PN:      {select: exponential, rate: 2/k, k: [120], pool: 5000}
   k-DN:      {select: nearest, decorrelate: 0.25, idf: [0, 0.25], k: [300], svd: [0, 0.3]}
   item-k-DN: {select: nearest, orientation: item, decorrelate: 0.25, idf: 0.25, rescale: true,
               k: [120], svd: [0, 0.3]}

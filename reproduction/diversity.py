@@ -18,6 +18,7 @@ from scipy.stats import gmean
 
 from kpn_cli import api
 from kpn_cli.config.builtin import builtin_text
+from kpn_cli.config.experiment import Config
 from kpn_cli.config.load import load_config
 from kpn_cli.report.statistics import estimate
 from reproduction.copies import entry
@@ -40,7 +41,12 @@ def configs(name: str, data: Path, seed: int) -> list[Keys]:
     ours = yaml.safe_load(builtin_text("diversify"))
     del ours["model"]["half_life"]
     split = ours["split"] | {"kind": "holdout"}
-    ours |= {"datasets": [dataset(name, data)], "seeds": [seed], "split": split, "metrics": ["ndcg"]}
+    ours |= {
+        "datasets": [dataset(name, data)],
+        "seeds": [seed],
+        "split": split,
+        "metrics": ["ndcg"],
+    }
     discounts = {"popularity_discount": SETUP["discounts"]}
     methods = {f"rival {rival}": keys for rival, keys in SETUP["rivals"].items()} | SETUP["others"]
     return [ours, ours | {"search": False, "model": discounts, "methods": methods}]
@@ -65,7 +71,8 @@ def picks_of(validation: pd.DataFrame) -> dict[tuple[str, str], Any]:
 
 
 def measured(name: str, data: Path, seed: int) -> Iterator[Keys]:
-    tried, variants = [], {}
+    tried = []
+    variants: dict[str, Config] = {}
     for keys in configs(name, data, seed):
         with tempfile.TemporaryDirectory() as folder:
             api.run(keys, out=folder)

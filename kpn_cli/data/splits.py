@@ -235,7 +235,10 @@ def _last_share(
     where that would leave the group nothing before it, forward to their end.
     """
     sizes = np.bincount(groups)
-    starts, ascending = starts_of(sizes), keys[np.lexsort((keys, groups))]
+    starts = starts_of(sizes)
+    # NumPy sorts plain integers many times as fast as times, or as pairs of keys.
+    keys = keys.view(np.int64) if keys.dtype.kind == "M" else keys
+    ascending = np.sort(keys) if len(sizes) == 1 else keys[np.lexsort((keys, groups))]
     # The small addition keeps 0.29 x 100 from being rounded down to 28.
     quotas = (
         np.floor(fraction * sizes + 1e-7).astype(np.int64)

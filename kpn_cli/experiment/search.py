@@ -36,7 +36,9 @@ _SAMPLED_RATINGS, _FEWEST_USERS, _MOST_USERS = 20_000, 400, 3000
 _LEAST_GAIN = 0.003
 # A setting is clearly behind if its mean paired difference is this many standard errors below.
 _STANDARD_ERRORS = 2
-_FINALISTS, _BISECTIONS = 3, 5
+_FINALISTS = 3
+# Bisection ends once the next higher `balance` is within this factor.
+_MOST_BISECTIONS, _CLOSE_ENOUGH = 8, 1.1
 # The finalists' candidates are kept for balancing, at 12 bytes each.
 _MOST_CANDIDATES = 50_000_000
 # The keys that change no fit, so that their values are tried together.
@@ -226,7 +228,7 @@ class Search:
         for reusable in self._reusable:
             reusable.keeps_candidates = True
         self._try([*finalists, *(one for line in lines.values() for one in line.values())], True)
-        for _ in range(_BISECTIONS if self._loss is not None else 0):
+        for _ in range(_MOST_BISECTIONS if self._loss is not None else 0):
             trials = [trial for outcome in self._complete.values() for trial in outcome.trials]
             accuracy, gini = means(trials, self._measure), means(trials, ("gini", self._goal.l))
             least = (1 - (self._loss or 0)) * np.nanmax([*accuracy.values()])
@@ -238,7 +240,7 @@ class Search:
                 low = max(kept)
                 high = min((b for b in line if b > low), default=None)
                 # Gini falls as `balance` rises, so nothing below `high` is more even than it.
-                if high is None or gini[line[high]] < most_even:
+                if high is None or (high > _CLOSE_ENOUGH * low and gini[line[high]] < most_even):
                     b = float(f"{2 * low if high is None else (low + high) / 2:.3g}")
                     line |= self._balanced(base, [b])
             self._try((one for line in lines.values() for one in line.values()), True)

@@ -73,7 +73,7 @@ def test_the_balance_just_keeps_the_loss(kpn, shop):
     own = tried[tried.method == pick].iloc[0]
     beyond = tried[(tried.fit == own.fit) & (tried.balance > own.balance)].sort_values("balance")
     assert own.balance > 0.3 and own.ndcg >= least > beyond.ndcg.iloc[0]
-    assert beyond.balance.iloc[0] <= 1.5 * own.balance
+    assert beyond.balance.iloc[0] <= 1.1 * own.balance
 
 
 def test_what_is_behind_stays_on_the_sample_and_is_still_tested(kpn, shop, sampled):
