@@ -25,5 +25,5 @@ methods:                      # the first is the baseline
   EASE:      {algorithm: ease, standardize: true, l2: 600}
   n-EASE:    {algorithm: ease, standardize: true, l2: 600, idf: 0.2, activity_discount: 0.25,
               svd: [0, 0.3]}
-  RP3beta:   {algorithm: rp3beta, alpha: 0.6, k: [120], svd: [0, 0.3]}
+  RP3beta:   {algorithm: rp3beta, alpha: 0.6, beta: [0, 0.3], k: [120], svd: [0, 0.3]}
   popular:   {select: popular}

@@ -56,11 +56,13 @@ DIGESTS = {
         "balance": "5404c2c871319be1",
         "half_life": "1c6d475b91f839a4",
         "last": "0ec8c737b258b135",
-        "choose": "6da1729c3613b49a",
+        "choose": "92eb595676d10163",
         "choose at random": "f83b6aef1aae31ee",
         "served": "b6e19c32bb39a7d7",
         "served with balance": "54cedec57516c750",
         "served with half_life": "a58149b40d8f6705",
+        "svd": "a2eee0454106a025",
+        "search": "962563a427c12c3d",
     },
 }
 

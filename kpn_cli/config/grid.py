@@ -188,8 +188,8 @@ def method_named(name: str, methods: Mapping[str, Method]) -> tuple[Method, Keys
     fixed = {
         key: getattr(methods[variant], key)
         for variant in variants
-        for key in methods[variant].model_fields_set & methods[variant].ranges.keys()
-        if key not in values_in(variant, family)
+        for key in (methods[variant].model_fields_set & methods[variant].ranges.keys())
+        - values_in(variant, family).keys()
     }
     for variant in variants:
         method, named = methods[variant], values_in(variant, family).keys()

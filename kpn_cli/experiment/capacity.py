@@ -59,11 +59,7 @@ class LeftOut(NamedTuple):
         )
 
 
-def fits_limit(config: Config, setting: Setting, counts: Mapping[str, int]) -> bool:
-    return model_class(setting.parameters.algorithm).memory(counts, [setting]) <= _limit(config)
-
-
-def _limit(config: Config) -> int:
+def memory_allowed(config: Config) -> int:
     return int(min((config.memory_limit or math.inf) * 1e9, available_memory()))
 
 
@@ -71,7 +67,7 @@ def within_limit(config: Config, counts: Mapping[str, int]) -> tuple[list[Settin
     """The settings that fit `memory_limit`, and the methods that have others."""
     if config.memory_limit is None:
         return config.settings, []
-    limit = _limit(config)
+    limit = memory_allowed(config)
     needed = functools.cache(
         lambda k, method: model_class(method.algorithm).memory(counts, [Setting("", k, method)])
     )
@@ -94,6 +90,9 @@ def memory_needed(config: Config, dataset: Dataset, jobs: int) -> int:
     """Bytes at the peak, roughly: what all threads share, and the larger of a thread's two jobs."""
     counts = dataset.ratings.counts()
     settings = within_limit(config, counts)[0]
+    if config.search:
+        # It balances only its finalists, and bounds their candidates itself.
+        settings = [one._replace(parameters=one.parameters.unbalanced) for one in settings]
     users, items = counts["users"], counts["items"]
     length, shared = stored_length(config, items), fitting.memory_needed(settings, counts)
     listing = 16 * len(settings) * min(block_size(users, len(settings) * length), users) * length

@@ -12,7 +12,7 @@ from kpn_cli.config.methods import Setting, model_class
 from kpn_cli.data.preparing.dataset import Dataset
 from kpn_cli.experiment.capacity import memory_needed, within_limit
 from kpn_cli.experiment.listing import MOST_KEPT
-from kpn_cli.experiment.search import fitted_keys, sample_size
+from kpn_cli.experiment.search import MOST_CANDIDATES, fitted_keys, sample_size
 from kpn_cli.models.low_rank import RESCORED, rank_of
 
 # The shares of the ratings that a validation cut trains on and judges by, with the usual fifths.
@@ -68,6 +68,7 @@ def search_cost(config: Config, dataset: Dataset, jobs: int) -> tuple[float, int
         solving = 6e-9 * rank * sizes.ratings + 1.6e-10 * rank**2 * min(users, items)
         work += (1 + _TEST_FACTOR) * (solving + 1e-9 * users * RESCORED * rank)
     largest = max(model_class(one.parameters.algorithm).memory(counts, [one]) for one in settings)
-    memory = _INTERPRETER_BYTES + memory_needed(config, dataset, jobs) + min(MOST_KEPT, 4 * largest)
+    kept = max(min(MOST_KEPT, 4 * largest), 12 * min(MOST_CANDIDATES, 12 * RESCORED * users))
+    memory = _INTERPRETER_BYTES + memory_needed(config, dataset, jobs) + kept
     # Reading and splitting use one core.
     return 2 + 2.5e-6 * ratings + work / jobs, memory

@@ -39,6 +39,7 @@ class Reusable:
     fits: dict[Any, Learned] = field(default_factory=dict)
     candidates: dict[Any, tuple[Items, Scores]] = field(default_factory=dict)
     keeps_candidates: bool = False
+    room: int = field(default_factory=lambda: min(MOST_KEPT, available_memory() // 4))
 
     def learned_by(self, group: Group) -> Learned:
         """Only a group of one fit is kept, since several would number their arrays otherwise."""
@@ -58,7 +59,7 @@ class Reusable:
     def _trim(self) -> None:
         sizes = {key: sum(a.nbytes for a in fit.arrays.values()) for key, fit in self.fits.items()}
         for key in list(self.fits)[:-1]:
-            if sum(sizes.values()) > min(MOST_KEPT, available_memory() // 4):
+            if sum(sizes.values()) > self.room:
                 del self.fits[key], sizes[key]
 
 

@@ -8,7 +8,7 @@
 Every step counts work, never seconds, so a search repeats exactly. It sees no test rating.
 """
 
-import itertools
+import functools
 import logging
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -17,9 +17,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kpn_cli.config.grid import stepped, values_in
-from kpn_cli.config.methods import Setting
+from kpn_cli.config.methods import Setting, model_class
 from kpn_cli.data.splits import Split
-from kpn_cli.experiment.capacity import fits_limit
+from kpn_cli.experiment.capacity import memory_allowed
 from kpn_cli.experiment.evaluation import Evaluator
 from kpn_cli.experiment.journal import Journal, Outcome
 from kpn_cli.experiment.listing import Reusable
@@ -40,7 +40,7 @@ _FINALISTS = 3
 # Bisection ends once the next higher `balance` is within this factor.
 _MOST_BISECTIONS, _CLOSE_ENOUGH = 8, 1.1
 # The finalists' candidates are kept for balancing, at 12 bytes each.
-_MOST_CANDIDATES = 50_000_000
+MOST_CANDIDATES = 50_000_000
 # The keys that change no fit, so that their values are tried together.
 _AFTER_SCORING = ("svd", "popularity_discount")
 
@@ -61,10 +61,11 @@ class Search:
         self._measure = self._goal.metric, self._goal.l
         self._reusable = [Reusable() for _ in cuts]
         counts = [relevant_ratings(cut, self._config.relevant).sizes for cut in cuts]
-        self._judged, self._sample = [sizes > 0 for sizes in counts], _sample_of(counts[0])
+        self._judged, self._sample = [sizes > 0 for sizes in counts], _sample_of(counts)
         self._sampled: dict[Setting, Outcome] = {}
         self._complete = self._sampled if self._sample is None else {}
         self._by_parameters: dict[Any, Setting] = {}
+        self._memory, self._with = memory_allowed(self._config), functools.cache(self._changed)
         self._reported: tuple[Setting, float] | None = None
 
     def run(self, settings: Sequence[Setting]) -> list[Trial]:
@@ -117,13 +118,14 @@ class Search:
     def _best(self, settings: Iterable[Setting]) -> Setting:
         return max(settings, key=lambda one: self._accuracy(one, self._sampled))
 
-    def _with(self, setting: Setting, key: str, value: Any) -> Setting | None:
+    def _changed(self, setting: Setting, key: str, value: Any) -> Setting | None:
         """None if the keys do not go together, or the model would not fit in memory."""
         try:
             other = self._config.changed(setting, key, value)
         except ValueError:
             return None
-        if not fits_limit(self._config, other, self._cuts[0].train.counts):
+        model = model_class(other.parameters.algorithm)
+        if model.memory(self._cuts[0].train.counts, [other]) > self._memory:
             return None
         return self._by_parameters.setdefault((other.parameters, other.k), other)
 
@@ -205,15 +207,18 @@ class Search:
         fits: dict[Any, Setting] = {}
         for one in sorted(close, key=lambda one: of_methods[one.family] != one):
             fits.setdefault((one.parameters.scoring, one.k), one)
+        # Every k above the number of candidates gives the same lists.
+        distinct = {self._sampled[one].by_user.tobytes(): one for one in reversed(fits.values())}
         users = sum(len(cut.train) for cut in self._cuts)
-        room = _MOST_CANDIDATES // (users * candidates_needed(ranked[0].parameters.balance_top))
-        finalists = []
-        for one in itertools.islice(fits.values(), min(max(room // 4, 1), _FINALISTS)):
+        room = MOST_CANDIDATES // (users * candidates_needed(ranked[0].parameters.balance_top))
+        # Further cuts mean small data, where the sample is less sure and a fit costs little.
+        finalists, count = [], min(max(room // 4, 1), _FINALISTS + len(self._cuts) - 1)
+        for one in [one for one in fits.values() if one in distinct.values()][:count]:
             finalists.append(one)
             keys = _searched_keys(self._config.settings_of(one.family))
             # A higher discount costs some accuracy, and may be the cheaper way to even lists.
-            for key, direction, count in (("popularity_discount", 1, 2), ("svd", -1, 1)):
-                for value in stepped(one, key, direction)[:count] if key in keys else ():
+            for key, direction, steps in (("popularity_discount", 1, 2), ("svd", -1, 1)):
+                for value in stepped(one, key, direction)[:steps] if key in keys else ():
                     finalists += filter(None, [self._with(one, key, value)])
         return finalists
 
@@ -252,11 +257,14 @@ def sample_size(relevant: NDArray[Any]) -> int:
     return min(max(size, _FEWEST_USERS), _MOST_USERS)
 
 
-def _sample_of(relevant: NDArray[np.int64]) -> NDArray[np.int64] | None:
-    """The first users, since their order is random. None where a sample would save too little."""
-    judged = np.flatnonzero(relevant)
-    size = sample_size(relevant[judged])
-    return judged[:size] if len(judged) > 1.5 * size else None
+def _sample_of(relevant: list[NDArray[np.int64]]) -> NDArray[np.int64] | None:
+    """The first cut's first users, whose order is random. None if too few, or nearly all."""
+    judged = np.flatnonzero(relevant[0])
+    sample = judged[: sample_size(relevant[0][judged])]
+    is_enough = len(sample) < len(judged) or 2 * relevant[0].sum() >= _SAMPLED_RATINGS
+    return (
+        sample if is_enough and sum(map(np.count_nonzero, relevant)) > 1.5 * len(sample) else None
+    )
 
 
 def fitted_keys(given: Sequence[Setting]) -> list[str]:

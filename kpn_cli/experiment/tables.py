@@ -2,7 +2,6 @@
 
 import csv
 import io
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -11,7 +10,7 @@ from kpn_cli.config.methods import Setting
 from kpn_cli.data.writing import as_csv
 from kpn_cli.experiment.evaluation import config_measures
 from kpn_cli.experiment.record import DatasetRecord, Record
-from kpn_cli.experiment.trials import Trial, means, measures_of
+from kpn_cli.experiment.trials import Trial, means, measures_of, users_of
 from kpn_cli.files import file_name
 from kpn_cli.metrics.registry import chosen_metrics
 
@@ -75,9 +74,7 @@ def _by_seed(dataset: DatasetRecord) -> str:
     for seed in dataset.seeds:
         trials = [trial for trial in dataset.validated if trial.part.seed == seed]
         columns: list[Mapping[Setting, Any]] = [means(trials, measure) for measure in measures]
-        users: Counter[Setting] = Counter()
-        for trial in trials:
-            users[trial.setting] += trial.part.users
+        users = users_of(trials)
         columns += [users] if dataset.config.search else []
         for one in users:
             rows.append([seed, one.method, one.k or "", *(column[one] for column in columns)])

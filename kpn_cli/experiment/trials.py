@@ -1,6 +1,6 @@
 """The one record of a run, the trial, and the one way to pick a setting from trials."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
@@ -74,12 +74,19 @@ def means(trials: Iterable[Trial], measure: Measure) -> dict[Setting, float]:
     return {setting: sum(found) / len(found) for setting, found in values.items()}
 
 
+def users_of(trials: Iterable[Trial]) -> Counter[Setting]:
+    """How many users each setting was tried on, over all the cuts."""
+    users: Counter[Setting] = Counter()
+    for trial in trials:
+        users[trial.setting] += trial.part.users
+    return users
+
+
 def on_most_users(trials: Sequence[Trial]) -> list[Trial]:
     """Figures on a sample do not compare with those on everyone."""
-    most = {trial.part.cut: 0 for trial in trials}
-    for trial in trials:
-        most[trial.part.cut] = max(most[trial.part.cut], trial.part.users)
-    return [trial for trial in trials if trial.part.users == most[trial.part.cut]]
+    users = users_of(trials)
+    most = max(users.values(), default=0)
+    return [trial for trial in trials if users[trial.setting] == most]
 
 
 def select(trials: Iterable[Trial], goal: Goal) -> Setting | None:

@@ -90,6 +90,15 @@ def test_what_is_behind_stays_on_the_sample_and_is_still_tested(kpn, shop, sampl
     assert tested == set(SEARCH["methods"])
 
 
+def test_a_sample_that_is_the_whole_first_cut_is_not_picked_from(kpn, shop, monkeypatch):
+    monkeypatch.setattr(search, "_SAMPLED_RATINGS", 100)
+    kpn("run", write_config(**SEARCH))
+    tried = table("validation")
+    assert tried.users.max() > 2 * tried.users.min()
+    complete = tried[tried.users == tried.users.max()]
+    assert table("choice").method[0] == complete.method[complete.ndcg.idxmax()]
+
+
 def test_a_pick_is_served_as_it_was_tested(kpn, shop, sampled):
     kpn("run", write_config(**SEARCH))
     kpn("report", "results/small")
