@@ -64,6 +64,7 @@ def test_the_figures_are_those_of_plain_runs_on_the_exported_parts(kpn, shop):
     kpn("run", "small.yaml")
     kpn("export", "results/small", "splits", "--out", "out")
     config = {key: GRID[key] for key in ("k", "model", "methods")} | {"list_lengths": 4}
+    config["model"] = GRID["model"] | {"balance_top": 4}
     cuts = ["validation", "validation-2", "validation-3"]
     for name, parts in (
         ("validation", [(f"train-without-{cut}", cut) for cut in cuts]),
