@@ -21,9 +21,9 @@ methods:                      # the first is the baseline
   k-PN:      {select: exponential, rate: 2/k, k: [120], pool: 5000}
   k-DN:      {select: nearest, decorrelate: 0.25, idf: [0, 0.25], k: [300], svd: [0, 0.3]}
   item-k-DN: {select: nearest, orientation: item, decorrelate: 0.25, idf: 0.25, rescale: true,
-              k: [120], svd: [0, 0.3]}
-  EASE:      {algorithm: ease, standardize: true, l2: 600}
-  n-EASE:    {algorithm: ease, standardize: true, l2: 600, idf: 0.2, activity_discount: 0.25,
-              svd: [0, 0.3]}
+              k: [100], svd: [0, 0.3]}
+  EASE:      {algorithm: ease, standardize: true, l2: [250, 600]}
+  n-EASE:    {algorithm: ease, standardize: true, l2: [250, 600], idf: 0.2,
+              activity_discount: 0.25, svd: [0, 0.3]}
   RP3beta:   {algorithm: rp3beta, alpha: 0.6, beta: [0, 0.3], k: [120], svd: [0, 0.3]}
   popular:   {select: popular}

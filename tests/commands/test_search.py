@@ -179,6 +179,8 @@ def test_balance_top_follows_the_length_of_choose_unless_it_is_given():
         ("k-DN:popularity_discount=0.15:balance=0.3:idf=0.25", {"idf": 0.25, "svd": 0}),
         ("item-k-DN:popularity_discount=0.3:balance=0", {"rescale": True, "svd": 0}),
         ("EASE:half_life=null:popularity_discount=0:balance=1:l2=100", {"l2": 100}),
+        ("EASE", {"l2": 250, "balance": 0}),
+        ("item-k-DN", {"k": (100,), "svd": 0}),
         ("n-EASE:popularity_discount=0:balance=0.6:l2=250", {"l2": 250, "idf": 0.2, "svd": 0}),
         ("RP3beta:popularity_discount=0:balance=0:alpha=0.8", {"alpha": 0.8, "beta": 0, "svd": 0}),
     ],
