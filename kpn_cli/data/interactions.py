@@ -121,7 +121,7 @@ class Interactions:
 
         A rating with a stray time is of unknown age, and gets the mean of the others.
         """
-        if self.times is None or np.median(np.abs(self.times.astype("M8[s]").view(np.int64))) < 1e7:
+        if self.times is None or not are_dates(self.times):
             raise KpnError(
                 "`half_life` needs a column of dates, or of seconds since 1970. "
                 "Name it with `columns: {time: NAME}`."
@@ -171,3 +171,8 @@ class Interactions:
             keys = np.unique(np.concatenate([earlier, *pairs]))
             excluded = csr_of(keys >> 32, keys & 0xFFFFFFFF, np.zeros(len(keys)), len(self))
         return replace(self, excluded=excluded, allowed=allowed)
+
+
+def are_dates(times: NDArray[np.datetime64]) -> bool:
+    """Small numbers, which read as the first months of 1970, give only an order."""
+    return bool(np.median(np.abs(times.astype("M8[s]").view(np.int64))) >= 1e7)

@@ -10,6 +10,7 @@ from kpn_cli.config.experiment import Config
 from kpn_cli.config.grid import values_in, variant_name
 from kpn_cli.config.methods import Method
 from kpn_cli.config.splits import SplitSpec
+from kpn_cli.data.interactions import are_dates
 from kpn_cli.data.known import KNOWN
 from kpn_cli.data.load import check_files, load_dataset
 from kpn_cli.data.opening.archives import check_file
@@ -56,9 +57,13 @@ def read_inputs(
     return Inputs(config, datasets, unavailable)
 
 
-def weighs_age(asked: SplitSpec, resolved: SplitSpec) -> bool:
-    """Under `kind: auto`, a half-life is tried only where the test lies wholly in the future."""
-    return asked.kind != "auto" or (resolved.kind, resolved.by) == ("temporal", "global")
+def weighs_age(asked: SplitSpec, resolved: SplitSpec, dataset: Dataset) -> bool:
+    """Under `kind: auto`, a half-life is tried only with dates, and a test wholly in the future."""
+    times, is_at_once = (
+        dataset.ratings.times,
+        (resolved.kind, resolved.by) == ("temporal", "global"),
+    )
+    return asked.kind != "auto" or (is_at_once and times is not None and are_dates(times))
 
 
 def for_run(inputs: Inputs) -> Inputs:
@@ -68,7 +73,7 @@ def for_run(inputs: Inputs) -> Inputs:
         spec, explanation = resolved_split(dataset, config.split)
         if explanation:
             log.info(f"{dataset.name}: {explanation}")
-        if not weighs_age(config.split, spec):
+        if not weighs_age(config.split, spec, dataset):
             unable.append(dataset.name)
         else:
             note_stray_times(dataset.name, dataset.ratings, config.methods.values())

@@ -76,7 +76,7 @@ class SplitRunner:
         cuts = _validation_cuts(train, spec, seed, config.relevant) if goals else []
         del train, test
         settings, left_out = within_limit(config, dataset.ratings.counts())
-        if not weighs_age(config.split, spec):
+        if not weighs_age(config.split, spec, dataset):
             settings = [one for one in settings if not one.parameters.half_life]
 
         evaluator = Evaluator(config, stored.lists, self.workers, self.advance)

@@ -208,6 +208,14 @@ def test_auto_on_datasets_with_and_without_times(kpn, goal):
     assert "run it apart" in kpn("run", "small.yaml", "--out", "other", fails=True).stderr
 
 
+def test_auto_tries_no_half_life_where_times_only_number_the_orders(kpn):
+    rows = [(*row[:3], 1 + at % 20) for at, row in enumerate(synthetic_rows(ratings=4000))]
+    write_rows("shop.csv", rows)
+    write_config(methods=AGED, split=AUTO, choose={}, model={"half_life": ["2h", None]})
+    assert "at one moment" in kpn("run", "small.yaml").stderr
+    assert not table("validation").method.str.contains("half_life").any()
+
+
 def test_tune_where_the_half_life_was_all_there_was_to_pick(kpn):
     write_logs()
     methods = {"popular": {"select": "popular", "half_life": ["2h", None]}}
