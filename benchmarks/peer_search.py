@@ -53,7 +53,8 @@ def main(folder: Path) -> None:
     for first in range(0, len(users), BLOCK):
         scores = fitted.get_score_remove_seen_block(first, min(first + BLOCK, len(users)))
         lists.append(np.argsort(-scores, axis=1)[:, :LENGTH])
-    print(time.perf_counter() - started, name)
+    # irspack's progress bars leave their line open.
+    print(f"\n{time.perf_counter() - started} {name}")
     ranks = np.tile(np.arange(1, LENGTH + 1), len(users))
     columns = {"user": users.repeat(LENGTH), "rank": ranks, "item": items[np.vstack(lists).ravel()]}
     pd.DataFrame(columns).to_csv(folder / "irspack.csv", index=False)

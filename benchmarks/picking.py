@@ -12,28 +12,30 @@ from kpn_cli.config.builtin import builtin_text
 
 
 def irspack(bench: Bench) -> Iterator[Row]:
-    """On one random split, with ratings ignored. kpn measures both picks' lists."""
+    """On one random split, with ratings ignored. kpn measures both picks' lists.
+
+    Rare items are left out, since irspack's EASE takes minutes on all 9,724.
+    """
     keys = yaml.safe_load(builtin_text("diversify"))
     keys["split"]["kind"], keys["model"]["half_life"] = "holdout", None
-    keys["datasets"] = [{"name": "data", "path": "replaced", "columns": {"rating": None}}]
+    reading = {"columns": {"rating": None}, "min_item_ratings": 5}
+    keys["datasets"] = [{"name": "data", "path": "replaced"} | reading]
     config = bench.scratch / "unrated.yaml"
     config.write_text(yaml.safe_dump(keys, sort_keys=False), "utf-8")
-    lastfm = bench.real("lastfm/user_artists.dat.gz", 1892, 17_632, 92_834)
-    for name, data in (("ml-latest-small", bench.small), ("Last.fm", lastfm)):
-        ours = bench.run(config, data)
-        ndcg = pd.read_csv(next(bench.out.glob("tables/*/choice.csv"))).ndcg[0]
-        folder = bench.training_file().parent
-        peer = command(PEERS[0], ROOT / "benchmarks/peer_search.py", folder)
-        seconds, model = peer.output.splitlines()[-1].split()
-        theirs, ratio = _ndcg(folder), ours.seconds / float(seconds)
-        yield Row(
-            f"diversify against irspack's search, on {name}",
-            f"{ours}, nDCG@10 {ndcg:.4f}",
-            f"{Cost(float(seconds), peer.megabytes)}, {model}, nDCG@10 {theirs:.4f}",
-            f"{ratio:.2f}x",
-            "0.5x",
-            ratio <= 0.5,
-        )
+    ours = bench.run(config, bench.small)
+    ndcg = pd.read_csv(next(bench.out.glob("tables/*/choice.csv"))).ndcg[0]
+    folder = bench.training_file().parent
+    peer = command(PEERS[0], ROOT / "benchmarks/peer_search.py", folder)
+    seconds, model = peer.output.split()[-2:]
+    ratio = ours.seconds / float(seconds)
+    yield Row(
+        "diversify against irspack's search, on ml-latest-small's items with 5 ratings",
+        f"{ours}, nDCG@10 {ndcg:.4f}",
+        f"{Cost(float(seconds), peer.megabytes)}, {model}, nDCG@10 {_ndcg(folder):.4f}",
+        f"{ratio:.2f}x",
+        "0.5x",
+        ratio <= 0.5,
+    )
 
 
 def _ndcg(folder: Path) -> float:
