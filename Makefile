@@ -23,10 +23,9 @@ test: .venv/.tools
 	$(BIN)/pytest -n 2 $(TESTS)
 
 # The tests on the lowest versions that pyproject.toml allows. For all: make lowest TESTS=tests
-# By default it leaves out slow ones: of processes, of packaging, and against other implementations.
-LOWEST_TESTS := -k "not (test_install or test_interruptions or test_terminals or test_kernel_cache \
-	or test_cluster or test_against_ or test_expected_mt or test_whole_runs or test_sampling \
-	or test_reproduction or test_docs or test_plugins) or test_a_second_process or test_shared_data"
+# By default: reading, every model's results, stored data, serving, and a report with its figures.
+LOWEST_TESTS := tests/config tests/data tests/test_golden.py tests/test_api.py tests/stored \
+	tests/serving/test_file.py tests/report/test_choice.py
 lowest: .venv-lowest/.kpn
 	.venv-lowest/bin/pytest -n 2 $(or $(TESTS),$(LOWEST_TESTS))
 

@@ -65,13 +65,16 @@ def trade_off(dataset: Results, found: TradeOff) -> Chart | None:
     of_base = drawn & np.array([one.family == base for one in found.settings])
     axes.scatter(x[drawn & ~of_base], y[drawn & ~of_base], 6, "#b5b5b5", linewidths=0)
     crosses = axes.scatter(x[of_base], y[of_base], 10, canvas.GREY, marker="x", linewidths=0.6)
-    joined = axes.plot(x[line], y[line], ".-", color=canvas.INK, ms=3.5, linewidth=0.8)
+    joined: list[Any] = axes.plot(x[line], y[line], ".-", color=canvas.INK, ms=3.5, linewidth=0.8)
     marks = [axes.plot(x[at], y[at], **_mark(number))[0] for number, at in enumerate(offered)]
     axes.margins(0.07)
     labels = [f"loss of {text}: {found.settings[at].family}" for at, text in offered.items()]
-    labels += ["nothing beats these on both axes", f"settings of {base}"]
+    labels += ["nothing beats these on both axes"]
+    # A search may have tried none of the baseline's settings on all users.
+    if of_base.any():
+        joined, labels = [*joined, crosses], [*labels, f"settings of {base}"]
     names, numbered = canvas.short_names(labels, _LONGEST_LABEL)
-    canvas.legend(figure, [*marks, *joined, crosses], names)
+    canvas.legend(figure, [*marks, *joined], names)
     cut = f"Those below 75% of the best {title} are not drawn." * (not drawn.all())
     return Chart(figure, titles[0], wording.sentences("Each dot is a setting.", cut, numbered))
 
