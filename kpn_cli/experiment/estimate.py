@@ -11,7 +11,7 @@ from kpn_cli.config.experiment import Config
 from kpn_cli.config.methods import Setting, model_class
 from kpn_cli.data.preparing.dataset import Dataset
 from kpn_cli.experiment.capacity import memory_needed, within_limit
-from kpn_cli.experiment.listing import MOST_KEPT
+from kpn_cli.experiment.listing import MOST_KEPT, fit_key
 from kpn_cli.experiment.search import MOST_CANDIDATES, fitted_keys, sample_size
 from kpn_cli.models.low_rank import RESCORED, rank_of
 
@@ -59,7 +59,7 @@ def search_cost(config: Config, dataset: Dataset, jobs: int) -> tuple[float, int
     settings, work, passes = within_limit(config, counts)[0], 1.2e-5 * users * _BALANCES, []
     for family in dict.fromkeys(one.family for one in settings):
         given = [one for one in settings if one.family == family]
-        fits = {(one.parameters.scoring, one.k): one for one in given}
+        fits = {fit_key(one): one for one in given}
         fit, lists = np.mean([_seconds(one, sizes) for one in fits.values()], axis=0)
         work += (len(fits) + _STEPS_PER_KEY * len(fitted_keys(given))) * (fit + sample * lists)
         passes.append(fit + lists)

@@ -43,7 +43,7 @@ class Reusable:
 
     def learned_by(self, group: Group) -> Learned:
         """Only a group of one fit is kept, since several would number their arrays otherwise."""
-        key, *others = {_fit_key(one) for one in group.settings}
+        key, *others = {fit_key(one) for one in group.settings}
         if others:
             return Learned()
         self.fits[key] = self.fits.pop(key, Learned())
@@ -52,7 +52,7 @@ class Reusable:
 
     def keep_fit_of(self, setting: Setting) -> None:
         """Makes it the last to be dropped."""
-        if (key := _fit_key(setting)) in self.fits:
+        if (key := fit_key(setting)) in self.fits:
             self.fits[key] = self.fits.pop(key)
         self._trim()
 
@@ -63,7 +63,7 @@ class Reusable:
                 del self.fits[key], sizes[key]
 
 
-def _fit_key(setting: Setting) -> Any:
+def fit_key(setting: Setting) -> Any:
     return setting.parameters.scoring, setting.k
 
 

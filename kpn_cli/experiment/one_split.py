@@ -23,11 +23,12 @@ from kpn_cli.data.splits import (
 )
 from kpn_cli.errors import KpnError
 from kpn_cli.experiment.capacity import within_limit
+from kpn_cli.experiment.edges import edge_notes
 from kpn_cli.experiment.evaluation import Evaluation, Evaluator, config_measures
 from kpn_cli.experiment.inputs import weighs_age
 from kpn_cli.experiment.journal import Journal
 from kpn_cli.experiment.listing import Listing
-from kpn_cli.experiment.search import Search, edge_notes
+from kpn_cli.experiment.search import Search
 from kpn_cli.experiment.stored import StoredSplit
 from kpn_cli.experiment.tables import metric_rows
 from kpn_cli.experiment.trials import Goal, Part, Trial, goals_of, measures_of, select

@@ -16,13 +16,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli.config.grid import stepped, values_in
+from kpn_cli.config.grid import stepped
 from kpn_cli.config.methods import Setting, model_class
 from kpn_cli.data.splits import Split
 from kpn_cli.experiment.capacity import memory_allowed
+from kpn_cli.experiment.edges import named, offset, searched_keys
 from kpn_cli.experiment.evaluation import Evaluator
 from kpn_cli.experiment.journal import Journal, Outcome
-from kpn_cli.experiment.listing import Reusable
+from kpn_cli.experiment.listing import Reusable, fit_key
 from kpn_cli.experiment.trials import Goal, Part, Trial, means, measures_of, select
 from kpn_cli.metrics.registry import METRICS
 from kpn_cli.metrics.truth import relevant_ratings
@@ -134,7 +135,7 @@ class Search:
         if best := select((t for one in outcomes.values() for t in one.trials), self._goal):
             value, title = self._accuracy(best, outcomes), METRICS[self._goal.metric].title
             if (best, value) != self._reported:
-                log.info(f"Best so far on {whom}: {title} {value:.4f}, {_named(best)}")
+                log.info(f"Best so far on {whom}: {title} {value:.4f}, {named(best)}")
             self._reported = best, value
 
     # Step 1.
@@ -143,12 +144,12 @@ class Search:
         plain = (self._with(one, "balance", 0) if one.parameters.balance else one for one in given)
         tried = list(dict.fromkeys(filter(None, plain)))
         self._try(tried)
-        cheap = [key for key in _AFTER_SCORING if key in _searched_keys(given)]
+        cheap = [key for key in _AFTER_SCORING if key in searched_keys(given)]
         best = self._polished(self._best(tried), cheap)
         for key in fitted_keys(given):
             for direction in (1, -1):
                 # Where the config has a value on that side, the best is not on the edge.
-                if not any(direction * _offset(one, best, key) > 0 for one in tried):
+                if not any(direction * offset(one, best, key) > 0 for one in tried):
                     start, best = best, self._walk(best, key, direction, cheap)
                     if best != start:
                         break
@@ -166,11 +167,10 @@ class Search:
         """The best of its fit. Nothing is tried again if its neighbours are known to be worse."""
         for reusable in self._reusable:
             reusable.keep_fit_of(start)
-        if all(one in self._sampled for one in self._around(start, cheap, 1)):
-            best = self._best(self._around(start, cheap, 1))
-        else:
+        near = self._around(start, cheap, 1)
+        if not all(one in self._sampled for one in near):
             self._try(near := self._around(start, cheap, 2))
-            best = self._best(near)
+        best = self._best(near)
         return start if best == start else self._polished(best, cheap)
 
     def _walk(self, start: Setting, key: str, direction: int, cheap: list[str]) -> Setting:
@@ -206,7 +206,7 @@ class Search:
         of_methods = {one.family: one for one in reversed(close)}
         fits: dict[Any, Setting] = {}
         for one in sorted(close, key=lambda one: of_methods[one.family] != one):
-            fits.setdefault((one.parameters.scoring, one.k), one)
+            fits.setdefault(fit_key(one), one)
         # Every k above the number of candidates gives the same lists.
         distinct = {self._sampled[one].by_user.tobytes(): one for one in reversed(fits.values())}
         users = sum(len(cut.train) for cut in self._cuts)
@@ -215,7 +215,7 @@ class Search:
         finalists, count = [], min(max(room // 4, 1), _FINALISTS + len(self._cuts) - 1)
         for one in [one for one in fits.values() if one in distinct.values()][:count]:
             finalists.append(one)
-            keys = _searched_keys(self._config.settings_of(one.family))
+            keys = searched_keys(self._config.settings_of(one.family))
             # A higher discount costs some accuracy, and may be the cheaper way to even lists.
             for key, direction, steps in (("popularity_discount", 1, 2), ("svd", -1, 1)):
                 for value in stepped(one, key, direction)[:steps] if key in keys else ():
@@ -269,40 +269,4 @@ def _sample_of(relevant: list[NDArray[np.int64]]) -> NDArray[np.int64] | None:
 
 def fitted_keys(given: Sequence[Setting]) -> list[str]:
     """The searched keys for which each step is a new fit."""
-    return [key for key in _searched_keys(given) if key not in (*_AFTER_SCORING, "balance")]
-
-
-def _searched_keys(given: Sequence[Setting]) -> list[str]:
-    """The keys that the model always needs tuned, and those that have several values."""
-    method = given[0].parameters
-    varied = {key for one in given for key in values_in(one.method, one.family)}
-    varied |= {"k"} if len({one.k for one in given}) > 1 else set()
-    keys = [*method.main_keys, *sorted(varied)]
-    return [key for key in dict.fromkeys(keys) if key in method.ranges]
-
-
-def _offset(one: Setting, other: Setting, key: str) -> float:
-    """How far one's value is above the other's, among settings that differ in numbers alone."""
-    kinds = [{k: v for k, v in s.parameters if k not in s.parameters.ranges} for s in (one, other)]
-    first, second = one.value_of(key), other.value_of(key)
-    return first - second if kinds[0] == kinds[1] and None not in (first, second) else 0
-
-
-def _named(setting: Setting) -> str:
-    return f"{setting.method}, k = {setting.k}" if setting.k else setting.method
-
-
-def edge_notes(pick: Setting, given: Sequence[Setting]) -> list[str]:
-    """For a grid without a search: the keys in which a better value may lie past its end."""
-    alike = [one for one in given if one.family == pick.family]
-    edges = []
-    for key in (key for key in _searched_keys(alike) if pick.value_of(key) is not None):
-        offsets = {np.sign(_offset(one, pick, key)) for one in alike} - {0}
-        if len(offsets) == 1 and stepped(pick, key, -int(offsets.pop())):
-            edges.append(f"`{key}`")
-    if not edges:
-        return []
-    return [
-        f"The pick {_named(pick)} is on the edge of the grid in {' and '.join(edges)}. "
-        "`search: true` would look beyond it."
-    ]
+    return [key for key in searched_keys(given) if key not in (*_AFTER_SCORING, "balance")]
