@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from kpn_cli._kernels.buckets import row
+from kpn_cli._kernels.buckets import fetch_ahead, row
 from kpn_cli._kernels.compiling import kernel
 from kpn_cli._kernels.csr import CSR, blank_csr, starts_of
 from kpn_cli._kernels.simd import prefetch
@@ -106,25 +106,41 @@ def _times_dense(left: CSR, right: Matrix, product: Matrix) -> None:
                 sums[bucket] += p * a[bucket]
 
 
-def times_sparse(left: CSR, right: CSR, width: int, threads: Threads | None = None) -> Matrix:
+def times_sparse(left: CSR, right: CSR, width: int) -> Matrix:
     """left x right, as a dense matrix."""
     product = np.zeros((left.height, width))
+    _times_sparse(left, right, np.arange(left.height), width, product)
+    return product
 
-    def fill(_: None, rows: NDArray[np.int64]) -> None:
-        _times_sparse(left, right, rows, product)
 
-    in_order(threads or Threads(1), fill, None, blocks_of(left.height))
+def gram(rows: CSR, columns: CSR, threads: Threads, kind: Any = np.float64) -> NDArray[Any]:
+    """The lower triangle of rows x rows', with the whole of each tile on the diagonal.
+
+    `columns` is the transpose of `rows`, and each of its rows must ascend.
+    """
+    product = np.zeros((rows.height, rows.height), kind)
+
+    def fill(_: None, block: NDArray[np.int64]) -> None:
+        sums = np.zeros((len(block), min((block[-1] // _TILE + 1) * _TILE, rows.height)))
+        _times_sparse(rows, columns, block, sums.shape[1], sums)
+        product[block, : sums.shape[1]] = sums
+
+    in_order(threads, fill, None, blocks_of(rows.height, 32))
     return product
 
 
 @kernel
-def _times_sparse(left: CSR, right: CSR, rows: NDArray[np.int64], product: Matrix) -> None:
-    for index in rows:
-        (columns, values), sums = row(left, index), product[index]
+def _times_sparse(left: CSR, right: CSR, rows: NDArray[np.int64], width: int, product: Any) -> None:
+    """Of each row of `right`, only the entries before the first that is past `width` count."""
+    for place in range(len(rows)):
+        (columns, values), sums = row(left, rows[place]), product[place]
         for at in range(len(columns)):
-            buckets, others = row(right, columns[at])
+            fetch_ahead(right, right.starts[columns[min(at + 2, len(columns) - 1)]])
+            (buckets, others), value = row(right, columns[at]), values[at]
             for entry in range(len(buckets)):
-                sums[buckets[entry]] += values[at] * others[entry]
+                if buckets[entry] >= width:
+                    break
+                sums[buckets[entry]] += value * others[entry]
 
 
 def quadratic_forms(rows: CSR, matrix: Matrix, threads: Threads) -> Matrix:
@@ -155,7 +171,7 @@ def invert(matrix: Matrix, threads: Threads) -> None:
     """Inverts a symmetric positive definite matrix in place, by block Gauss-Jordan sweeps.
 
     LAPACK's threads would each round in their own way. Here a tile is always one call of BLAS.
-    Each sweep updates the lower triangle alone, and the last leaves minus the inverse.
+    Each sweep reads and updates the lower triangle alone, and the last leaves minus the inverse.
     """
     tiles = [slice(start, start + _TILE) for start in range(0, len(matrix), _TILE)]
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from kpn_cli._kernels.csr import CSR
-from kpn_cli._kernels.linear import times_dense, times_sparse, transposed
+from kpn_cli._kernels.linear import gram, times_dense, transposed
 from kpn_cli.workers import Threads, in_order
 
 Single = NDArray[np.float32]
@@ -30,7 +30,7 @@ def right_singular(
     short, long = (matrix, by_column) if is_wide else (by_column, matrix)
     with threadpool_limits(1):
         if short.height <= max(_EXACT_SIDE, 2 * rank):
-            squares, vectors = np.linalg.eigh(times_sparse(short, long, short.height, threads))
+            squares, vectors = np.linalg.eigh(gram(short, long, threads))
         else:
             squares, vectors = _iterated(short, long, rank + rank // 16 + 8, start, threads)
     squares, vectors = squares[::-1][:rank], vectors[:, ::-1][:, :rank]
@@ -52,15 +52,17 @@ def _iterated(
         for _ in range(rounds):
             basis = _product(short, _product(long, basis, threads), threads)
         basis = _orthonormal(basis, threads)
-    squares, rotation = np.linalg.eigh(_gram(_product(long, basis, threads), threads))
+    squares, rotation = np.linalg.eigh(_products(_product(long, basis, threads), threads))
     return squares, _times(basis, rotation, threads)
 
 
 def _orthonormal(columns: Single, threads: Threads) -> Single:
     """By the Cholesky factor of their cosines. The small ridge lets dependent columns pass."""
-    gram = _gram(columns, threads)
-    lengths = np.sqrt(gram.diagonal()).clip(1e-30)
-    factor = np.linalg.cholesky(gram / lengths / lengths[:, None] + 3e-5 * np.eye(len(gram)))
+    products = _products(columns, threads)
+    lengths = np.sqrt(products.diagonal()).clip(1e-30)
+    factor = np.linalg.cholesky(
+        products / lengths / lengths[:, None] + 3e-5 * np.eye(len(products))
+    )
     return _times(columns, np.linalg.inv(factor).T / lengths[:, None], threads)
 
 
@@ -68,14 +70,14 @@ def _tiles(height: int) -> list[slice]:
     return [slice(first, min(first + _TILE, height)) for first in range(0, height, _TILE)]
 
 
-def _gram(columns: Single, threads: Threads) -> NDArray[np.float64]:
+def _products(columns: Single, threads: Threads) -> NDArray[np.float64]:
     """Each thread's tiles are added in order, a few at a time to bound the memory."""
-    tiles, gram = _tiles(len(columns)), np.zeros((columns.shape[1],) * 2)
+    tiles, total = _tiles(len(columns)), np.zeros((columns.shape[1],) * 2)
     for first in range(0, len(tiles), 16):
         parts = [columns[rows] for rows in tiles[first : first + 16]]
         for part in in_order(threads, lambda _, tile: tile.T @ tile, None, parts):
-            gram += part
-    return gram
+            total += part
+    return total
 
 
 def _times(columns: Single, right: NDArray[np.float64], threads: Threads) -> Single:

@@ -46,7 +46,7 @@ class Reusable:
         key, *others = {fit_key(one) for one in group.settings}
         if others:
             return Learned()
-        self.fits[key] = self.fits.pop(key, Learned())
+        self.fits[key] = self.fits.pop(key, Learned(rough=True))
         self._trim()
         return self.fits[key]
 

@@ -17,6 +17,7 @@ from pydantic import Field
 from kpn_cli._kernels.csr import CSR
 from kpn_cli._kernels.linear import (
     Matrix,
+    gram,
     invert,
     quadratic_forms,
     times_dense,
@@ -34,6 +35,8 @@ from kpn_cli.workers import Threads, blocks_of, in_order
 # G. The second is never larger, and a few large ratings alone do not raise it. On real data, lists
 # equal those from a singular value decomposition up to its limit, and part from them near 4e6.
 _WORST_RATIO, _WORST_CONDITION = 1e11, 3e5
+# Up to this G_ii / l2, single precision leaves a score's first four digits.
+_SINGLE_RATIO = 300
 # A difference that is so many times smaller than its terms has lost half its digits.
 _WORST_CANCELLATION = 1e8
 
@@ -81,13 +84,15 @@ class Ease(ScoringModel):
         by_item = transposed(by_user, len(of_items))
         threads, l2 = self.workers.local, parameters.l2
         if len(train) >= len(of_items):
-            return _AmongItems(
-                self.learned.dense(
-                    "weights",
-                    (len(of_items),) * 2,
-                    lambda: _weights(_inverse(by_item, by_user, l2, threads), of_items),
+            is_single = self.learned.rough and by_item.lengths().max() ** 2 <= _SINGLE_RATIO * l2
+            kind = np.float32 if is_single else np.float64
+
+            def weights() -> Matrix:
+                return _weights(
+                    _inverse(by_item, by_user, l2, threads, kind), of_items.astype(kind)
                 )
-            )
+
+            return _AmongItems(self.learned.dense("weights", (len(of_items),) * 2, weights, kind))
         of_users *= overall / (train.catalog.unit if parameters.standardize else 1)
         inverse = self.learned.dense(
             "inverse", (len(train),) * 2, lambda: _inverse(by_user, by_item, l2, threads)
@@ -99,14 +104,16 @@ class Ease(ScoringModel):
         return _AmongUsers(ridge, -l2 / of_users, of_items, divisors, ridge.cancels(forms))
 
 
-def _inverse(rows: CSR, columns: CSR, l2: float, threads: Threads) -> Matrix:
-    gram = times_sparse(rows, columns, rows.height, threads)
-    squares = gram.diagonal().copy()
+def _inverse(
+    rows: CSR, columns: CSR, l2: float, threads: Threads, kind: Any = np.float64
+) -> Matrix:
+    matrix = gram(rows, columns, threads, kind)
+    squares = matrix.diagonal().copy()
     if squares.max() <= _WORST_RATIO * l2:
-        gram[np.diag_indices(len(gram))] += l2
-        invert(gram, threads)
-        if (squares * gram.diagonal()).max() <= _WORST_CONDITION:
-            return gram
+        matrix[np.diag_indices(len(matrix))] += l2
+        invert(matrix, threads)
+        if (squares * matrix.diagonal()).max() <= _WORST_CONDITION:
+            return matrix
     # With room to spare, since a run fits on several parts of the data.
     enough = 10 ** np.ceil(np.log10(3 * squares.max() / _WORST_CONDITION))
     raise KpnError(
@@ -127,7 +134,10 @@ class _AmongItems:
     weights: Matrix
 
     def __call__(self, histories: Interactions) -> Matrix:
-        return times_dense(histories.ratings, self.weights)
+        ratings = histories.ratings
+        return times_dense(
+            ratings.with_values(ratings.values.astype(self.weights.dtype)), self.weights
+        )
 
     def explain(self, histories: Interactions, listed: CSR) -> Reasons:
         return Reasons.of_product(histories.ratings, self.weights, listed)

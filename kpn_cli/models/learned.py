@@ -12,11 +12,12 @@ from kpn_cli._kernels.csr import CSR
 class Learned:
     """A model is loaded by fitting it again with the `stored` arrays, which are checked first.
 
-    Without those, each array is computed when it is first asked for.
+    Without those, each array is computed when it is first asked for. A `rough` fit only serves
+    to compare settings, and may use single precision.
     """
 
-    def __init__(self, stored: dict[str, NDArray[Any]] | None = None) -> None:
-        self.arrays, self._is_stored = dict(stored or {}), stored is not None
+    def __init__(self, stored: dict[str, NDArray[Any]] | None = None, rough: bool = False) -> None:
+        self.arrays, self._is_stored, self.rough = dict(stored or {}), stored is not None, rough
 
     def dense(
         self,

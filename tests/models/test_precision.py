@@ -8,7 +8,11 @@ from reference import dense, examples
 from reference.bridge import engine_of
 
 from kpn_cli._kernels.csr import CSR
+from kpn_cli.config.methods import Setting
 from kpn_cli.errors import KpnError
+from kpn_cli.models.ease import Ease
+from kpn_cli.models.learned import Learned
+from kpn_cli.workers import Threads
 
 
 def sparse_stars(more_users, factor=1):
@@ -82,3 +86,14 @@ def test_decorrelation_is_as_precise_near_1(d):
     x = engine.train.matrix.toarray()
     weights = dense.adjusted(dense.cosines(x, x) * (1 - np.eye(len(x))), x, x, d)
     dense.assert_lists_follow(engine.top_n(engine.train, 10), weights @ x, x != 0, 1e-3)
+
+
+@pytest.mark.parametrize(("l2", "kind"), [(20, np.float32), (0.01, np.float64)])
+def test_a_search_s_ease_is_single_where_that_keeps_four_digits(l2, kind):
+    train = ease(sparse_stars(more_users=True), l2).train
+    rough = Ease(Threads(2), Learned(rough=True)).fit(
+        train, [Setting("m", 0, Ease.Parameters(l2=l2))]
+    )
+    assert rough.scorer.weights.dtype == kind
+    expected = train.matrix @ dense.precise_ease_weights(train.matrix.toarray(), l2)
+    np.testing.assert_allclose(rough.scorer(train), expected, atol=1e-5 * expected.max())
