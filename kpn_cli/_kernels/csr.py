@@ -82,7 +82,9 @@ class CSR(NamedTuple):
         first = self.starts[rows]
         sizes = np.minimum(self.starts[rows + 1] - first, most)
         starts = starts_of(sizes)
-        return starts, np.arange(starts[-1]) + np.repeat(first - starts[:-1], sizes)
+        entries = np.repeat(first - starts[:-1], sizes)
+        entries += np.arange(starts[-1])
+        return starts, entries
 
     def select(self, rows: NDArray[np.int64], most: int = 2**62) -> "CSR":
         starts, entries = self.entries_of(rows, most)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kpn_cli._kernels.compiling import subkernel
+from kpn_cli._kernels.simd import LANES, larger, reaching, trailing_zeros
 
 # The rough value of what must not be listed; every real score and weight is far above it.
 ABSENT = np.float32(-3e38)
@@ -18,7 +19,6 @@ class Shortlist(NamedTuple):
     rough: NDArray[np.float32]
     places: NDArray[np.uint32]
     maxima: NDArray[np.float32]
-    groups: NDArray[np.uint32]
 
 
 def shortlist_workspace(width: int) -> Shortlist:
@@ -27,8 +27,27 @@ def shortlist_workspace(width: int) -> Shortlist:
         rough=np.empty(size, np.float32),
         places=np.empty(size, np.uint32),
         maxima=np.empty(size, np.float32),
-        groups=np.empty(size, np.uint32),
     )
+
+
+@subkernel
+def _places_reaching(values: NDArray[np.float32], bound: Any, places: NDArray[np.uint32]) -> int:
+    """Notes the places of the values that reach the bound, and returns how many. Few should."""
+    size, count = len(values), np.uint64(0)
+    if size < LANES:
+        for place in range(size):
+            places[count] = place
+            count += np.uint64(values[place] >= bound)
+        return np.int64(count)  # type: ignore[return-value]
+    for first in range(0, size, LANES):
+        # The last run overlaps the one before, so that it ends with the values.
+        start = min(first, size - LANES)
+        flags = reaching(values, start, bound) >> np.uint64(first - start)
+        while flags:
+            places[count] = np.uint64(first) + trailing_zeros(flags)
+            count += np.uint64(1)
+            flags &= flags - np.uint64(1)
+    return np.int64(count)  # type: ignore[return-value]
 
 
 @subkernel
@@ -78,21 +97,7 @@ def shortlist(
     for start in range(groups, size, max(groups, 1)):
         stripe = rough[start : start + groups]
         for group in range(len(stripe)):
-            value, best = stripe[group], maxima[group]
-            maxima[group] = value if value > best else best
+            maxima[group] = larger(maxima[group], stripe[group])
     bound = _bound_below_best(maxima, wanted)
     bound = np.float32(max(bound - 4e-6 * abs(bound) - slack - 1e-37, least))
-
-    passed = np.uint64(0)
-    for group in range(groups):
-        work.groups[passed] = group
-        passed += np.uint64(maxima[group] >= bound)
-    count = np.uint64(0)
-    for start in range(0, size, max(groups, 1)):
-        stripe = rough[start : start + groups]
-        while passed and work.groups[passed - np.uint64(1)] >= len(stripe):
-            passed -= np.uint64(1)
-        for group in work.groups[:passed]:
-            work.places[count] = start + group
-            count += np.uint64(stripe[group] >= bound)
-    return np.int64(count)  # type: ignore[return-value]
+    return _places_reaching(rough, bound, work.places)

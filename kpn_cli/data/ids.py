@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +24,7 @@ class Ids:
 
     def __init__(self, ids: Sequence[str], names: Sequence[str] | None = None) -> None:
         self.ids, self._names = ids, names or ()
-        self.numbers = {one: number for number, one in enumerate(ids)}
+        self.numbers = dict(zip(ids, range(len(ids)), strict=True))
 
     def number(self, given: str) -> int:
         """-1 for an unknown id. 12 and 12.0 are one id, unless both are known."""
@@ -32,7 +33,10 @@ class Ids:
         return self.numbers.get(given[:-2] if given.endswith(".0") else f"{given}.0", -1)
 
     def numbers_of(self, given: Sequence[str]) -> NDArray[np.int64]:
-        return np.array([self.number(one) for one in given], np.int64)
+        numbers = np.fromiter(map(self.numbers.get, given, repeat(-1)), np.int64, len(given))
+        for at in np.flatnonzero(numbers < 0).tolist():
+            numbers[at] = self.number(given[at])
+        return numbers
 
     def __contains__(self, given: object) -> bool:
         return self.number(str(given)) >= 0

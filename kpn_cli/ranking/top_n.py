@@ -140,7 +140,9 @@ def shortlist_items(
     if not rankings.plain[r]:
         factors, adjusted = rankings.factors[rankings.rows[r]], work.shortlist.rough[: len(items)]
         for bucket in range(len(items)):
-            value = np.float32(sign * estimates[bucket] * factors[items[bucket]])
+            # With a bucket for each item, the factors are in order, and the loop vectorises.
+            factor = factors[bucket] if len(items) == len(factors) else factors[items[bucket]]
+            value = np.float32(sign * estimates[bucket] * factor)
             adjusted[bucket] = value if (estimates[bucket] > ABSENT) & (value == value) else ABSENT
         estimates = adjusted
     least = ABSENT if rankings.any_sign or sign < 0 else np.float32(0)

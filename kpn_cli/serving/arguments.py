@@ -64,7 +64,7 @@ def ids_of(what: str, given: Iterable[Any]) -> list[str]:
             ".tolist() or .index, and a basket's ratings as a mapping, with .to_dict()."
         )
     if {*map(type, values)} <= {str, int}:
-        return [str(value).strip() for value in values]
+        return list(map(str.strip, map(str, values)))
     for value in values:
         if isinstance(value, bool | np.bool_ | Collection) and not isinstance(value, str):
             raise KpnError(f"{what} must hold ids, not {quoted(value)}.")

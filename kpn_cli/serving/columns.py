@@ -91,7 +91,7 @@ def as_frame(columns: Columns, integer_ids: frozenset[str]) -> "pd.DataFrame":
         if pa.types.is_dictionary(table[name].type):
             ids = _plain_ids(table[name].combine_chunks(), name in integer_ids)
             table = table.set_column(at, name, ids)
-    return table.to_pandas()
+    return table.to_pandas(use_threads=False)
 
 
 def _plain_ids(ids: pa.DictionaryArray, integers: bool) -> pa.Array:

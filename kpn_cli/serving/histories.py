@@ -71,7 +71,8 @@ def read_histories(keys: dict[str, Any], source: Any) -> Histories:
 
 def of_basket(train: Interactions, items: Ids, ratings: Mapping[str, float]) -> Interactions:
     """One visitor's history. Unknown items are counted, and passed over."""
-    known = {items.number(item): rating for item, rating in ratings.items()}
+    numbers = [items.numbers.get(item) or items.number(item) for item in ratings]
+    known = dict(zip(numbers, ratings.values(), strict=True))
     if known.pop(-1, None) is not None:
         unknown = [item for item in ratings if item not in items]
         log.warning(
@@ -85,7 +86,7 @@ def of_basket(train: Interactions, items: Ids, ratings: Mapping[str, float]) -> 
 
 
 def _visitors(train: Interactions, user_ids: list[str], rows: CSR) -> Interactions:
-    if not (dropped := np.isnan(rows.values)).any():
+    if not np.count_nonzero(dropped := np.isnan(rows.values)):
         return train.visitors(user_ids, rows)
     return replace(train.visitors(user_ids, rows.only(~dropped)), excluded=rows)
 

@@ -279,7 +279,8 @@ class FittedModel:
         if any(one.users is not None for one in excluded):
             return []
         # An item without a rating is only kept out of the list.
-        ratings = {item: math.nan for one in excluded for item in one.item_ids} | ratings
+        for one in excluded:
+            ratings = dict.fromkeys(one.item_ids, math.nan) | ratings
         if not ratings.keys() <= self._items.numbers.keys():
             return []
         visitor = histories.of_basket(self.train, self._items, ratings)
@@ -346,8 +347,10 @@ class FittedModel:
         return Neighborhood(self._threads).fit(self.train, [cosine])  # type: ignore[return-value]
 
     def _pairs(self, items: Any, scores: Any) -> list[tuple[Any, float]]:
-        pairs = zip(items.tolist(), scores.tolist(), strict=True)
-        return [(self._item_ids[item], float(f"{score:.9e}")) for item, score in pairs if item >= 0]
+        ids = [self._item_ids[item] for item in items.tolist() if item >= 0]
+        # For a short list, text is the quickest way to ten digits.
+        texts = ("%.9e " * len(scores) % tuple(scores.tolist())).split()
+        return list(zip(ids, map(float, texts), strict=False))
 
 
 def _filled(lists: CSR, fillers: CSR, length: int) -> CSR:

@@ -17,14 +17,13 @@ from kpn_cli.models.learned import Learned
 from kpn_cli.models.neighborhood import errors, parameters, samples
 from kpn_cli.models.neighborhood.contributions import (
     Contributions,
-    RankedRaters,
     of_drawn_items,
-    of_neighbors,
     of_similar_items,
     reversed_neighbors,
 )
 from kpn_cli.models.neighborhood.passes import Pass, plan_passes
 from kpn_cli.models.neighborhood.population import Population
+from kpn_cli.models.neighborhood.raters import RankedRaters
 from kpn_cli.models.neighborhood.scores import Combiner, Output, combiner_key
 from kpn_cli.models.neighborhood.selection import (
     Batch,
@@ -61,28 +60,23 @@ class Neighborhood(Model):
 
 
 class _Step(NamedTuple):
-    """A pass with all that it needs. An item-based one has every item's neighbours, transposed."""
+    """A pass with all that it needs. An item-based one has every item's neighbours, transposed.
+
+    `is_sum` says that it has one k, and lists the largest sums of w x term.
+    """
 
     plan: Pass
     sizes: Sizes
     rankings: Rankings
     combiner: Combiner
     neighbors: Any
+    is_sum: bool
 
     def is_product(self, given: Contributions) -> bool:
         """Whether its scores are plain sums in which nothing cancels, so that one sum serves."""
-        method = self.plan.method
-        return (
-            method.scope == "fixed"
-            and len(self.sizes.ks) == 1
-            and not (method.averages or method.decorrelate)
-            and self.rankings.signs.min() > 0
-            and (
-                given.sources.values.min(initial=0) >= 0
-                if given.swapped
-                else self.combiner.only_adds
-            )
-        )
+        if given.swapped:
+            return self.is_sum and not np.count_nonzero(given.sources.values < 0)
+        return self.is_sum and self.combiner.only_adds
 
 
 def _depths(passes: Iterable[Pass]) -> Depths:
@@ -115,7 +109,9 @@ class FittedNeighborhood:
         self._loads: list[tuple[NDArray[Any], float]] = []
         if users := self._users:
             draws = any(one.draws_per_item for one in passes)
-            self._loads.append(users.loads(train.ratings.sizes) if draws else users.column_loads)
+            self._loads.append(
+                users.loads(1 + train.ratings.sizes // 8) if draws else users.column_loads
+            )
 
         @functools.cache
         def chosen() -> list[Any]:
@@ -143,7 +139,11 @@ class FittedNeighborhood:
                 rankings_of(one.variants, train, tables),
                 combiners[combiner_key(one.method)],
             )
-            self._steps.append(_Step(one, one.sizes, rankings, combiner, neighbors))
+            is_sum = (
+                one.method.scope == "fixed" and len(one.sizes.ks) == 1 and min(rankings.signs) > 0
+            )
+            is_sum = is_sum and not (one.method.averages or one.method.decorrelate)
+            self._steps.append(_Step(one, one.sizes, rankings, combiner, neighbors, is_sum))
 
     def _population(self, side: str) -> Population:
         if side not in self._populations:
@@ -159,8 +159,9 @@ class FittedNeighborhood:
                 if step.is_product(contributions):
                     product = Product(contributions.sources, contributions.terms)
                     items, scores, _ = lists_of(product, users, step.rankings, n)
-                    lists.items[step.plan.settings[0], rows] = items
-                    lists.scores[step.plan.settings[0], rows] = scores * step.combiner.unit
+                    for at, setting in enumerate(step.plan.settings[0].tolist()):
+                        lists.items[setting, rows] = items[at]
+                        np.multiply(scores[at], step.combiner.unit, lists.scores[setting, rows])
                 else:
                     self._add_up(step, contributions, users, rows.start, lists, *_NO_QUERIES)
                 if batch and step.neighbors is None:
@@ -273,18 +274,20 @@ class FittedNeighborhood:
             one, method, terms = step.plan, step.plan.method, step.combiner.training_terms
             if terms is None:
                 gather = of_drawn_items if method.draw else of_similar_items
-                yield step, gather(step.neighbors, step.combiner.terms(users))
+                given = gather(step.neighbors, step.combiner.terms(users))
             elif one.draws_per_item:
-                key = candidates_key(method), method.pool, method.rescale, combiner_key(method)
+                key = candidates_key(method), method.pool, method.rescale
                 if key not in raters:
                     ranked = batch.ranked(method, ranks_needed(method, one.to_choose))
                     raters[key] = RankedRaters(
                         batch.rescaled(method, ranked), terms, self._workspace().buckets
                     )
                 weights = batch.population.rank_weights(method, one.to_choose)
-                yield step, raters[key].drawn(weights, one.to_choose, batch.streams(method))
+                drawn = raters[key].drawn(weights, one.to_choose, batch.streams(method))
+                given = Contributions(raters[key].ranked, terms, drawn=drawn)
             else:
-                yield step, of_neighbors(batch.neighbors(method, one.to_choose), terms)
+                given = Contributions(batch.neighbors(method, one.to_choose), terms)
+            yield step, given
 
     def _add_up(
         self, step: _Step, given: Contributions, users: Interactions, first: int, *results: Any

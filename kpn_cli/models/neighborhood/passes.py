@@ -45,7 +45,7 @@ class Pass(NamedTuple):
         if self.by_item and not self.method.draw:
             # Its neighbours are those of its one k, so all of a user's rows count.
             return Sizes(np.array([EVERYONE]), False)
-        return Sizes(self.ks, self.method.scope != "fixed" and not self.draws_per_item)
+        return Sizes(self.ks, self.method.scope != "fixed")
 
 
 def plan_passes(settings: Sequence[Setting]) -> list[Pass]:

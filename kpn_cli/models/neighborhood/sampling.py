@@ -11,7 +11,7 @@ from kpn_cli.data import randomness
 from kpn_cli.data.randomness import GAMMA
 
 # Below this total, the weights that underflowed to 0 could begin to matter.
-_TINY = 1e-200
+TINY = 1e-200
 
 _mix = inlined(randomness.mix)
 _unit_interval = inlined(randomness.unit_interval)
@@ -134,7 +134,7 @@ def _draw(
         _sum_up(tree, first_leaf, size)
         drawn = draws.positions[draws.starts[sample] : draws.starts[sample + 1]]
         for step in range(len(drawn)):
-            if tree[1] < _TINY:
+            if tree[1] < TINY:
                 _rescale(leaves, weighted.log_weights[weighted.offsets[sample] :], drawn[:step])
                 _sum_up(tree, first_leaf, size)
             drawn[step] = _take_leaf(tree, first_leaf, size, _uniform(streams[sample], step))

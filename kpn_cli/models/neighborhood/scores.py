@@ -35,6 +35,7 @@ from kpn_cli.ranking.top_n import (
 )
 
 _NO_MOMENTS = np.empty((0, 2))
+_ZERO = np.float32(0)
 
 
 class ScoreFormula(NamedTuple):
@@ -150,15 +151,11 @@ def _estimate(
             estimates[bucket] = np.float32(score) if score == score else ABSENT
         return
     # Single precision doubles the speed, and is enough where nothing can cancel.
-    averages = formula.averages
+    averages, precision = formula.averages, np.float32(formula.precision)
     for bucket in range(len(items)):
-        total, weight = (
-            np.float32(_total(sums, bucket, formula.precision)),
-            np.float32(sums[2 * bucket + 1]),
-        )
-        estimates[bucket] = (
-            total / (weight if averages else np.float32(1)) if weight > 0 else ABSENT
-        )
+        total, weight = np.float32(sums[2 * bucket]), np.float32(sums[2 * bucket + 1])
+        score = total / weight if averages else total if abs(total) > precision * weight else _ZERO
+        estimates[bucket] = score if weight > _ZERO else ABSENT
 
 
 @inlined

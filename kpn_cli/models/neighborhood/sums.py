@@ -21,15 +21,15 @@ from kpn_cli._kernels.compiling import inlined, kernel, subkernel
 from kpn_cli._kernels.csr import CSR
 from kpn_cli._kernels.simd import add_to_bucket, prefetch
 from kpn_cli.models.neighborhood.contributions import Contributions
+from kpn_cli.models.neighborhood.raters import SPARSITY, DrawnRaters, order_terms
 from kpn_cli.models.neighborhood.scores import Output, ScoreFormula, finish
 from kpn_cli.ranking.top_n import RankingWorkspace, ranking_workspace
 
-_SPARSITY = 2
 _NEVER = 2**31 - 1
 
 
 class Sizes(NamedTuple):
-    """For each k, an item's score counts the first k rows or, `per_item`, its first k terms."""
+    """For each k, an item's score counts the first k rows or, `per_item`, k of its terms."""
 
     ks: NDArray[np.int64]
     per_item: bool
@@ -56,6 +56,7 @@ class SumsWorkspace(NamedTuple):
     ranking: RankingWorkspace
     buckets: BucketSpace
     progress: Progress
+    cursors: NDArray[np.uint32]
 
 
 def sums_workspace(items: int, steps: int) -> SumsWorkspace:
@@ -68,9 +69,8 @@ def sums_workspace(items: int, steps: int) -> SumsWorkspace:
         buckets=np.empty((steps, items), np.uint32),
         sums=np.empty((steps, items, 2)),
     )
-    return SumsWorkspace(
-        aligned_zeros(2 * items), ranking_workspace(items), bucket_space(items), progress
-    )
+    sums, cursors = aligned_zeros(2 * items), np.empty((items, 3), np.uint32)
+    return SumsWorkspace(sums, ranking_workspace(items), bucket_space(items), progress, cursors)
 
 
 @inlined
@@ -110,6 +110,17 @@ def _add_rows(
             _add_terms(row_buckets, values, given.term_weights[first:], weights[at], sums)
         done += len(row_buckets)
     return done
+
+
+@inlined
+def _start(ks: NDArray[np.int64], size: int, sums: NDArray[np.float64], progress: Progress) -> None:
+    for bucket in range(size):
+        excluded = sums[2 * bucket + 1] < 0
+        progress.passed[bucket] = len(ks) if excluded else 0
+        progress.due[bucket] = _NEVER if excluded else ks[0]
+    for index in range(len(ks)):
+        progress.gaps[index] = ks[index + 1] - ks[index] if index + 1 < len(ks) else _NEVER
+        progress.counts[index] = 0
 
 
 @inlined
@@ -157,14 +168,7 @@ def _add_and_record(
     progress: Progress,
 ) -> None:
     """Adds all the rows, and records a bucket's sums whenever it has k terms, for each k."""
-    size, first_gap = len(buckets.columns), ks[0]
-    for bucket in range(size):
-        excluded = sums[2 * bucket + 1] < 0
-        progress.passed[bucket] = len(ks) if excluded else 0
-        progress.due[bucket] = _NEVER if excluded else first_gap
-    for index in range(len(ks)):
-        progress.gaps[index] = ks[index + 1] - ks[index] if index + 1 < len(ks) else _NEVER
-        progress.counts[index] = 0
+    size = len(buckets.columns)
     # Popular items have low numbers and fill first, so ascending rows can skip their beginning.
     can_skip = not buckets.renumbered and not len(given.term_weights)
     finished = following = done = 0
@@ -186,6 +190,25 @@ def _add_and_record(
             _record(bucket, sums, progress)
 
 
+@subkernel
+def _add_drawn(
+    drawn: DrawnRaters, user: int, sums: NDArray[np.float64], progress: Progress
+) -> None:
+    """The same for terms that are in order by bucket."""
+    counts, at = drawn.counts[drawn.starts[user] : drawn.starts[user + 1]], np.uint64(0)
+    for bucket in range(len(counts)):
+        end = at + counts[bucket]
+        while at < end:
+            stop = min(end, at + np.uint64(progress.due[bucket]))
+            total, weight = sums[2 * bucket], sums[2 * bucket + 1]
+            for term in range(at, stop):
+                total, weight = total + drawn.terms[term, 0], weight + drawn.terms[term, 1]
+            sums[2 * bucket], sums[2 * bucket + 1], at = total, weight, stop
+            if at < end:
+                _record(bucket, sums, progress)
+        at += np.uint64(1)
+
+
 @inlined
 def _rewind(index: int, sums: NDArray[np.float64], progress: Progress) -> None:
     """Takes the buckets that passed a size back to their sums at that time."""
@@ -204,21 +227,26 @@ def add_up(
     output: Output,
 ) -> None:
     """Fills `output` for each user of a batch. `excluded` holds the items not to list for each."""
-    sums, ks = work.sums, sizes.ks
+    sums, progress, ks = work.sums, work.progress, sizes.ks
     for user in range(len(given.sources.starts) - 1):
         sources = row(given.sources, user)[0]
-        buckets = open_buckets(given.terms, sources, _SPARSITY, work.buckets)
+        buckets = open_buckets(given.terms, sources, SPARSITY, work.buckets)
         for item in row(excluded, user)[0]:
             if buckets.of_column[item] != NO_BUCKET:
                 sums[2 * buckets.of_column[item] + 1] = -np.inf
         if sizes.per_item:
-            _add_and_record(given, user, ks, buckets, sums, work.progress)
+            _start(ks, len(buckets.columns), sums, progress)
+            if len(given.drawn.starts):
+                order_terms(given.sources, given.terms, given.drawn, user, buckets, work.cursors)
+                _add_drawn(given.drawn, user, sums, progress)
+            else:
+                _add_and_record(given, user, ks, buckets, sums, progress)
         previous, done = -1, 0
         for step in range(len(ks)):
             if sizes.per_item:
                 index = len(ks) - 1 - step
-                changed = work.progress.counts[index] > 0
-                _rewind(index, sums, work.progress)
+                changed = progress.counts[index] > 0
+                _rewind(index, sums, progress)
             else:
                 index, added = step, ks[previous] if step else 0
                 changed = added < len(sources)
