@@ -1,10 +1,13 @@
 """python -m benchmarks [NAME ...] [--data DIR]: prints a Markdown table. Run nothing beside it."""
 
 import argparse
+import os
 import platform
 import sys
 import tempfile
 from pathlib import Path
+
+import llvmlite.binding
 
 from benchmarks import floor, paths, picking, survey, targets
 from benchmarks.bench import ROOT, Bench
@@ -13,26 +16,18 @@ TARGETS = (
     paths.models,
     paths.serving,
     targets.grid,
-    paths.scopes,
+    targets.per_prediction,
     paths.methods,
     paths.balance,
-    paths.diversify,
     targets.latency,
 )
 ON_REQUEST = (
-    targets.one_setting,
-    targets.toolkits,
     targets.large,
     targets.wide,
-    targets.cores,
-    targets.literal,
     picking.irspack,
     picking.ten_million,
     floor.floor,
-    survey.options,
     survey.dimensions,
-    survey.shapes,
-    survey.forms,
     survey.commands,
 )
 
@@ -46,6 +41,8 @@ def main() -> int:
     if unknown := set(arguments.names) - set(known):
         parser.error(f"no such benchmark: {', '.join(unknown)}")
 
+    target = os.environ.get("NUMBA_CPU_NAME", "it")
+    print(f"Processor: {llvmlite.binding.get_host_cpu_name()}, with kernels compiled for {target}")
     print(f"{platform.platform()}, Python {platform.python_version()}\n")
     print("| job | kpn | beside | result | target | met |\n|---|---|---|---|---|---|")
     missed = False

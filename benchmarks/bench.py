@@ -153,6 +153,6 @@ class Bench:
         return next(folder.glob("*/*/train.csv"))
 
 
-def similaripy(train: Path, ks: Sequence[int], *options: Any) -> Cost:
+def similaripy(train: Path, ks: Sequence[int]) -> Cost:
     """Its time for the lists alone."""
-    return Cost(float(command(*PEERS, "similaripy", train, *ks, *options).output))
+    return Cost(float(command(*PEERS, "similaripy", train, *ks).output))

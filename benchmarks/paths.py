@@ -9,8 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from benchmarks.bench import NEAREST, PEERS, ROOT, Bench, Cost, Row, command, side_by_side, timed
-from benchmarks.survey import BY_RANK, LARGE, PER_PREDICTION
+from benchmarks.bench import PEERS, ROOT, Bench, Cost, Row, command, side_by_side, timed
 from kpn_cli import api
 from kpn_cli.config.datasets import DatasetSpec
 from kpn_cli.config.methods import Setting
@@ -111,16 +110,6 @@ def balance(bench: Bench) -> Iterator[Row]:
     yield Row(job, cost, target="0.5 s", met=cost.seconds < 0.5)
 
 
-def scopes(bench: Bench) -> Iterator[Row]:
-    data = bench.synthetic(*LARGE)
-    for name, methods, limit in (("k-NN", NEAREST, 3), ("a rank sampler", BY_RANK, 10)):
-        fixed = bench.run(bench.config(methods=methods), data)
-        cost = bench.run(bench.config(methods=methods, model=PER_PREDICTION), data)
-        ratio = cost.seconds / fixed.seconds
-        job = f"{name} per prediction, a million synthetic ratings, against `fixed`"
-        yield Row(job, cost, fixed, f"{ratio:.1f}x", f"{limit}x", ratio <= limit)
-
-
 def methods(bench: Bench) -> Iterator[Row]:
     def run(count: int) -> Cost:
         own = {f"E{at}": {"select": "exponential", "rate": f"{at + 1}/n"} for at in range(count)}
@@ -130,11 +119,6 @@ def methods(bench: Bench) -> Iterator[Row]:
     ratio = more.seconds / fewer.seconds
     job = "130 methods against 13, on ml-latest-small"
     yield Row(job, more, fewer, f"{ratio:.1f}x", "12x", ratio <= 12)
-
-
-def diversify(bench: Bench) -> Iterator[Row]:
-    cost = bench.run("diversify", bench.small)
-    yield Row("kpn run diversify on ml-latest-small", cost, target="30 s", met=cost.seconds < 30)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """The peers' side of each comparison. It runs in their own environment, without kpn.
 
-    python peers.py {similaripy|lenskit|cornac} TRAIN.csv K [K ...] [--save FILE.npz]
+    python peers.py {similaripy|lenskit} TRAIN.csv K [K ...]
 
 Each makes top-100 lists of unrated items for every user, once per K, with user-based cosine
 neighbours on two threads, and prints the seconds that this took without reading or imports.
@@ -23,11 +23,11 @@ def similaripy(ratings: pd.DataFrame) -> Callable[[list[int]], Any]:
     import scipy.sparse
     import similaripy
 
-    (users, user_ids), (items, item_ids) = (pd.factorize(ratings[key]) for key in ("user", "item"))
+    users, items = (pd.factorize(ratings[key])[0] for key in ("user", "item"))
     matrix = scipy.sparse.csr_array((ratings["rating"].to_numpy(np.float32), (users, items)))
     options = {"verbose": False, "num_threads": THREADS, "format_output": "csr"}
 
-    def run(ks: list[int]) -> Any:
+    def run(ks: list[int]) -> None:
         # A user is their own nearest neighbour here, and adds only items that are filtered out.
         widest = similaripy.cosine(matrix, k=max(ks) + 1, **options)
         nearest = {max(ks): widest}
@@ -40,10 +40,7 @@ def similaripy(ratings: pd.DataFrame) -> Callable[[list[int]], Any]:
                 entries = widest.data[kept], (rows[kept], widest.indices[kept])
                 nearest[k] = scipy.sparse.csr_array(entries, widest.shape)
         for k in ks:
-            lists = similaripy.dot_product(
-                nearest[k], matrix, k=LENGTH, filter_cols=matrix, **options
-            )
-        return lists, user_ids, item_ids
+            similaripy.dot_product(nearest[k], matrix, k=LENGTH, filter_cols=matrix, **options)
 
     return run
 
@@ -64,39 +61,19 @@ def lenskit(ratings: pd.DataFrame) -> Callable[[list[int]], Any]:
     return run
 
 
-def cornac(ratings: pd.DataFrame) -> Callable[[list[int]], Any]:
-    from cornac.data import Dataset
-    from cornac.models import UserKNN
-
-    def run(ks: list[int]) -> None:
-        data = Dataset.from_uir(list(ratings.itertuples(index=False, name=None)))
-        for k in ks:
-            model = UserKNN(k=k, similarity="cosine", num_threads=THREADS, verbose=False).fit(data)
-            for user in data.user_ids:
-                model.recommend(user, k=LENGTH, remove_seen=True, train_set=data)
-
-    return run
-
-
 def main() -> None:
-    peers = {peer.__name__: peer for peer in (similaripy, lenskit, cornac)}
+    peers = {peer.__name__: peer for peer in (similaripy, lenskit)}
     parser = argparse.ArgumentParser()
     parser.add_argument("peer", choices=peers)
     parser.add_argument("train")
     parser.add_argument("ks", type=int, nargs="+")
-    parser.add_argument("--save", help="where similaripy's last lists go")
     arguments = parser.parse_args()
 
     ratings = pd.read_csv(arguments.train, dtype={"user": str, "item": str})
     run = peers[arguments.peer](ratings)
     started = time.perf_counter()
-    result = run(arguments.ks)
+    run(arguments.ks)
     print(time.perf_counter() - started)
-    if arguments.save:
-        lists, user_ids, item_ids = result[0].tocoo(), *(np.array(ids, str) for ids in result[1:])
-        np.savez(
-            arguments.save, user=user_ids[lists.row], item=item_ids[lists.col], score=lists.data
-        )
 
 
 if __name__ == "__main__":
