@@ -6,6 +6,7 @@
 name: diversify
 datasets: [ml-latest-small]
   # or {name: shop, path: ratings.csv}                     paths are relative to this file
+task: new                     # or next, for a customer's next orders; or basket, for a cart
 split: {kind: auto, validation_fraction: 0.2}   # by time where the data has times
 choose: {loss: 0.02, l: 10}   # the diverse pick may lose 2% of the best nDCG at 10
 search: true
@@ -17,6 +18,8 @@ model:                        # for every method
   popularity_discount: [0, 0.15]
   balance: [0, 0.3, 1]
 methods:                      # the first is the baseline
+  favorites:  {algorithm: favorites}    # these two run under `task: next` alone
+  next_order: {algorithm: next_order}
   k-NN:      {select: nearest, orientation: [user, item], k: [50, 120]}
   k-PN:      {select: exponential, rate: 2/k, k: [120], pool: 5000}
   k-DN:      {select: nearest, decorrelate: 0.25, idf: [0, 0.25], k: [300], svd: [0, 0.3]}

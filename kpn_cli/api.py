@@ -10,15 +10,17 @@ from typing import TYPE_CHECKING, Any, Literal
 import pyarrow
 import pyarrow.csv
 
+from kpn_cli.config.base import Task
 from kpn_cli.config.datasets import DATAFRAME, DatasetSpec
 from kpn_cli.config.distributions import Distribution
 from kpn_cli.config.load import ConfigSource, load_config
 from kpn_cli.config.methods import Method as Parameters
-from kpn_cli.errors import KpnError, all_of, quoted
+from kpn_cli.errors import Argument, KpnError, all_of, quoted
 from kpn_cli.experiment.cluster import Scheduler
 from kpn_cli.experiment.commands import Typed, add_commands
 from kpn_cli.experiment.folder import RunFolder
 from kpn_cli.experiment.inputs import Inputs, check_config, for_run, read_inputs, with_notes_logged
+from kpn_cli.experiment.refitting import is_run, located, refit
 from kpn_cli.experiment.runner import run_experiment
 from kpn_cli.experiment.tables import write_tables
 from kpn_cli.files import expanded
@@ -63,6 +65,7 @@ def run(
     test: "pd.DataFrame | None" = None,
     dataset: Mapping[str, Any] | None = None,
     seeds: Iterable[int] = (),
+    task: Task | None = None,
     out: str | Path | None = None,
     overwrite: bool = False,
     jobs: int | None = None,
@@ -80,7 +83,7 @@ def run(
     threads = use_cores(jobs)
     cluster = None if scheduler is None else Scheduler(scheduler)
     inputs = for_run(
-        _inputs(config, ratings, test, dataset, listed("seeds", seeds), expanded(data_dir))
+        _inputs(config, ratings, test, dataset, listed("seeds", seeds), task, expanded(data_dir))
     )
     with contextlib.ExitStack() as stack:
         folder = expanded(out or stack.enter_context(tempfile.TemporaryDirectory()))
@@ -98,12 +101,15 @@ def recommend(
     config: ConfigSource,
     ratings: "pd.DataFrame | None" = None,
     *,
-    method: str,
+    method: str | None = None,
     k: int | None = None,
+    pick: Literal["accurate", "diverse"] | None = None,
+    task: Task | None = None,
     l: int,
     users: Iterable[Any] | None = None,
     exclude: "Iterable[Any] | pd.DataFrame | str | Path | None" = None,
     only: "Iterable[Any] | str | Path | None" = None,
+    bought_before: bool = False,
     fallback: Literal["popular"] | None = None,
     explain: bool = False,
     dataset: Mapping[str, Any] | None = None,
@@ -123,35 +129,75 @@ def recommend(
         ratings,
         method=method,
         k=k,
+        pick=pick,
+        task=task,
         dataset=dataset,
         seed=seed,
         jobs=jobs,
         data_dir=data_dir,
     )
-    return model.recommend(users, l, exclude=exclude, only=only, fallback=fallback, explain=explain)
+    return model.recommend(
+        users,
+        l,
+        exclude=exclude,
+        only=only,
+        bought_before=bought_before,
+        fallback=fallback,
+        explain=explain,
+    )
 
 
 def fit(
     config: ConfigSource,
     ratings: "pd.DataFrame | None" = None,
     *,
-    method: str,
+    method: str | None = None,
     k: int | None = None,
-    dataset: Mapping[str, Any] | None = None,
+    pick: Literal["accurate", "diverse"] | None = None,
+    task: Task | None = None,
+    dataset: Mapping[str, Any] | str | None = None,
     seed: int | None = None,
     jobs: int | None = None,
     data_dir: str | Path = "data",
 ) -> FittedModel:
-    """Trains one method on all the ratings. `method` may give values, as in EASE:l2=300."""
-    threads = use_cores(jobs)
-    seeds = [] if seed is None else [seed]
-    loaded, (data, *_), _ = _inputs(
-        config, ratings, None, dataset, seeds, expanded(data_dir), False
-    )
+    """Trains one method on all the ratings. `method` may give values, as in EASE:l2=300.
+
+    `config` may be a run's folder, whose `pick` is then trained; `dataset` names one of several.
+    """
+    load_installed()
+    threads, seeds, keys, name = use_cores(jobs), [] if seed is None else [seed], dataset, None
+    if isinstance(dataset, str) and is_run(config):
+        keys, name = None, dataset
+    config, method, place = to_fit(config, method, k, pick, task, name, seed, ratings is not None)
+    folder = place if place and data_dir == "data" else expanded(data_dir)
+    loaded, (data, *_), _ = _inputs(config, ratings, None, keys, seeds, task, folder, False)
     if ratings is None:
         # A file's ids are text, whatever type its columns have.
         data = replace(data, integer_ids=frozenset())
     return trained(loaded, data, setting_to_fit(loaded, method, k), threads)
+
+
+def to_fit(
+    source: ConfigSource,
+    method: str | None,
+    k: int | None,
+    pick: str | None,
+    task: str | None,
+    dataset: str | None,
+    seed: int | None,
+    has_data: bool,
+) -> tuple[ConfigSource, str | None, Path | None]:
+    """A config, its method and any folder of known datasets: as given, or those of a run's pick."""
+    if not is_run(source):
+        if pick is not None:
+            raise KpnError(Argument("pick"), " needs a run's folder, and not a config.")
+        return source, method, None
+    for name, value in (("method", method), ("k", k), ("task", task)):
+        if value is not None:
+            raise KpnError(
+                "a run's pick has its own setting and task. Leave out ", Argument(name), "."
+            )
+    return refit(expanded(str(source)), pick, dataset, seed, has_data)
 
 
 def load(path: str | Path, jobs: int | None = None) -> FittedModel:
@@ -181,8 +227,11 @@ def run_in_folder(
     folder.refuse_if_foreign()
     with folder.locked():
         run_experiment(inputs, folder, threads, scheduler, overwrite, STUDY)
-        if typed:
-            add_commands(folder, {one.name: typed[one.name] for one in inputs.datasets})
+        specs, commands = {spec.name: spec for spec in inputs.config.datasets}, {}
+        for one in inputs.datasets:
+            given = typed[one.name] if typed else Typed([], [])
+            commands[one.name] = given._replace(dataset=located(specs[one.name], one, path))
+        add_commands(folder, commands)
         finished = load_run(folder)
         write_tables(finished.record)
         write_appendix(finished)
@@ -193,8 +242,9 @@ def _inputs(
     source: ConfigSource,
     ratings: "pd.DataFrame | None",
     test: "pd.DataFrame | None",
-    keys: Mapping[str, Any] | None,
+    keys: Any,
     seeds: list[int],
+    task: str | None,
     data_dir: Path,
     to_run: bool = True,
 ) -> Inputs:
@@ -204,13 +254,13 @@ def _inputs(
     if ratings is None:
         if test is not None or keys:
             raise KpnError("`test` and `dataset` describe `ratings`, so give that too.")
-        return read_inputs(load_config(source, (), seeds, to_run), data_dir, to_run=to_run)
+        return read_inputs(load_config(source, (), seeds, to_run, task), data_dir, to_run=to_run)
     if not isinstance(keys, Mapping | None):
         raise KpnError(f"dataset must hold keys, such as {{'name': 'shop'}}, not {quoted(keys)}.")
     refuse_files(keys or ())
     parts = dict.fromkeys(("path",) if test is None else ("train", "test"), DATAFRAME)
     spec = DatasetSpec.checked({"name": "ratings"} | dict(keys or {}) | parts)
-    config = load_config(source, [spec], seeds, to_run)
+    config = load_config(source, [spec], seeds, to_run, task)
     check_config(config)
     keys = config.datasets[0].model_dump(exclude={*parts}, exclude_unset=True)
     return Inputs(config, [with_notes_logged(dataset_from_frame(ratings, keys, test, to_run))])

@@ -16,7 +16,7 @@ from typing import Any
 
 # Where the Python API has another name for a command's option.
 _IN_PYTHON = {"data": "ratings", "seed": "seeds", "plugin": "api.register"}
-_COLUMN_ROLES = ("user", "item", "rating", "time")
+_COLUMN_ROLES = ("user", "item", "rating", "time", "order")
 
 
 @dataclass(frozen=True)

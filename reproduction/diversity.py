@@ -134,7 +134,8 @@ def tables(results: Path) -> dict[str, str]:
         ),
     ]
     by_method = []
-    for contender in [*yaml.safe_load(builtin_text("diversify"))["methods"], *SETUP["others"]]:
+    families = (name.partition(":")[0] for name in load_config("diversify").methods)
+    for contender in [*dict.fromkeys(families), *SETUP["others"]]:
         accuracy = rows.loc[contender, "accurate"].ndcg / best.ndcg
         by_method.append([contender, *(f"{gmean(accuracy[name]):.2f}" for name in names)])
     scores = pd.read_csv(results / "combiners.csv")

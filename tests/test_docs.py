@@ -1,5 +1,6 @@
 """The guide runs as it is printed, and the reference leaves nothing out."""
 
+import ast
 import inspect
 import os
 import pkgutil
@@ -32,16 +33,18 @@ def page(name):
 
 
 def write_guide_data(header):
-    """A log with guests, returns and repeats."""
+    """A log with orders of several items, guests, returns and repeats."""
     rng, log = random.Random(0), []
-    for invoice, (user, item, *_) in enumerate(synthetic_rows(ratings=4000)):
+    for row, (user, item, *_) in enumerate(synthetic_rows(ratings=4000)):
         customer, product = f"c-{user[1:]}", f"sku-{item[1:]}"
-        day, quantity = date(2024, 1, 1) + timedelta(rng.randrange(200)), int(rng.paretovariate(1))
-        again = {0: ("", 1), 1: (customer, -quantity), 2: (customer, 2)}.get(invoice % 10)
+        day = date(2024, 1, 1) + timedelta(random.Random(f"{user} {row % 7}").randrange(100))
+        quantity = int(rng.paretovariate(1))
+        again = {0: ("", 1), 1: (customer, -quantity), 2: (customer, 2)}.get(row % 10)
         for later, (who, amount) in enumerate(filter(None, [(customer, quantity), again])):
-            log.append(
-                (f"A{invoice}", who, product, f"Thing {item}", amount, day + timedelta(later))
-            )
+            when = day + timedelta(14 * later)
+            invoice = f"A{user}{when:%j}{'G' * (not who)}"
+            log.append((invoice, who, product, f"Thing {item}", amount, when))
+    log = [row for row in log if row[-1] < date(2024, 4, 10)]
     write_rows("orders.csv", log, header.split(","))
     return {(customer, product) for _, customer, product, *_ in log}
 
@@ -65,24 +68,39 @@ def test_the_guide_to_your_own_data(kpn):
 
     entry = "datasets:" + printed["kpn inspect orders.csv"].partition("\ndatasets:")[2]
     assert yaml.safe_load(entry).items() <= yaml.safe_load(Path("shop.yaml").read_text()).items()
-    assert "kpn recommend shop.yaml --method" in printed["kpn run shop.yaml"]
+    for job, task in {"emails": "new", "again": "next", "cart": "basket"}.items():
+        assert "over 4 windows" in printed[f"kpn run shop.yaml --task {task} --out results/{job}"]
+        assert Path("results", job, "figures/orders/backtest.svg").exists()
+        assert api.load(f"{job}.kpn").task == task
+    emails, again = (
+        {(row["user"], row["item"]) for row in records(Path(f"{job}.csv"))}
+        for job in ("emails", "again")
+    )
+    assert len(emails) == 200 * 10
+    assert not emails & bought and "sku-77" not in {item for _, item in emails}
+    assert len(again) > 200 * 4 and again <= bought
     basket = records(Path("basket.csv"))
     assert [row["name"] for row in basket] == [f"Thing i{row['item'][4:]}" for row in basket]
-    assert {one for row in basket for one in row["because"].split("; ")} == {"sku-77", "sku-12"}
-    served = [line.split()[0] for line in printed["python serve.py"].splitlines()]
-    assert served[:5] == [row["item"] for row in basket]
-    lists = {(row["user"], row["item"]) for row in records(Path("lists.csv"))}
-    assert len(lists) == 200 * 10
-    assert not lists & bought and "sku-77" not in {item for _, item in lists}
+    from_python = ast.literal_eval(printed["python explore.py"].splitlines()[-2])
+    assert from_python == [(row["item"], float(row["score"])) for row in basket]
+    similar = records(Path("similar.csv"))
+    assert "sku-77" in {row["of"] for row in similar} - {row["item"] for row in similar}
     new = records(Path("new.csv"))
     assert [row["user"] for row in new] == ["c-900"] * 5 + ["c-901"] * 5
     assert {row["item"] for row in new} <= {*Path("in-stock.txt").read_text().split()}
-    assert Path("results/shop/report.html").exists()
 
-    shop, versus = metric_values("results/shop"), metric_values("results/versus")
-    own = {key: v for key, v in shop.items() if key[2].startswith("EASE") and key[5] != "overlap"}
-    assert len(own) >= 10 and own.items() <= versus.items()
-    test = {(row["user"], row["item"]) for row in records(Path("split/orders/seed-0/test.csv"))}
+    versus = metric_values("results/versus")
+    last_week = [
+        row
+        for row in records(Path("results/emails/tables/orders/windows.csv"))
+        if row["window"] == "4" and row["method"].startswith("EASE") and row["metric"] != "overlap"
+    ]
+    assert len(last_week) >= 10
+    for row in last_week:
+        value = versus["orders", "0", row["method"], "", "10", row["metric"]]
+        assert float(value or "nan") == pytest.approx(float(row["value"] or "nan"), nan_ok=True)
+    test = records(Path("split/orders/seed-0/window-4/test.csv"))
+    test = {(row["user"], row["item"]) for row in test}
     hits = sum((row["user"], row["item"]) in test for row in records(Path("als.csv")))
     precision = float(versus["orders", "0", "ALS", "", "10", "precision"])
     assert hits > 0
@@ -104,7 +122,15 @@ def test_the_reference_names_every_command_option_key_and_argument():
     for distribution in DISTRIBUTIONS.values():
         names += distribution.parameters
     members = {name: one for name, one in vars(api.FittedModel).items() if name[0] != "_"}
-    for of_commands in ("table", "similar_table", "why_no_lists"):
+    for of_commands in [
+        "limits",
+        "table",
+        "similar_table",
+        "explainer",
+        "listed",
+        "nearest",
+        "why_no_lists",
+    ]:
         del members[of_commands]
     names += members
     for function in (

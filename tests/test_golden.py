@@ -9,12 +9,13 @@ import json
 
 import numpy as np
 import pytest
-from reference import examples
+from reference import examples, orders
 from reference.bridge import as_frame, run, stored_lists
 from reference.examples import METHODS, PAPER_MODEL, PER_PREDICTION
 
 from kpn_cli import api
 from kpn_cli.config.methods import BUILT_IN, model_class
+from kpn_cli.experiment.folder import RunFolder
 from kpn_cli.experiment.manifest import RESULTS_VERSION
 from kpn_cli.metrics import registry
 
@@ -60,9 +61,11 @@ DIGESTS = {
         "choose at random": "f83b6aef1aae31ee",
         "served": "b6e19c32bb39a7d7",
         "served with balance": "54cedec57516c750",
-        "served with half_life": "a58149b40d8f6705",
+        "served with half_life": "38035dff79757056",
         "svd": "a2eee0454106a025",
         "search": "962563a427c12c3d",
+        "next": "c866f5a5822516cb",
+        "basket": "4ef86c8fa5a36369",
     },
 }
 
@@ -109,6 +112,7 @@ FACTORISED = {
     "iALS": {"algorithm": "ials", "factors": 4, "iterations": 3, "confidence": 1},
     "factors": {"select": "nearest", "similarity": "factors", "factors": 4},
 }
+OF_ORDERS = {name: {"algorithm": name} for name in ("favorites", "next_order")}
 BLENDED = {"svd": 0.4, "svd_factors": 8, "svd_idf": 0.3}
 BY_TIME = {"kind": "temporal", "by": "global"}
 SEARCHED = {"half_life": [None, "60d"], "popularity_discount": [0, 0.3], "balance": [0, 1]}
@@ -211,6 +215,16 @@ def test_lists_picks_and_metrics_are_those_of_their_version(case, tmp_path):
     assert_recorded(case, [lists, rounded([value for _, value in by_key])])
 
 
+@pytest.mark.parametrize("task", ["next", "basket"])
+def test_tasks_and_backtests_are_those_of_their_version(task, tmp_path):
+    config = {"task": task, "k": [10], "list_lengths": [3], "methods": OF_ORDERS | SCORING}
+    config["split"] = {"horizon": "7d", "windows": 2}
+    rows = api.run(config, orders.frame(orders.log()), dataset=orders.KEYS, out=tmp_path, jobs=1)
+    (stored,) = RunFolder(tmp_path).finished_splits()
+    lists = [list(stored_lists(window).items()) for window in stored.windows()]
+    assert_recorded(task, [lists, rounded(rows.value)])
+
+
 @pytest.mark.parametrize("case", SERVED)
 def test_served_lists_are_those_of_their_version(case):
     ratings, content = as_frame(*over_a_year(80, 140)), []
@@ -224,7 +238,13 @@ def test_served_lists_are_those_of_their_version(case):
 
 
 def test_every_algorithm_and_every_key_of_a_model_has_a_case():
-    methods = [*OPTIONS.values(), *SCORING.values(), *FACTORISED.values(), PAPER_MODEL]
+    methods = [
+        *OPTIONS.values(),
+        *SCORING.values(),
+        *FACTORISED.values(),
+        *OF_ORDERS.values(),
+        PAPER_MODEL,
+    ]
     methods += [PER_PREDICTION, *METHODS.values(), {"balance_top": 3} | SEARCHED | BLENDED]
     used = {key for keys in methods for key in keys}
     named = {keys.get("algorithm", keys.get("select")) for keys in methods} | {"neighborhood"}

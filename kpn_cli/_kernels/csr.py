@@ -90,6 +90,10 @@ class CSR(NamedTuple):
         starts, entries = self.entries_of(rows, most)
         return CSR(starts, self.columns[entries], self.values[entries])
 
+    def spread(self, present: NDArray[np.bool_]) -> "CSR":
+        """These rows at the places where `present` is true, and empty ones between."""
+        return self._replace(starts=self.starts[starts_of(present)])
+
     def first(self, count: int) -> "CSR":
         return self.select(np.arange(self.height), count)
 

@@ -27,14 +27,14 @@ def export(
 ) -> None:
     """Write a run's splits, lists or per-user metrics as CSV."""
     from kpn_cli.data.writing import write_csv
-    from kpn_cli.experiment.exports import EXPORTS, Selection
+    from kpn_cli.experiment.exports import Selection, exported
     from kpn_cli.experiment.record import open_record
 
     run, selection = open_record(run_dir), Selection(dataset, seed, method, k)
     splits, written = selection.splits(run.folder), 0
     for stored in splits:
         name, number = stored.key
-        for file, columns in EXPORTS[what](run.config, stored, selection):
+        for file, columns in exported(what, run.config, stored, selection):
             with replacing(out / file_name(name) / f"seed-{number}" / file) as target:
                 write_csv(columns, target)
             written += 1

@@ -14,8 +14,9 @@ USUAL_K = (5, 10, 20, 40, 80, 160)
 @click.command(cls=options.Command)
 @click.argument("file_or_name")
 @reading.read
+@options.task
 @options.data_dir
-def inspect(file_or_name: str, read: tuple[str, ...], data_dir: Path) -> None:
+def inspect(file_or_name: str, read: tuple[str, ...], task: str | None, data_dir: Path) -> None:
     """Show how a file is read, what is in it, and which keys it needs.
 
     FILE_OR_NAME is a file or folder of ratings, or a known dataset such as MT.
@@ -56,9 +57,12 @@ def inspect(file_or_name: str, read: tuple[str, ...], data_dir: Path) -> None:
     ratings = dataset.prepared
     _section("It holds", summary(ratings))
 
-    from kpn_cli.data.splits import numbered
+    from kpn_cli.data.coverage import covered
+    from kpn_cli.data.splits import latest_coverage, numbered
     from kpn_cli.models.neighborhood.model import candidate_counts
 
+    if later := latest_coverage(dataset):
+        click.echo(f"In its latest rows\n  {covered(later, task or 'new')}\n")
     counts = candidate_counts(numbered(ratings, None, 0).train, max(USUAL_K) + 1)
     shares = {f"k = {k}": f"{(counts > k).sum():,} ({(counts > k).mean():.0%})" for k in USUAL_K}
     _section("Users with more than k candidate neighbours, under the default model", shares)

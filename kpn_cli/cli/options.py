@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kpn_cli.cli import reading
+from kpn_cli.config.builtin import TASKS
 from kpn_cli.errors import KpnError
 from kpn_cli.files import expanded
 
@@ -29,6 +30,11 @@ DATA = _Path(path_type=Path)
 read = reading.read
 data_dir = click.option(
     "--data-dir", type=FOLDER, default="data", show_default=True, help="Where downloads are kept."
+)
+task = click.option(
+    "--task",
+    type=click.Choice(TASKS),
+    help="What the lists are for.  [default: the config's, or new]",
 )
 jobs = click.option(
     "--jobs", type=click.IntRange(1, 1024), metavar="N", help="Cores to use.  [default: all]"
@@ -71,14 +77,15 @@ class Command(click.Command):
 
 
 def config_from(
-    source: str,
+    source: Any,
     names: Sequence[str],
     data: Sequence[Path],
     read: Sequence[str],
     seeds: Sequence[int],
+    task: str | None,
     to_fit: bool = False,
 ) -> "Config":
-    """The config, with what `--dataset`, `--data`, `--read` and `--seed` replace.
+    """The config, with what `--dataset`, `--data`, `--read`, `--seed` and `--task` replace.
 
     The `data` files are a dataset each or, `to_fit` a model, all one.
     """
@@ -89,4 +96,4 @@ def config_from(
     files = [reading.file_spec(path, read) for path in data]
     if to_fit and len(files) > 1:
         files = [files[0].model_copy(update={"path": tuple(data)})]
-    return load_config(source, [*names, *files], seeds, to_run=not to_fit)
+    return load_config(source, [*names, *files], seeds, not to_fit, task)

@@ -17,7 +17,7 @@ from kpn_cli.files import output
     "--basket",
     multiple=True,
     metavar="ITEM",
-    help="List for a new visitor with this item. Can be repeated.",
+    help="List for a visitor, or the one --user, with this item. Can be repeated.",
 )
 @click.option(
     "--histories", type=options.DATA, help="List for the visitors in this file of ratings."
@@ -29,6 +29,9 @@ from kpn_cli.files import output
     help="Items, or user,item pairs, never to list. Can be repeated.",
 )
 @click.option("--only", type=options.FILE, help="The only items that may be listed.")
+@click.option(
+    "--bought-before", is_flag=True, help="Under `task: next`, list only what each user has had."
+)
 @click.option(
     "--fallback", type=click.Choice(["popular"]), help="Fill short lists, and serve unknown users."
 )
@@ -45,6 +48,7 @@ def recommend(
     histories: Path | None,
     exclude: tuple[Path, ...],
     only: Path | None,
+    bought_before: bool,
     fallback: str | None,
     explain: bool,
     out: Path | None,
@@ -58,8 +62,8 @@ def recommend(
     from kpn_cli.serving.arguments import check_request
     from kpn_cli.serving.columns import write_lists
 
-    if sum(map(bool, (user, basket, histories))) > 1:
-        raise KpnError("give one of --user, --basket and --histories.")
+    if (histories and (user or basket)) or (basket and user[1:]):
+        raise KpnError("give one of --user, --basket and --histories, or one --user with a basket.")
     for path in filter(None, (only, *exclude)):
         check_file(path, may_be_empty=True)
     check_request(length, fallback)
@@ -75,8 +79,9 @@ def recommend(
         model = api.load(source, jobs)
     else:
         model = training.trained(source, jobs, out, inputs, **keys)
+    limits = model.limits(exclude, only, bought_before)
     lists, _ = model.table(
-        length, user or None, basket or None, histories, exclude, only, fallback, explain
+        length, user or None, basket or None, histories, limits, fallback, explain
     )
     with output(out) as file:
         write_lists(lists, file)

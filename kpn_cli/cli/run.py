@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 @click.option("--data", type=options.DATA, multiple=True, help="Run on this file. Can be repeated.")
 @options.read
 @click.option("--seed", type=int, multiple=True, help="Replace the seeds. Can be repeated.")
+@options.task
 @options.data_dir
 @options.jobs
 @click.option("--scheduler", metavar="ADDRESS", help="Make the lists on this Dask cluster.")
@@ -44,6 +45,7 @@ def run(
     data: tuple[Path, ...],
     read: tuple[str, ...],
     seed: tuple[int, ...],
+    task: str | None,
     data_dir: Path,
     jobs: int | None,
     scheduler: str | None,
@@ -53,7 +55,7 @@ def run(
 ) -> None:
     if wait and scheduler is None:
         raise KpnError("--wait is the time to wait for a cluster. Give --scheduler too.")
-    config = options.config_from(config_name, dataset, data, read, seed)
+    config = options.config_from(config_name, dataset, data, read, seed, task)
 
     from kpn_cli import api
     from kpn_cli.experiment.cluster import Scheduler
@@ -96,6 +98,8 @@ def run(
         click.echo(summary(api.run_in_folder(inputs, out, threads, cluster, overwrite, typed)))
         click.echo(f"\nmetrics.csv and tables/ are in {out}")
         click.echo(f"For the report: kpn report {pasteable(out)}")
+        if config.picks and len(config.datasets) == 1:
+            click.echo(f"For a model to serve: kpn fit {pasteable(out)} --out model.kpn")
     if inputs.unavailable:
         raise all_of(["some datasets cannot be had, and are left out.", *inputs.unavailable])
 
@@ -119,7 +123,7 @@ def _typed(ctx: click.Context, config: "Config") -> dict[str, "Typed"]:
     # A config that came through a pipe cannot be read again.
     if first.startswith(("/dev/", "/proc/")):
         first = "CONFIG"
-    first, shared = "./" * first.startswith("-") + first, given("data_dir", "plugin")
+    first, shared = "./" * first.startswith("-") + first, given("task", "data_dir", "plugin")
     run = [first, *given("dataset", "data", "read", "seed"), *shared, *given("out")]
     # The files come last among the datasets, in the order given.
     files = dict(zip(reversed(range(len(config.datasets))), reversed(values["data"]), strict=False))

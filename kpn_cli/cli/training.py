@@ -1,10 +1,11 @@
-"""The options by which `kpn fit` and `kpn recommend` train one method of a config."""
+"""How `kpn fit` and `kpn recommend` train a config's method, or a run's pick."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from kpn_cli.cli import options
 from kpn_cli.errors import KpnError
@@ -15,6 +16,12 @@ if TYPE_CHECKING:
 _OPTIONS = (
     click.option("--method", help="One of the config's methods, as in k-NN or EASE:l2=300."),
     click.option("--k", type=int, help="The number of neighbours, for a method that has them."),
+    click.option(
+        "--pick",
+        type=click.Choice(["accurate", "diverse"]),
+        help="Given a run's folder, which of its picks.  [default: diverse]",
+    ),
+    options.task,
     click.option(
         "--data",
         type=options.DATA,
@@ -41,6 +48,8 @@ def trained(
     inputs: Sequence[Path | None],
     method: str | None,
     k: int | None,
+    pick: str | None,
+    task: str | None,
     data: tuple[Path, ...],
     read: tuple[str, ...],
     dataset: str | None,
@@ -48,12 +57,20 @@ def trained(
     data_dir: Path,
 ) -> "FittedModel":
     """`out` must be none of the config's files, and none of the other `inputs`."""
-    from kpn_cli.api import use_cores
+    from kpn_cli.api import to_fit, use_cores
     from kpn_cli.experiment.inputs import read_inputs
     from kpn_cli.serving import training
 
-    names, seeds = [] if dataset is None else [dataset], [] if seed is None else [seed]
-    config = options.config_from(config_name, names, data, read, seeds, to_fit=True)
+    source, method, place = to_fit(config_name, method, k, pick, task, dataset, seed, bool(data))
+    if (
+        place
+        and click.get_current_context().get_parameter_source("data_dir") is ParameterSource.DEFAULT
+    ):
+        data_dir = place
+    names = [dataset] if dataset is not None and source == config_name else []
+    config = options.config_from(
+        source, names, data, read, [] if seed is None else [seed], task, to_fit=True
+    )
     if method is None:
         raise click.UsageError(f"Missing option '--method': one of {', '.join(config.families)}.")
     setting, threads = training.setting_to_fit(config, method, k), use_cores(jobs)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from pathlib import Path, PurePath
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -38,6 +38,7 @@ def _printable(name: str) -> str:
 
 
 Name = Annotated[str, Field(max_length=200), AfterValidator(_printable)]
+Task = Literal["new", "next", "basket"]
 Count = Annotated[int, Field(ge=1, le=1_000_000)]
 
 

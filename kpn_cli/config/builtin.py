@@ -1,4 +1,4 @@
-"""The configs and datasets that kpn knows by name. `--help` lists them, so this imports little."""
+"""The configs, datasets and tasks that kpn knows by name. `--help` needs them without imports."""
 
 from pathlib import Path
 
@@ -21,6 +21,7 @@ DOWNLOAD_NAMES = (
     "online-retail",
 )
 KNOWN_NAMES = (*DOWNLOAD_NAMES, "synthetic")
+TASKS = ("new", "next", "basket")
 
 
 def builtin_names() -> list[str]:

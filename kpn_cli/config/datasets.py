@@ -28,12 +28,16 @@ Rating = Annotated[float, Field(ge=-1e12, le=1e12)]
 
 
 class Columns(Section):
-    """Each column by its name in the header, or by its number from 1. Null means there is none."""
+    """Each column by its name in the header, or by its number from 1. Null means there is none.
+
+    `order` is never detected: by default, an order is a user's rows of one time.
+    """
 
     user: Name = DETECTED
     item: Name = DETECTED
     rating: Name | None = DETECTED
     time: Name | None = DETECTED
+    order: Name | None = DETECTED
 
     def given(self) -> dict[str, str | None]:
         return {role: column for role, column in self if column != DETECTED}

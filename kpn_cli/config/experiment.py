@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from kpn_cli.config.base import Ascending, Count, Name, Section, Several
+from kpn_cli.config.base import Ascending, Count, Name, Section, Several, Task
 from kpn_cli.config.datasets import DatasetSpec
 from kpn_cli.config.grid import expand, method_named, values_in, values_of, variant_name
 from kpn_cli.config.methods import Method, Setting, model_class
@@ -51,6 +51,7 @@ class Config(Section):
 
     name: Name = "experiment"
     datasets: Several[DatasetSpec]
+    task: Task = "new"
     split: SplitSpec = SplitSpec()
     seeds: Ascending[Seed] = (0,)
     k: Ascending[Count] = ()
@@ -122,6 +123,7 @@ class Config(Section):
         some_users = self.evaluate_users == "more_than_k_candidates"
         given_splits = [dataset.is_split for dataset in self.datasets]
         folds = self.split.kind == "kfold"
+        is_varied = self.task == "basket" or self.split.windows > 1
         conflicts: dict[str, Any] = {
             "`evaluate_users: more_than_k_candidates` needs a user-based neighbourhood method "
             f"as the baseline, not {quoted(self.baseline)}": some_users
@@ -135,9 +137,16 @@ class Config(Section):
             "seeds that follow": folds and len(self.seeds) > 1,
             "`kind: kfold` cannot split a dataset that is given as `train` and `test`": folds
             and any(given_splits),
+            "`split.horizon` cannot cut a dataset that is given as `train` and `test`": (
+                self.split.horizon and any(given_splits)
+            ),
+            "another tool's `lists` are for the training users at one moment, so they go with "
+            "neither `task: basket` nor `split.windows`": self.files_of_lists and is_varied,
+            "`error_decomposition` and `more_than_k_candidates` go with neither `task: basket` nor "
+            "`split.windows`": (self.error_decomposition or some_users) and is_varied,
             "`tune` and `choose` both pick settings: keep one": self.tune and self.choose,
             "`split.validation_fraction` and `tune` or `choose` go together: give both": (
-                self.split.kind != "last" and self.picks != self.split.validates
+                self.split.needs_fractions and self.picks != self.split.validates
             ),
             "`tune` and `choose` compare settings on the same users, so each needs "
             "`evaluate_users: all`": self.picks and some_users,

@@ -13,7 +13,7 @@ from kpn_cli.config.distributions import DISTRIBUTIONS
 from kpn_cli.config.document import Document, Location, parse_yaml
 from kpn_cli.config.experiment import Config, shared_keys
 from kpn_cli.config.grid import GridError, expand, method_named
-from kpn_cli.config.methods import Setting
+from kpn_cli.config.methods import ALGORITHMS, Setting, model_class
 from kpn_cli.config.splits import SplitSpec
 from kpn_cli.errors import Argument, KpnError, Note, quoted, suggestion
 from kpn_cli.files import expanded, utf8_of
@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 _FILE_KEYS = ("header", "separator", "quotes", "decimal", "encoding", "sheet", "member", "layout")
 _DATA = Argument("data")
+_BUILT_IN = "the built-in config"
 _LARGEST_FILE = 1_000_000
 
 
@@ -32,10 +33,12 @@ def load_config(
     datasets: Sequence[str | DatasetSpec] = (),
     seeds: Sequence[int] = (),
     to_run: bool = True,
+    task: str | None = None,
 ) -> Config:
-    """`datasets` and `seeds` replace the config's. A name means its own dataset, or a known one.
+    """`datasets`, `seeds` and `task` replace the config's.
 
-    A file that replaces the config's one dataset keeps those of its keys that it does not set.
+    A dataset's name means the config's own, or a known one. A file that replaces the config's one
+    dataset keeps those of its keys that it does not set.
     A config that is not `to_run`, but to fit a model, needs no list lengths and no k.
     """
     document, folder = _document(source)
@@ -51,11 +54,14 @@ def load_config(
     replaced = {
         "datasets": [_declared_dataset(keys, d, folder) for d in datasets],
         "seeds": list(seeds),
+        "task": task,
     }
     for key, values in replaced.items():
         if values:
             keys[key] = values
             document.lines = {at: line for at, line in document.lines.items() if key not in at[:1]}
+    if to_run and keys.get("task") != "next":
+        keys = _without_models_of_orders(keys, is_told=not document.origin.startswith(_BUILT_IN))
     try:
         config = Config.of(keys, folder)
         if to_run:
@@ -87,6 +93,28 @@ def setting_named(config: Config, name: str, k: int) -> Setting:
         problem = _describe(error.problem, error.kind, error.location, Document(""))
         raise KpnError(Argument("method"), ": ", problem) from None
     return Setting(name, k, method)
+
+
+def _without_models_of_orders(keys: dict[str, Any], is_told: bool) -> dict[str, Any]:
+    """So that one config serves every task. What is malformed is left for the usual checks."""
+    methods = keys.get("methods")
+    left_out = [
+        name
+        for name, method in (methods.items() if isinstance(methods, dict) else ())
+        if isinstance(method, dict) and (algorithm := str(method.get("algorithm"))) in ALGORITHMS
+        if model_class(algorithm).Parameters.reads_orders
+    ]
+    if not (methods and left_out):
+        return keys
+    reason = (
+        f"Only `task: next` may list what a user has had, as {' and '.join(map(str, left_out))}"
+    )
+    reason += " would."
+    if len(left_out) == len(methods) or keys.get("baseline") in left_out:
+        raise KpnError(f"{reason} Give that key, or ", Argument("task", "next"), ".")
+    if is_told:
+        log.info(f"{reason} This run leaves that out.")
+    return keys | {"methods": {name: methods[name] for name in methods if name not in left_out}}
 
 
 def _check_complete(config: Config) -> None:
@@ -161,7 +189,7 @@ def _document(source: ConfigSource) -> tuple[Document, Path]:
     if str(source) not in builtin_names():
         hint = suggestion(path.stem, builtin_names())
         raise KpnError(f"{source} is neither a file nor a built-in config. {hint}")
-    return parse_yaml(builtin_text(str(source)), f"the built-in config {source}"), Path()
+    return parse_yaml(builtin_text(str(source)), f"{_BUILT_IN} {source}"), Path()
 
 
 def _declared_dataset(keys: dict[str, Any], wanted: str | DatasetSpec, folder: Path) -> Any:

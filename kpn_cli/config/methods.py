@@ -33,7 +33,7 @@ def as_number(value: Any) -> Any:
     return seconds_of(value) if isinstance(value, str) else value
 
 
-HalfLife = Annotated[str, AfterValidator(lambda text: seconds_of(text) and text)]
+Duration = Annotated[str, AfterValidator(lambda text: seconds_of(text) and text)]
 
 # Each is imported when a config first names it. Plug-ins add their classes.
 ALGORITHMS: dict[str, Any] = {
@@ -41,6 +41,8 @@ ALGORITHMS: dict[str, Any] = {
     "ease": "kpn_cli.models.ease:Ease",
     "rp3beta": "kpn_cli.models.rp3beta:RP3beta",
     "ials": "kpn_cli.models.ials:Ials",
+    "favorites": "kpn_cli.models.favorites:Favorites",
+    "next_order": "kpn_cli.models.next_order:NextOrder",
     "popular": "kpn_cli.models.baselines:Popular",
     "random": "kpn_cli.models.baselines:Random",
     "lists": "kpn_cli.models.given_lists:GivenLists",
@@ -70,13 +72,16 @@ class Method(Section):
         "svd_idf": (0, 0.1, 0.2, 0.3, 0.4, 0.5),
     }
 
+    # A model of orders serves `task: next` alone, and can count ages in orders.
+    reads_orders: ClassVar[bool] = False
+
     algorithm: str = ""
     variant_of: Name | None = None
     k: Ascending[Count] | None = Field(default=None, description="how many neighbours count")
     popularity_discount: Discount = Field(
         default=0.0, description="divides a score by the item's popularity to this power"
     )
-    half_life: HalfLife | None = Field(default=None, description="a rating of this age counts half")
+    half_life: Duration | None = Field(default=None, description="a rating of this age counts half")
     balance: Balance = Field(
         default=0.0, description="how strongly all lists together are spread over the items"
     )
@@ -127,6 +132,10 @@ class Method(Section):
     def trend(self) -> str | None:
         """The half-life, where it acts after scoring: as the mean decay of an item's ratings."""
         return self.half_life
+
+    @property
+    def needs_dates(self) -> bool:
+        return bool(self.half_life) and not self.reads_orders
 
     @property
     def main_keys(self) -> tuple[str, ...]:

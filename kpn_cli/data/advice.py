@@ -15,6 +15,7 @@ from kpn_cli.data.arrays import marked
 from kpn_cli.data.draft import Doubt, Draft
 from kpn_cli.data.item_names import names_for, read_item_file
 from kpn_cli.data.opening.paths import files_of
+from kpn_cli.data.orders import has_orders
 from kpn_cli.data.parsing.complete import is_no_value
 from kpn_cli.data.parsing.rows import Reading
 from kpn_cli.data.parsing.values import read_events, read_ids, read_numbers
@@ -28,9 +29,6 @@ MAX_EVENTS = 50
 
 _MANY_REPEATS = 0.05
 _NOT_POSITIVE = re.compile(r"[-\u2212(].*\d.*|\d.*-|0+([.,]0*)?")
-_GUESTS = {"0", "-1", "guest", "gast", "anonymous", "anon", "unknown", "undefined"}
-_GUESTS |= {"null", "none", "nan", "na", "n/a", "#n/a", "\\n", "-", "(not set)"}
-_GUESTS |= {"00000000-0000-0000-0000-000000000000"}
 _ALL_LIKES = {"To count every row as a like": Keys(rating=None)}
 
 
@@ -87,6 +85,7 @@ def advise(draft: Draft, parts: list[Reading]) -> Reading:
         parts = [without_ids(parts[0], "user", [guest]), *parts[1:]]
     reading = _with_ratings(draft, parts)
     _suggest_steps(draft, reading)
+    _suggest_orders(draft, reading)
     return _with_names(draft, reading)
 
 
@@ -116,7 +115,7 @@ def _likely_guest(rows: Ratings) -> tuple[str | None, int, int]:
         return None, 0, 0
     sizes = np.diff(np.searchsorted(rows.users, np.arange(len(rows.user_ids) + 1, dtype=np.int32)))
     user, (others, most) = rows.user_ids[sizes.argmax()], np.partition(sizes, -2)[-2:].tolist()
-    return user if user.lower() in _GUESTS and most > others else None, most, others
+    return user if user.lower() in names.GUEST_IDS and most > others else None, most, others
 
 
 def _has_long_tail(values: np.ndarray) -> bool:
@@ -225,6 +224,18 @@ def _suggest_steps(draft: Draft, reading: Reading) -> None:
             f"{values.max():,.10g}. As they are, a few would decide the lists.",
             transform="log" if max(lowest, rows.values.min()) >= 0 else "binary",
         )
+
+
+def _suggest_orders(draft: Draft, reading: Reading) -> None:
+    """Only where the times cannot tell guests' orders apart."""
+    titles = [title[1:-1] for title in reading.ignored if names.is_order(names.plain(title))]
+    if (
+        titles
+        and reading.guests
+        and "order" not in draft.columns
+        and not has_orders(reading.guests)
+    ):
+        draft.suggest(f"{quoted(titles[0])} tells the guests' orders apart.", order=titles[0])
 
 
 def _with_names(draft: Draft, reading: Reading) -> Reading:

@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli._kernels.csr import CSR, csr_of, pair_keys, starts_of
+from kpn_cli._kernels.csr import CSR, csr_of, pair_keys
+from kpn_cli.data.orders import Orders, are_dates
 from kpn_cli.data.outliers import seconds_between, stray_times
 from kpn_cli.data.randomness import hashes
 from kpn_cli.data.units import in_natural_unit
@@ -39,9 +40,10 @@ class Interactions:
     """A row of ratings for each user: the training part, some of its users, or visitors.
 
     `scaled` has the same ratings in the catalogue's unit. `numbers` are the users' rows in the
-    training part, which is in tie order, or -1. No list holds a user's `excluded` items, which
-    take in the rated ones, or an item that `allowed` rules out. A known user with further ratings
-    is scored as a visitor; `former_numbers` has their training row, which is no neighbour.
+    training part, which is in tie order, or -1. No list holds a user's `excluded` items, by default
+    the rated ones, or an item that `allowed` rules out. A known user with further ratings is scored
+    as a visitor; `former_numbers` has their training row, which is no neighbour. `orders` are there
+    under `task: next`.
     """
 
     catalog: Catalog
@@ -53,6 +55,7 @@ class Interactions:
     allowed: NDArray[np.bool_] | None = None
     times: NDArray[Any] | None = None
     former_numbers: NDArray[np.int64] | None = None
+    orders: Orders | None = None
 
     @classmethod
     def for_training(
@@ -116,6 +119,12 @@ class Interactions:
     def user_hashes(self) -> NDArray[np.uint64]:
         return hashes(self.user_ids)
 
+    @cached_property
+    def liked_rating(self) -> float:
+        """The upper quartile of the ratings above 0."""
+        liked = self.ratings.values[self.ratings.values > 0]
+        return float(np.quantile(liked, 0.75, method="higher")) if len(liked) else 1.0
+
     def decay(self, half_life: float) -> NDArray[np.float64]:
         """2^(-age / half_life) for each rating, with ages in seconds from the latest sound one.
 
@@ -145,6 +154,7 @@ class Interactions:
             excluded=ratings if self.excluded is self.ratings else self.excluded.select(rows),
             times=None if self.times is None else self.times[entries],
             former_numbers=None if self.former_numbers is None else self.former_numbers[rows],
+            orders=self.orders and self.orders.select(rows),
         )
 
     def visitors(self, user_ids: list[str], ratings: CSR) -> Self:
@@ -155,11 +165,11 @@ class Interactions:
 
     def among(self, user_ids: list[str], present: NDArray[np.bool_]) -> Self:
         """Spreads these rows over the places where `present` is true. The others stay empty."""
-        sizes, numbers = np.zeros(len(present), np.int64), np.full(len(present), -1)
-        sizes[present], numbers[present] = self.ratings.sizes, self.numbers
-        ratings = self.ratings._replace(starts=starts_of(sizes))
-        scaled = ratings.with_values(self.scaled.values)
-        return type(self)(self.catalog, user_ids, numbers, ratings, scaled, ratings)
+        numbers = np.full(len(present), -1)
+        numbers[present] = self.numbers
+        rows = (one.spread(present) for one in (self.ratings, self.scaled, self.excluded))
+        orders = self.orders and self.orders._replace(lines=self.orders.lines.spread(present))
+        return type(self)(self.catalog, user_ids, numbers, *rows, orders=orders)  # type: ignore[arg-type, misc]
 
     def excluding(
         self, pairs: Sequence[NDArray[np.int64]], allowed: NDArray[np.bool_] | None = None
@@ -171,8 +181,3 @@ class Interactions:
             keys = np.unique(np.concatenate([earlier, *pairs]))
             excluded = csr_of(keys >> 32, keys & 0xFFFFFFFF, np.zeros(len(keys)), len(self))
         return replace(self, excluded=excluded, allowed=allowed)
-
-
-def are_dates(times: NDArray[np.datetime64]) -> bool:
-    """Small numbers, which read as the first months of 1970, give only an order."""
-    return bool(np.median(np.abs(times.astype("M8[s]").view(np.int64))) >= 1e7)

@@ -77,6 +77,12 @@ _LABEL = re.compile(
     r"|booking|shipment|line|store|shop|branch|zip|post(al)?|phone)(line|nr|num|code|key|ref)?"
 )
 
+_ORDER = re.compile(r"(invoice|order|receipt|transaction|basket)(id|no|nr|num(ber)?|code)?")
+# What an export may put in place of a guest's id.
+GUEST_IDS = {"0", "-1", "guest", "gast", "anonymous", "anon", "unknown", "undefined"}
+GUEST_IDS |= {"null", "none", "nan", "na", "n/a", "#n/a", "\\n", "-", "(not set)"}
+GUEST_IDS |= {"00000000-0000-0000-0000-000000000000"}
+
 _NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
 _DATE = re.compile(
     r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}(?![\d.])|(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d($|[T ]\d\d)"
@@ -107,6 +113,10 @@ def plain(name: str) -> str:
     """A name without case, punctuation, a unit in brackets or RecBole's `:type`."""
     name = re.sub(r":(token|float)\s*$|\s*[(\[].*[)\]]\s*$", "", name[:200])
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold()))
+
+
+def is_order(name: str) -> bool:
+    return bool(_ORDER.fullmatch(name))
 
 
 def strength(name: str, role: str) -> int:

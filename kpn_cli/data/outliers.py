@@ -41,13 +41,18 @@ def stray_times(
     return seconds_between(end, times) > seconds
 
 
+def latest_time(users: NDArray[np.integer], times: NDArray[np.datetime64], seconds: float) -> Any:
+    """The latest that is not stray."""
+    return times[~stray_times(users, times, seconds)].max()
+
+
 def seconds_between(start: Any, end: Any) -> NDArray[np.float64]:
     # In nanoseconds, a difference of over 292 years would overflow.
     return (end.astype("M8[us]") - start.astype("M8[us]")) / np.timedelta64(1, "s")
 
 
 def note_stray_times(name: str, rows: Ratings, methods: Iterable[Method]) -> None:
-    half_lives = {method.half_life or "" for method in methods} - {""}
+    half_lives = {method.half_life or "" for method in methods if method.needs_dates}
     if rows.times is None or not half_lives:
         return
     shortest = min(half_lives, key=seconds_of)

@@ -4,12 +4,15 @@ import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kpn_cli._kernels.csr import sort_with_order
+
+# No real id is empty.
+GUEST = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +20,8 @@ class Rows:
     """Rows of a user, an item, a value and perhaps a time, in any order.
 
     `users` and `items` index `user_ids` and `item_ids`, which are sorted and all in use. `times`
-    are in microseconds, or in nanoseconds where the data has them.
+    are in microseconds, or in nanoseconds where the data has them. `orders` are the hashes of
+    the ids in a column of orders.
     """
 
     user_ids: list[str]
@@ -26,6 +30,7 @@ class Rows:
     items: NDArray[np.int32]
     values: NDArray[np.float64]
     times: NDArray[np.datetime64] | None = None
+    orders: NDArray[np.uint64] | None = None
 
     def __len__(self) -> int:
         return len(self.values)
@@ -34,8 +39,26 @@ class Rows:
         """The rows that `keep` marks, without the ids that only other rows used."""
         user_ids, users = _renumbered(self.user_ids, self.users[keep])
         item_ids, items = _renumbered(self.item_ids, self.items[keep])
-        times = None if self.times is None else self.times[keep]
-        return type(self)(user_ids, item_ids, users, items, self.values[keep], times)
+        return type(self)(user_ids, item_ids, users, items, *self._at(keep))
+
+    def _at(self, rows: NDArray[Any]) -> list[Any]:
+        return [
+            None if one is None else one[rows] for one in (self.values, self.times, self.orders)
+        ]
+
+    def order_times(self) -> NDArray[np.datetime64] | None:
+        """For each row, the first time of its order among these rows."""
+        if self.orders is None or self.times is None:
+            return self.times
+        orders = numbered_by(self.users, self.orders)
+        firsts = np.full(len(self), np.iinfo(np.int64).max)
+        np.minimum.at(firsts, orders, self.times.view(np.int64))
+        return firsts[orders].view(self.times.dtype)
+
+    def order_numbers(self) -> NDArray[np.int64]:
+        """Each row's order, numbered by user and then time. Without either column, its user."""
+        times = None if (starts := self.order_times()) is None else starts.view(np.int64)
+        return numbered_by(*(one for one in (self.users, times, self.orders) if one is not None))
 
     def side(self, name: str) -> tuple[list[str], NDArray[np.int32]]:
         """The ids of the users or of the items, and each row's index among them."""
@@ -53,7 +76,9 @@ class Rows:
             # Nanoseconds reach only 292 years from 1970.
             timed = [times.astype("M8[us]") for times in timed]
         times = np.concatenate(timed) if len(timed) == len(parts) else None
-        return Rows(user_ids, item_ids, users, items, values, times)
+        ordered = [part.orders for part in parts if part.orders is not None]
+        orders = np.concatenate(ordered) if len(ordered) == len(parts) else None
+        return Rows(user_ids, item_ids, users, items, values, times, orders)
 
     def in_order(self) -> "Ratings":
         pairs = self.users.astype(np.int64) * len(self.item_ids) + self.items
@@ -64,9 +89,9 @@ class Rows:
             rows = order[tied]
             order[tied] = rows[np.lexsort((self.times[rows], pairs[tied]))]
         del pairs
-        columns = self.users[order], self.items[order], self.values[order]
-        times = None if self.times is None else self.times[order]
-        return Ratings(self.user_ids, self.item_ids, *columns, times)
+        return Ratings(
+            self.user_ids, self.item_ids, self.users[order], self.items[order], *self._at(order)
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,6 +136,15 @@ class Ratings(Rows):
         for column in columns:
             digest.update(np.ascontiguousarray(column).data)
         return digest.hexdigest()
+
+
+def numbered_by(*keys: NDArray[Any]) -> NDArray[np.int64]:
+    """0, 1, ... for the distinct combinations of these columns, ascending by the first."""
+    order = np.lexsort(keys[::-1])
+    is_new = np.logical_or.reduce([key[order[1:]] != key[order[:-1]] for key in keys])
+    numbers = np.zeros(len(order), np.int64)
+    numbers[order[1:]] = np.cumsum(is_new)
+    return numbers
 
 
 def numbers_in(ids: list[str], wanted: list[str]) -> NDArray[np.int32]:

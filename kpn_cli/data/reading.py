@@ -11,11 +11,12 @@ import pyarrow as pa
 from kpn_cli.config.datasets import DatasetSpec, ReadOptions
 from kpn_cli.data.assigning.layout import assign
 from kpn_cli.data.draft import Draft
+from kpn_cli.data.names import GUEST_IDS
 from kpn_cli.data.opening.files import open_file
 from kpn_cli.data.opening.paths import partitions
 from kpn_cli.data.parsing.complete import releasing_memory
 from kpn_cli.data.parsing.rows import NoRowsError, Reading, parse
-from kpn_cli.data.ratings import Rows
+from kpn_cli.data.ratings import GUEST, Rows
 from kpn_cli.data.table import Dropped, Source
 from kpn_cli.errors import Keys, KpnError, Note
 
@@ -72,12 +73,17 @@ def read_files(
         description={"files": f"{len(files):,}, of which the first is {first_file}"}
         | first.description,
         notes=notes,
+        guests=_joined([part.guests for part in parts]),
         columns={role: name for part in reversed(parts) for role, name in part.columns.items()},
         integer_ids=frozenset.intersection(*(part.integer_ids for part in parts)),
         names=names,
         spare={role: pa.chunked_array(chunks) for role, chunks in spare.items()},
         unused={k: why for k, why in first.unused.items() if all(k in p.unused for p in parts)},
     )
+
+
+def _joined(parts: list[Rows | None]) -> Rows | None:
+    return Rows.concatenated(filled) if (filled := [part for part in parts if part]) else None
 
 
 def _joined_notes(readings: dict[Path, Reading]) -> dict[str, Note]:
@@ -104,4 +110,9 @@ def without_ids(reading: Reading, side: str, ids: Collection[str]) -> Reading:
     if dropped.all():
         raise KpnError(f"`drop_{side}s` leaves no {side}. Remove some of its ids.")
     note = Dropped(int(dropped.sum()), f"rows of the {side}s in `drop_{side}s`")
-    return replace(reading.subset(~dropped), notes=reading.notes | {f"drop_{side}s": note})
+    guests, notes = reading.guests, reading.notes | {f"drop_{side}s": note}
+    if side == "user":
+        is_guest = np.array([one in unwanted and one.lower() in GUEST_IDS for one in known])[codes]
+        rows = reading.rows.subset(is_guest)
+        guests = _joined([guests, replace(rows, user_ids=[GUEST], users=0 * rows.users)])
+    return replace(reading.subset(~dropped), notes=notes, guests=guests)

@@ -99,7 +99,7 @@ class Table:
 
     A column is dictionary-encoded text, so that each distinct entry is checked and parsed once.
     Only ratings and times may be numbers or timestamps instead. `integers` are the roles whose
-    source stores them as integers.
+    source stores them as integers. `guests` are the dropped rows that lack only the user.
     """
 
     label: str
@@ -107,6 +107,7 @@ class Table:
     columns: dict[str, pa.ChunkedArray]
     lines: NDArray[np.int32]
     integers: frozenset[str] = frozenset()
+    guests: "Table | None" = None
 
     def __len__(self) -> int:
         return len(self.lines)

@@ -25,7 +25,8 @@ def named(codes: NDArray[np.integer], ids: Sequence[str] | pa.Array) -> pa.Dicti
 def _numbers(values: NDArray[Any]) -> pa.Array:
     """With NaN as null. `pa.array` would do the same, but takes the time to import pandas."""
     valid = np.packbits(values == values, bitorder="little")
-    buffers = [pa.py_buffer(valid), pa.py_buffer(np.ascontiguousarray(values))]
+    data = np.packbits(values, bitorder="little") if values.dtype == bool else values
+    buffers = [pa.py_buffer(valid), pa.py_buffer(np.ascontiguousarray(data))]
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
 
 

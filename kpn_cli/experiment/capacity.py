@@ -11,6 +11,7 @@ from typing import NamedTuple
 from kpn_cli.config.experiment import Config
 from kpn_cli.config.methods import Setting, model_class
 from kpn_cli.data.preparing.dataset import Dataset
+from kpn_cli.data.tasks import BASKET_SIZES, MOST_ORDERS
 from kpn_cli.errors import Argument, KpnError
 from kpn_cli.experiment.listing import stored_length
 from kpn_cli.memory import available_memory, check_memory, size_of
@@ -32,16 +33,22 @@ def _row_count(config: Config) -> int:
     return _tested(config) * len(config.list_lengths) * len(chosen_metrics(config.metrics))
 
 
+def _lists(config: Config, users: int) -> int:
+    """How many a setting makes, at most."""
+    return users + len(BASKET_SIZES) * MOST_ORDERS * (config.task == "basket")
+
+
 def disk_needed(config: Config, dataset: Dataset) -> int:
     """Bytes for one split: its lists, its ratings, and its metrics in three files."""
     ratings, users, items = dataset.ratings.counts().values()
     tried = len(config.settings) * goal.l if (goal := config.tune or config.choose) else 0
     lists = (
         max(tried, _tested(config) * stored_length(config, items))
-        * users
+        * _lists(config, users)
         * list_type(items).itemsize
     )
-    return lists + (8 if dataset.ratings.times is None else 16) * ratings + 120 * _row_count(config)
+    each = lists + (8 if dataset.ratings.times is None else 16) * ratings + 120 * _row_count(config)
+    return each * config.split.windows
 
 
 class LeftOut(NamedTuple):
@@ -93,7 +100,7 @@ def memory_needed(config: Config, dataset: Dataset, jobs: int) -> int:
     if config.search:
         # It balances only its finalists, and bounds their candidates itself.
         settings = [one._replace(parameters=one.parameters.unbalanced) for one in settings]
-    users, items = counts["users"], counts["items"]
+    users, items = _lists(config, counts["users"]), counts["items"]
     length, shared = stored_length(config, items), fitting.memory_needed(settings, counts)
     listing = 16 * len(settings) * min(block_size(users, len(settings) * length), users) * length
     listing += 130 * users + (100 + 20 * len(config.k)) * items

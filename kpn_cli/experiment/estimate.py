@@ -63,7 +63,7 @@ def search_cost(config: Config, dataset: Dataset, jobs: int) -> tuple[float, int
         fit, lists = np.mean([_seconds(one, sizes) for one in fits.values()], axis=0)
         work += (len(fits) + _STEPS_PER_KEY * len(fitted_keys(given))) * (fit + sample * lists)
         passes.append(fit + lists)
-    work += _FINALISTS * np.mean(passes) + _TEST_FACTOR * sum(passes)
+    work += _FINALISTS * np.mean(passes) + _TEST_FACTOR * sum(passes) * config.split.windows
     for rank in {rank_of(one.parameters, users, items) for one in settings if one.parameters.svd}:
         solving = 6e-9 * rank * sizes.ratings + 1.6e-10 * rank**2 * min(users, items)
         work += (1 + _TEST_FACTOR) * (solving + 1e-9 * users * RESCORED * rank)

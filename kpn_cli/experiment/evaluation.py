@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from kpn_cli.config.experiment import Config
 from kpn_cli.config.methods import Setting
-from kpn_cli.data.splits import Split
+from kpn_cli.data.tasks import Split
 from kpn_cli.errors import KpnError
 from kpn_cli.experiment.listing import Listing, Reusable, stored_length, write_lists
 from kpn_cli.experiment.stored import ListsFile, StoredSplit
@@ -17,7 +17,7 @@ from kpn_cli.experiment.trials import Measure, Part, Trial
 from kpn_cli.metrics.registry import METRICS, chosen_metrics
 from kpn_cli.metrics.tally import Tally
 from kpn_cli.metrics.truth import Truth
-from kpn_cli.workers import Workers, in_order
+from kpn_cli.workers import Threads, Workers, in_order
 
 
 def config_measures(config: Config) -> list[Measure]:
@@ -49,19 +49,17 @@ class Evaluator:
 
         Fits with a protocol in `keep` are kept.
         """
-        train = split.train
-        if users is not None:
-            split = Split(train.select(users), split.test.select(users))
+        split = split if users is None else split.select(users)
         metrics, lengths = (tuple(dict.fromkeys(side)) for side in zip(*measures, strict=True))
         lengths, items = tuple(sorted(lengths)), len(split.item_ids)
         config = self.config.model_copy(update={"metrics": metrics, "list_lengths": lengths})
         # The pooled nDCG looks past the end of the list.
         is_short = part.name == "validation" and "ndcg_pooled" not in metrics
         length = min(lengths[-1], items) if is_short else stored_length(config, items)
-        self.file.create((len(settings), len(split.train), length), items)
+        self.file.create((len(settings), len(split.histories), length), items)
         listing = write_lists(
-            train,
             split.train,
+            split.histories,
             settings,
             self.file,
             self.workers,
@@ -72,13 +70,7 @@ class Evaluator:
         )
         keys = [one.key for one in settings]
         evaluation = Evaluation(config, split, keys, self.file, listing.candidates)
-        tables = in_order(self.workers.local, Evaluation.values, evaluation, range(len(keys)))
-        order = config_measures(config)
-        trials = [
-            Trial(setting, part, dict(zip(order, table.ravel().tolist(), strict=True)))
-            for setting, table in zip(settings, tables, strict=True)
-        ]
-        return trials, evaluation, listing
+        return evaluation.trials(settings, part, workers=self.workers.local), evaluation, listing
 
 
 class Evaluation:
@@ -124,7 +116,7 @@ class Evaluation:
         split, relevant = self.split, self.truth.relevant
         ks = sorted({k for _, k in self.settings})
         return {
-            "users": len(split.user_ids),
+            "users": len(split.train),
             "items": len(split.item_ids),
             "train_ratings": len(split.train.ratings.values),
             "test_ratings": len(relevant.values),
@@ -135,12 +127,27 @@ class Evaluation:
             "evaluated_users": {str(k): int(self.evaluated(k).sum()) for k in ks},
         }
 
-    def values(self, place: int) -> NDArray[np.float64]:
+    def trials(
+        self,
+        settings: Sequence[Setting],
+        part: Part,
+        rows: Any = True,
+        workers: Workers | None = None,
+    ) -> list[Trial]:
+        """For its settings, over all the lists or over the marked `rows`."""
+        tables = in_order(workers or Threads(1), self._values, rows, range(len(settings)))
+        order = config_measures(self.config)
+        return [
+            Trial(setting, part, dict(zip(order, table.ravel().tolist(), strict=True)))
+            for setting, table in zip(settings, tables, strict=True)
+        ]
+
+    def _values(self, rows: Any, place: int) -> NDArray[np.float64]:
         """[length, metric] for one setting."""
         k = self.settings[place][1]
         compared = "overlap" in self.metrics and k in self._baseline_places
         others = self.lists.read(self._baseline_places[k]) if compared else None
-        tally = Tally(self.truth, self.lists.read(place), self.evaluated(k), others)
+        tally = Tally(self.truth, self.lists.read(place), self.evaluated(k) & rows, others)
         return np.column_stack([METRICS[name].value(tally) for name in self.metrics])
 
     def per_user(self, place: int, metrics: Iterable[str]) -> dict[str, NDArray[np.float64]]:

@@ -16,6 +16,8 @@ from kpn_cli.experiment.stored import StoredSplit
 from kpn_cli.files import file_name
 from kpn_cli.metrics.registry import METRICS, chosen_metrics
 
+_OF_VALIDATION = ("validation", "train-without")
+
 Files = Iterator[tuple[str, Columns]]
 
 
@@ -80,9 +82,14 @@ def split_files(config: Config, stored: StoredSplit, selection: Selection) -> Fi
         name = "validation" if cut == 1 else f"validation-{cut}"
         splits[f"train-without-{name}", name] = inner
     for names, split in splits.items():
-        parts = (split.train.ratings, split.train.times), (split.test, split.test_times)
-        for name, (part, times) in zip(names, parts, strict=True):
-            users, items = named(part.owners(), split.user_ids), named(part.columns, split.item_ids)
+        parts = {
+            names[0]: (split.train.user_ids, split.train.ratings, split.train.times),
+            names[1]: (split.user_ids, split.test, split.test_times),
+        }
+        if split.others:
+            parts[f"{names[1]}-shown"] = split.user_ids, split.others.ratings, None
+        for name, (ids, part, times) in parts.items():
+            users, items = named(part.owners(), ids), named(part.columns, split.item_ids)
             timed = {} if times is None else {"time": times_as_text(times)}
             yield f"{name}.csv", {"user": users, "item": items, "rating": part.values} | timed
 
@@ -117,3 +124,11 @@ def user_files(config: Config, stored: StoredSplit, selection: Selection) -> Fil
 
 
 EXPORTS = {"splits": split_files, "lists": list_files, "users": user_files}
+
+
+def exported(what: str, config: Config, stored: StoredSplit, selection: Selection) -> Files:
+    """A backtest's windows get a folder each. The validation parts come before them all."""
+    for number, window in enumerate(stored.windows(), 1):
+        for name, columns in EXPORTS[what](config, window, selection):
+            is_of_window = config.split.horizon and not name.startswith(_OF_VALIDATION)
+            yield f"window-{number}/{name}" if is_of_window else name, columns

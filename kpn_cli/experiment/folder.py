@@ -26,9 +26,12 @@ _OWN_NAMES = (
     "figures",
     "splits",
 )
-_SPLIT_FILES = (*stored.FILES, stored.CHECKSUMS, stored.SIZES)
 _SOURCES = ("manifest.json", "metrics.csv", COMMANDS, "splits/.gitignore")
 _PAIRS = (("tables", ".tex", ".csv"), ("figures", ".svg", ".pdf"))
+
+
+def _files_of(split: Path) -> list[Path]:
+    return [split / name for name in (*StoredSplit(split).files(), stored.SIZES)]
 
 
 class RunFolder:
@@ -164,9 +167,9 @@ class RunFolder:
         built.seal()
         target.mkdir(parents=True, exist_ok=True)
         # A split is finished once it has all its files, so no old one may stand in for a new one.
-        for name in _SPLIT_FILES:
-            (target / name).unlink(missing_ok=True)
-        for name in (*stored.FILES, stored.CHECKSUMS):
+        for file in _files_of(target):
+            file.unlink(missing_ok=True)
+        for name in built.files():
             (built.folder / name).rename(target / name)
         self._damage[target] = None
 
@@ -181,7 +184,7 @@ class RunFolder:
         self.remove_derived()
         root = self.path.resolve()
         splits = [root / one.relative_to(self.path) for one in self._split_folders()]
-        self._remove([split / name for split in splits for name in _SPLIT_FILES])
+        self._remove([file for split in splits for file in _files_of(split)])
         self._remove([root / name for name in reversed(_SOURCES)])
         self._damage.clear()
         self._format_version = FORMAT_VERSION

@@ -10,13 +10,13 @@ from kpn_cli.config.experiment import Config
 from kpn_cli.config.grid import values_in, variant_name
 from kpn_cli.config.methods import Method
 from kpn_cli.config.splits import SplitSpec
-from kpn_cli.data.interactions import are_dates
+from kpn_cli.data.auto_split import check_times, resolved_split
 from kpn_cli.data.known import KNOWN
 from kpn_cli.data.load import check_files, load_dataset
 from kpn_cli.data.opening.archives import check_file
+from kpn_cli.data.orders import are_dates
 from kpn_cli.data.outliers import note_stray_times
 from kpn_cli.data.preparing.dataset import Dataset
-from kpn_cli.data.splits import resolved_split
 from kpn_cli.errors import Argument, KpnError, Note, all_of, quoted, suggestion
 from kpn_cli.experiment.manifest import lists_files
 from kpn_cli.metrics.registry import METRICS
@@ -57,27 +57,31 @@ def read_inputs(
     return Inputs(config, datasets, unavailable)
 
 
-def weighs_age(asked: SplitSpec, resolved: SplitSpec, dataset: Dataset) -> bool:
-    """Under `kind: auto`, a half-life is tried only with dates, and a test wholly in the future."""
-    times, is_at_once = (
-        dataset.ratings.times,
-        (resolved.kind, resolved.by) == ("temporal", "global"),
-    )
-    return asked.kind != "auto" or (is_at_once and times is not None and are_dates(times))
+def weighs_age(config: Config, resolved: SplitSpec, dataset: Dataset) -> bool:
+    """Under `kind: auto`, a half-life is tried only with dates, and a test wholly in the future.
+
+    A task of orders also passes over it where the times only number the orders.
+    """
+    times = dataset.ratings.times
+    has_dates = times is not None and are_dates(times)
+    if config.split.kind != "auto":
+        return has_dates or config.task == "new"
+    return has_dates and (resolved.kind, resolved.by) == ("temporal", "global")
 
 
 def for_run(inputs: Inputs) -> Inputs:
     """Says how `kind: auto` splits each dataset, and drops the half-lives that none can use."""
     config, unable = inputs.config, []
     for dataset in inputs.datasets:
-        spec, explanation = resolved_split(dataset, config.split)
+        check_times(dataset, config.split, config.task)
+        spec, explanation = resolved_split(dataset, config.split, config.task)
         if explanation:
             log.info(f"{dataset.name}: {explanation}")
-        if not weighs_age(config.split, spec, dataset):
+        if not weighs_age(config, spec, dataset):
             unable.append(dataset.name)
         else:
             note_stray_times(dataset.name, dataset.ratings, config.methods.values())
-    ageless = {name: method for name, method in config.methods.items() if not method.half_life}
+    ageless = {name: method for name, method in config.methods.items() if not method.needs_dates}
     if not unable or len(ageless) == len(config.methods):
         return inputs
     for family, variants in config.families.items():
@@ -105,9 +109,9 @@ def _with_only(config: Config, ageless: dict[str, Method]) -> Config:
     names = {}
     for name in config.methods:
         values = values_in(name, config.family(name))
-        names[name] = variant_name(
-            config.family(name), {k: v for k, v in values.items() if k != "half_life"}
-        )
+        if not config.methods[name].reads_orders:
+            values.pop("half_life", None)
+        names[name] = variant_name(config.family(name), values)
     methods = {
         names[name]: method.model_copy(update={"variant_of": None})
         if names[name] == method.variant_of

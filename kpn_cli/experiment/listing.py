@@ -12,10 +12,10 @@ from kpn_cli.config.methods import Setting
 from kpn_cli.data.interactions import Interactions
 from kpn_cli.experiment.stored import ListsFile
 from kpn_cli.memory import available_memory
-from kpn_cli.models.fitting import Balancing, Group, groups_of, list_everyone, no_lists, obstacle
+from kpn_cli.models.fitting import Candidates, Group, groups_of, list_everyone, no_lists, obstacle
 from kpn_cli.models.interface import Fitted, Noting
 from kpn_cli.models.learned import Learned
-from kpn_cli.ranking.balance import Balance, Items, Scores, reordered, solve
+from kpn_cli.ranking.balance import reordered
 from kpn_cli.ranking.top_n import Lists
 from kpn_cli.workers import Workers, in_order
 
@@ -37,7 +37,7 @@ class Reusable:
 
     factorisations: Learned = field(default_factory=Learned)
     fits: dict[Any, Learned] = field(default_factory=dict)
-    candidates: dict[Any, tuple[Items, Scores]] = field(default_factory=dict)
+    candidates: dict[Any, Candidates] = field(default_factory=dict)
     keeps_candidates: bool = False
     room: int = field(default_factory=lambda: min(MOST_KEPT, available_memory() // 4))
 
@@ -83,44 +83,46 @@ def write_lists(
     keep: tuple[type, ...],
     reusable: Reusable | None,
 ) -> Listing:
-    """Lists for `users`, who are some or all of those of `train`.
+    """Lists for `users`, who are some or all of those of `train`, or visitors.
 
     It keeps the fits that have a protocol in `keep`, and tells `advance` each share that is done.
     """
     listing = Listing(np.zeros(len(users), np.int64), [], [])
     kept = reusable.candidates if reusable else {}
-    if all(
-        one.parameters.balance and (one.parameters.unbalanced, one.k) in kept for one in settings
-    ):
 
-        def write(_: None, place: int) -> None:
-            k, method = settings[place].k, settings[place].parameters
-            items, scores = kept[method.unbalanced, k]
-            balance = solve(items, scores, method.balance, method.balance_top, len(train.catalog))
-            _write_balanced(file, [place], users, balance, items, scores)
+    def write_balanced(__: None, job: tuple[list[int], Candidates]) -> None:
+        places, candidates = job
+        balance = candidates.balance(settings[places[0]].parameters, len(train.catalog))
+        items, _ = reordered(
+            candidates.items, candidates.scores, users.numbers, balance, file.length
+        )
+        file.write([places], 0, items[None])
 
-        in_order(workers.local, write, None, range(len(settings)))
+    keys = [
+        (one.parameters.unbalanced, one.k) if one.parameters.balance else None for one in settings
+    ]
+    if all(key in kept for key in keys):
+        jobs = [([place], kept[key]) for place, key in enumerate(keys)]
+        in_order(workers.local, write_balanced, None, jobs)
         return listing
     with_lists: set[str] = set()
     obstacles: dict[str, str] = {}
     factorisations = reusable.factorisations if reusable else Learned()
-
-    def take_balance(one: Balancing, balance: Balance, items: Items, scores: Scores) -> None:
-        _write_balanced(file, one.places, users, balance, items, scores)
-        if reusable and reusable.keeps_candidates:
-            kept[one.method.unbalanced, settings[one.places[0]].k] = items, scores
-
     for group in groups_of(settings, len(users)):
         fitted = group.fit(train, workers, reusable.learned_by(group) if reusable else None)
         blended = group.blended(fitted, train, workers, factorisations)
         share = len(group.sources) / len(settings)
-        has_lists, candidates = _write_group(
-            group, blended, users, file, workers, take_balance, advance, share
+        has_lists, counts, plain = _write_group(
+            group, blended, train, users, file, workers, advance, share
         )
+        jobs = [(one.places, plain[one.base]) for one in group.balancings]
+        in_order(workers.local, write_balanced, None, jobs)
+        if reusable and reusable.keeps_candidates:
+            kept |= {keys[places[0]]: candidates for places, candidates in jobs}
         for place, base in group.sources.items():
             name = settings[place].method
             if name == baseline:
-                listing.candidates[:] = candidates[base]
+                listing.candidates[:] = counts[base]
             if has_lists[base]:
                 with_lists.add(name)
             elif name not in obstacles:
@@ -128,7 +130,7 @@ def write_lists(
         listing.notes.extend(fitted.notes if isinstance(fitted, Noting) else ())
         if isinstance(fitted, keep):
             listing.fits.append((group, fitted))
-        del fitted, blended
+        del fitted, blended, plain, jobs
     # A sample's users may all lack a list where others have one.
     if users is train:
         empty = (no_lists(name, why) for name, why in obstacles.items() if name not in with_lists)
@@ -139,14 +141,14 @@ def write_lists(
 def _write_group(
     group: Group,
     fitted: Fitted,
+    train: Interactions,
     users: Interactions,
     file: ListsFile,
     workers: Workers,
-    take_balance: Callable[[Balancing, Balance, Items, Scores], None],
     advance: Callable[[float], Any],
     share: float,
-) -> tuple[NDArray[np.bool_], NDArray[np.int32]]:
-    """Returns, for each of its lists: whether any has an item, and each user's candidates."""
+) -> tuple[NDArray[np.bool_], NDArray[np.int32], dict[int, Candidates]]:
+    """For each of its lists: whether any has an item, the candidate counts, and what to balance."""
     has_lists = np.zeros(len(group.places), np.bool_)
     candidates = np.zeros((len(group.places), len(users)), np.int32)
 
@@ -156,12 +158,5 @@ def _write_group(
         has_lists[(lists.items[:, :, 0] >= 0).any(axis=1)] = True
         advance(share * (rows.stop - rows.start) / len(users))
 
-    list_everyone(group, fitted, users, file.length, workers, write_block, take_balance)
-    return has_lists, candidates
-
-
-def _write_balanced(
-    file: ListsFile, places: list[int], users: Interactions, balance: Balance, *plain: Any
-) -> None:
-    items, scores = plain
-    file.write([places], 0, reordered(items, scores, users.numbers, balance, file.length)[0][None])
+    plain = list_everyone(group, fitted, train, users, file.length, workers, write_block)
+    return has_lists, candidates, plain

@@ -83,6 +83,8 @@ def _dataset_entry(dataset: Dataset, config: Config) -> dict[str, Any]:
     by_time = config.split.cuts_by_time or config.split.kind == "auto"
     ages = any(getattr(method, "half_life", None) for method in config.methods.values())
     main, test = dataset.digest(by_time and dataset.ratings.times is not None, ages)
+    if config.task != "new":
+        main = dataset.digest_of_orders()
     return {
         "source": dataset.source,
         "synthetic": dataset.synthetic,

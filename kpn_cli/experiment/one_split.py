@@ -1,5 +1,6 @@
 """Everything that a run computes for one dataset and seed: picks on validation, then the test."""
 
+import itertools
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,15 +13,12 @@ from numpy.typing import NDArray
 from kpn_cli.config.experiment import Config
 from kpn_cli.config.methods import Setting
 from kpn_cli.config.splits import SplitSpec
+from kpn_cli.data.auto_split import resolved_split
+from kpn_cli.data.cuts import window_of
 from kpn_cli.data.preparing.dataset import Dataset
 from kpn_cli.data.ratings import Ratings
-from kpn_cli.data.splits import (
-    Split,
-    numbered,
-    resolved_split,
-    train_and_test,
-    train_and_validation,
-)
+from kpn_cli.data.splits import numbered, train_and_test, train_and_validation
+from kpn_cli.data.tasks import Split
 from kpn_cli.errors import KpnError
 from kpn_cli.experiment.capacity import within_limit
 from kpn_cli.experiment.edges import edge_notes
@@ -31,6 +29,7 @@ from kpn_cli.experiment.listing import Listing
 from kpn_cli.experiment.search import Search
 from kpn_cli.experiment.stored import StoredSplit
 from kpn_cli.experiment.tables import metric_rows
+from kpn_cli.experiment.testing import Window, on_test_part
 from kpn_cli.experiment.trials import Goal, Part, Trial, goals_of, measures_of, select
 from kpn_cli.metrics.truth import relevant_ratings
 from kpn_cli.workers import Workers
@@ -70,15 +69,24 @@ class SplitRunner:
     ) -> dict[str, Any]:
         """Fills `stored`, and returns the split's summary. A search writes to `journal`."""
         config, goals, started = self.config, goals_of(self.config), time.perf_counter()
-        fold = seed - config.seeds[0] if config.split.kind == "kfold" else 0
-        spec, _ = resolved_split(dataset, config.split)
-        train, test = train_and_test(dataset, spec, seed, fold)
-        split = numbered(train, test, seed, dataset.item_names)
-        cuts = _validation_cuts(train, spec, seed, config.relevant) if goals else []
+        spec, _ = resolved_split(dataset, config.split, config.task)
+        first = seed - config.seeds[0] if spec.kind == "kfold" else 0
+        train, test = train_and_test(dataset, spec, seed, first, config.task)
+        windows = itertools.chain(
+            [self._window(dataset, spec, seed, train, test)],
+            (
+                self._window(
+                    dataset, spec, seed, *train_and_test(dataset, spec, seed, n, config.task)
+                )
+                for n in range(1, spec.windows)
+            ),
+        )
+        # Only the rows before the first window decide the picks.
+        cuts = _validation_cuts(train, spec, seed, config) if goals else []
         del train, test
         settings, left_out = within_limit(config, dataset.ratings.counts())
-        if not weighs_age(config.split, spec, dataset):
-            settings = [one for one in settings if not one.parameters.half_life]
+        if not weighs_age(config, spec, dataset):
+            settings = [one for one in settings if not one.parameters.needs_dates]
 
         evaluator = Evaluator(config, stored.lists, self.workers, self.advance)
         validated, notes = self._validate(evaluator, settings, cuts, goals, journal)
@@ -96,8 +104,15 @@ class SplitRunner:
             settings = [one._replace(k=k) for one in settings for k in config.shown_at(one)]
         measures = [*config_measures(config), *(measures_of(goals[0]) if goals else ())]
         share = 1 - _VALIDATION_SHARE * bool(goals)
-        trials, evaluation, listing = evaluator.evaluate(
-            settings, Part(seed, "test"), split, measures, share, self.study.protocols(config)
+        trials, counts, breakdowns, evaluation, listing = on_test_part(
+            evaluator,
+            settings,
+            measures,
+            windows,
+            stored,
+            cuts,
+            share,
+            self.study.protocols(config),
         )
         findings = self.study.measure(evaluation, listing, self.workers)
 
@@ -106,7 +121,7 @@ class SplitRunner:
             "dataset": dataset.name,
             "seed": seed,
             "split": {"kind": spec.kind, "by": spec.by},
-            **evaluation.counts(),
+            **counts,
             "left_out": [{"method": one.method, "partly": one.partly} for one in left_out],
             "notes": [
                 *map(str, left_out),
@@ -123,17 +138,27 @@ class SplitRunner:
         }
         results = {
             "summary": summary,
+            **breakdowns,
             "settings": [one.key for one in settings],
             "tuning": [
                 _entry(trial, goals[0]) | {"cut": trial.part.cut, "users": trial.part.users}
                 for trial in validated
             ],
         }
-        stored.lists.sync()
-        stored.save_split(split, listing.candidates, cuts)
         stored.save_samples(findings.samples)
         stored.save_results(results | findings.results, metric_rows(dataset.name, trials, config))
         return summary
+
+    def _window(
+        self, dataset: Dataset, spec: SplitSpec, seed: int, train: Ratings, test: Ratings
+    ) -> Window:
+        times = window_of(dataset.rows, spec, getattr(train, "window", 0)) if spec.horizon else ()
+        texts = [str(np.datetime_as_string(one, "auto")) for one in times]
+        try:
+            split = numbered(train, test, seed, dataset.item_names, self.config.task)
+        except KpnError as error:
+            raise KpnError(*(f"from {start} on, " for start in texts[:1]), error) from None
+        return Window(split, texts, getattr(train, "coverage", None))
 
     def _validate(
         self,
@@ -176,9 +201,7 @@ def _picks(
     return picks
 
 
-def _validation_cuts(
-    train: Ratings, spec: SplitSpec, seed: int, relevant: str | float
-) -> list[Split]:
+def _validation_cuts(train: Ratings, spec: SplitSpec, seed: int, config: Config) -> list[Split]:
     """Cuts of the training part, until they judge enough between them.
 
     By time, each further cut is of the rows before the last one.
@@ -190,13 +213,13 @@ def _validation_cuts(
         sum(users) < _USERS_TO_PICK_BY and ratings < _RATINGS_TO_PICK_BY and len(cuts) < _MOST_CUTS
     ):
         try:
-            earlier, later = train_and_validation(train, spec, seed, len(cuts))
-            split = numbered(earlier, later, seed)
+            earlier, later = train_and_validation(train, spec, seed, len(cuts), config.task)
+            split = numbered(earlier, later, seed, task=config.task)
         except KpnError:
             if not cuts:
                 raise
             break
-        sizes = relevant_ratings(split, relevant).sizes
+        sizes = relevant_ratings(split, config.relevant).sizes
         users.append(int(np.count_nonzero(sizes)))
         ratings += int(sizes.sum())
         # Cuts count alike in the mean, so a much smaller one would add more noise than it removes.

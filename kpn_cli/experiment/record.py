@@ -8,6 +8,8 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from kpn_cli import plugins
 from kpn_cli.config.experiment import Choice, Config
 from kpn_cli.errors import KpnError
@@ -38,6 +40,13 @@ class Pick(NamedTuple):
     goal: Goal
     chosen_on: str
     trial: Trial
+
+
+class Slice(NamedTuple):
+    """A seed's test `trials` in one window of a backtest, or at one size of basket."""
+
+    label: dict[str, Any]
+    trials: list[Trial]
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +93,21 @@ class DatasetRecord:
             for split in self.splits
             for entry in split.results["tuning"]
         ]
+
+    def slices(self, kind: str) -> list[Slice]:
+        """By seed, its `windows` or its `baskets`. Only splits/ holds them."""
+        found = []
+        for split in self.splits:
+            for entry in split.results.get(kind, ()):
+                label, part = dict(entry), Part(split.key[1], "test")
+                measures = [*map(tuple, label.pop("measures"))]
+                rows = np.array(label.pop("figures"), float).tolist()
+                trials = [
+                    Trial(self.config.setting(*key), part, dict(zip(measures, row, strict=True)))
+                    for key, row in zip(split.settings, rows, strict=True)
+                ]
+                found.append(Slice(label, trials))
+        return found
 
     @cached_property
     def goals(self) -> list[Goal]:

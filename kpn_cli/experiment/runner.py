@@ -11,7 +11,6 @@ from tqdm import tqdm
 
 from kpn_cli.config.experiment import Config
 from kpn_cli.data.list_files import read_lists
-from kpn_cli.data.splits import check_times
 from kpn_cli.errors import Argument, KpnError, Note, quoted
 from kpn_cli.experiment.capacity import check_capacity
 from kpn_cli.experiment.cluster import Scheduler, connected
@@ -52,8 +51,6 @@ def plan_run(inputs: Inputs, folder: RunFolder, overwrite: bool, jobs: int) -> P
     """Refuses a folder that this run cannot add to, and a grid that cannot fit. Writes nothing."""
     for file in lists_files(inputs.config).values():
         read_lists(file)
-    for dataset in inputs.datasets:
-        check_times(dataset, inputs.config.split)
     config, manifest = inputs.config, new_manifest(inputs.config, inputs.datasets)
     wanted = list(itertools.product([spec.name for spec in config.datasets], config.split_seeds))
     folder.refuse_if_foreign()
@@ -174,8 +171,10 @@ def describe_splits(pairs: Sequence[tuple[str, int]]) -> str:
 def _log_split(summary: dict[str, Any], config: Config, noted: set[str]) -> None:
     """`noted` are the notes that another seed has given already."""
     log.info(
-        "{dataset}, seed {seed}: {test_ratings:,} test ratings of {test_users:,} users can be "
-        "evaluated, and {test_ratings_dropped:,} cannot ({seconds:.1f} s).".format(**summary)
+        "{dataset}, seed {seed}: {test_ratings:,} test ratings of {test_users:,} {whom} can be "
+        "evaluated, and {test_ratings_dropped:,} cannot ({seconds:.1f} s).".format(
+            **summary, whom="baskets" if config.task == "basket" else "users"
+        )
     )
     if irrelevant := summary["test_ratings_irrelevant"]:
         why = f"are not relevant under `relevant: {config.relevant}`"

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from kpn_cli.config.grid import stepped
 from kpn_cli.config.methods import Setting, model_class
-from kpn_cli.data.splits import Split
+from kpn_cli.data.tasks import Split
 from kpn_cli.experiment.capacity import memory_allowed
 from kpn_cli.experiment.edges import named, offset, searched_keys
 from kpn_cli.experiment.evaluation import Evaluator
@@ -73,13 +73,16 @@ class Search:
         """Each setting's trials on the most users that it got."""
         self._by_parameters = {(one.parameters, one.k): one for one in settings}
         families = dict.fromkeys(one.family for one in settings)
-        sample = "validation" if self._sample is None else f"{len(self._sample):,} users"
+        whom = "baskets" if self._config.task == "basket" else "users"
+        sample = "validation" if self._sample is None else f"{len(self._sample):,} {whom}"
         for family in families:
             self._tune([one for one in settings if one.family == family])
             self._report(self._sampled, sample, 0.7 / len(families))
         if finalists := self._finalists():
             self._balance(finalists, settings)
             self._report(self._complete, "validation", 0.3)
+        # The test part needs the memory.
+        self._reusable.clear()
         outcomes = self._sampled | self._complete
         return [trial for outcome in outcomes.values() for trial in outcome.trials]
 
@@ -209,7 +212,7 @@ class Search:
             fits.setdefault(fit_key(one), one)
         # Every k above the number of candidates gives the same lists.
         distinct = {self._sampled[one].by_user.tobytes(): one for one in reversed(fits.values())}
-        users = sum(len(cut.train) for cut in self._cuts)
+        users = sum(len(cut.train) + len(cut.others or ()) for cut in self._cuts)
         room = MOST_CANDIDATES // (users * candidates_needed(ranked[0].parameters.balance_top))
         # Further cuts mean small data, where the sample is less sure and a fit costs little.
         finalists, count = [], min(max(room // 4, 1), _FINALISTS + len(self._cuts) - 1)

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from kpn_cli._kernels.csr import CSR
 from kpn_cli.data.interactions import Interactions
-from kpn_cli.data.splits import Split
+from kpn_cli.data.tasks import Split
 from kpn_cli.files import replacing, write_file
 from kpn_cli.ranking.top_n import list_type
 
@@ -74,13 +74,16 @@ class ListsFile:
 
 
 def _arrays_of(split: Split) -> dict[str, NDArray[Any]]:
-    train, ids = split.train, json.dumps([split.user_ids, split.item_ids]).encode()
+    train, ids = split.train, json.dumps([split.train.user_ids, split.item_ids]).encode()
     arrays: dict[str, Any] = {"ids": np.frombuffer(ids, np.uint8), "item_ties": train.catalog.ties}
     if train.catalog.names:
         arrays["item_names"] = np.frombuffer(json.dumps(train.catalog.names).encode(), np.uint8)
+    if split.others:
+        arrays["basket_ids"] = np.frombuffer(json.dumps(split.user_ids).encode(), np.uint8)
     for name, part, times in (
         ("train", train.ratings, train.times),
         ("test", split.test, split.test_times),
+        *([("shown", split.others.ratings, None)] if split.others else []),
     ):
         single = part.values.astype(np.float32)
         arrays[f"{name}_starts"] = part.starts
@@ -95,31 +98,52 @@ def _split_of(file: Mapping[str, NDArray[Any]], prefix: str, seed: int) -> Split
     arrays = {name: file[prefix + name] for name in names_in_file if "." not in name}
     user_ids, item_ids = json.loads(arrays["ids"].tobytes())
     names = json.loads(arrays["item_names"].tobytes()) if "item_names" in arrays else None
-    train, test = (
-        CSR(
-            arrays[f"{name}_starts"],
-            arrays[f"{name}_items"].astype(np.uint32),
-            arrays[f"{name}_ratings"].astype(np.float64),
-        )
-        for name in ("train", "test")
+
+    def part(name: str) -> CSR:
+        starts, items, ratings = (arrays[f"{name}_{key}"] for key in ("starts", "items", "ratings"))
+        return CSR(starts, items.astype(np.uint32), ratings.astype(np.float64))
+
+    train = Interactions.stored(
+        user_ids,
+        item_ids,
+        arrays["item_ties"],
+        part("train"),
+        arrays.get("train_times"),
+        seed,
+        names,
     )
-    training = Interactions.stored(
-        user_ids, item_ids, arrays["item_ties"], train, arrays.get("train_times"), seed, names
-    )
+    baskets = None
+    if "basket_ids" in arrays:
+        ids = json.loads(arrays["basket_ids"].tobytes())
+        baskets = train.visitors(ids, part("shown").checked(len(ids), len(item_ids)))
+    test = part("test").checked(len(baskets or train), len(item_ids))
     _require(arrays.get("test_times", test.values).shape == test.values.shape)
-    return Split(training, test.checked(len(user_ids), len(item_ids)), arrays.get("test_times"))
+    return Split(train, test, arrays.get("test_times"), others=baskets)
 
 
 class StoredSplit:
-    def __init__(self, folder: Path) -> None:
-        self.folder, self.lists = folder, ListsFile(folder / "lists.npy")
+    """A backtest's earlier windows have a split and lists of their own, whose names start so."""
+
+    def __init__(self, folder: Path, start: str = "") -> None:
+        self.folder, self._split = folder, f"{start}split.npz"
+        self.lists = ListsFile(folder / f"{start}lists.npy")
+
+    def windows(self, count: int | None = None) -> list["StoredSplit"]:
+        """In the order of time. The last, and without a backtest the only one, is itself."""
+        count = count or len(self.results.get("windows", ()))
+        return [*(StoredSplit(self.folder, f"window-{n}.") for n in range(1, count)), self]
+
+    def files(self) -> list[str]:
+        """Those that it has or may have. The last vouches for the others."""
+        of_windows = (self.folder.glob(f"window-*.{name}") for name in FILES[:2])
+        return [*FILES, *sorted(file.name for found in of_windows for file in found), CHECKSUMS]
 
     def save_split(self, split: Split, candidates: NDArray[np.int64], cuts: list[Split]) -> None:
         """`cuts` are the training part, split again for validation."""
         arrays = _arrays_of(split) | {"candidates": candidates}
         for cut, inner in enumerate(cuts):
             arrays |= {_prefix(cut) + key: array for key, array in _arrays_of(inner).items()}
-        self._save_arrays("split.npz", arrays)
+        self._save_arrays(self._split, arrays)
 
     def save_samples(self, samples: dict[str, NDArray[Any]]) -> None:
         self._save_arrays("samples.npz", samples)
@@ -133,7 +157,10 @@ class StoredSplit:
             np.savez(file, **arrays)
 
     def seal(self) -> None:
-        write_file(self.folder / CHECKSUMS, json.dumps({name: self._sha(name) for name in FILES}))
+        write_file(
+            self.folder / CHECKSUMS,
+            json.dumps({name: self._sha(name) for name in self.files()[:-1]}),
+        )
 
     def _sha(self, name: str) -> str:
         with (self.folder / name).open("rb") as file:
@@ -144,25 +171,29 @@ class StoredSplit:
         name = SIZES if format_version == 1 else CHECKSUMS
         try:
             recorded = json.loads((self.folder / name).read_bytes())
-            for name, expected in [(name, recorded[name]) for name in FILES]:
+            for name, expected in [
+                (name, recorded[name]) for name in dict.fromkeys([*FILES, *recorded])
+            ]:
+                _require(name in self.files())
                 size = (self.folder / name).stat().st_size
                 _require(expected == (size if format_version == 1 else self._sha(name)))
             # A checksum is no proof of what a file holds.
             name = "results.json"
-            settings, _ = self.settings, self.key
-            name = "split.npz"
-            split, _ = self.split(), self.validation()
-            users, items = len(split.user_ids), len(split.item_ids)
-            _require(self.candidates().shape == (users,))
+            settings, _, windows = self.settings, self.key, self.windows()
             name = "samples.npz"
             self.samples()
-            name = "lists.npy"
-            lists = np.load(self.lists.path, mmap_mode="r")
-            _require(lists.dtype == list_type(items) and lists.ndim == 3)
-            _require(lists.shape[:2] == (len(settings), users))
-            for place in range(len(settings)):
-                listed = self.lists.read(place)
-                _require(listed.min() >= -1 and listed.max() < items)
+            for window in windows:
+                name = window._split
+                split, _ = window.split(), window.validation()
+                users, items = len(split.user_ids), len(split.item_ids)
+                _require(window.candidates().shape == (users,))
+                name = window.lists.path.name
+                lists = np.load(window.lists.path, mmap_mode="r")
+                _require(lists.dtype == list_type(items) and lists.ndim == 3)
+                _require(lists.shape[:2] == (len(settings), users))
+                for place in range(len(settings)):
+                    listed = window.lists.read(place)
+                    _require(listed.min() >= -1 and listed.max() < items)
         except _DAMAGE:
             return self.folder / name
         return None
@@ -185,20 +216,20 @@ class StoredSplit:
         return (self.folder / "metrics.csv").read_bytes()
 
     def split(self) -> Split:
-        with np.load(self.folder / "split.npz") as arrays:
+        with np.load(self.folder / self._split) as arrays:
             return _split_of(arrays, "", self.key[1])
 
     def validation(self) -> list[Split]:
         """The training part, as it was split again for picking."""
         cuts: list[Split] = []
-        with np.load(self.folder / "split.npz") as arrays:
+        with np.load(self.folder / self._split) as arrays:
             while f"{_prefix(len(cuts))}ids" in arrays:
                 cuts.append(_split_of(arrays, _prefix(len(cuts)), self.key[1]))
         return cuts
 
     def candidates(self) -> NDArray[np.int64]:
         """Each user's number of candidates under the baseline's weights."""
-        with np.load(self.folder / "split.npz") as arrays:
+        with np.load(self.folder / self._split) as arrays:
             return arrays["candidates"]
 
     def samples(self) -> dict[str, NDArray[Any]]:

@@ -9,7 +9,7 @@ from kpn_cli.config.experiment import Config
 from kpn_cli.config.methods import Setting
 from kpn_cli.data.writing import as_csv
 from kpn_cli.experiment.evaluation import config_measures
-from kpn_cli.experiment.record import DatasetRecord, Record
+from kpn_cli.experiment.record import DatasetRecord, Record, Slice
 from kpn_cli.experiment.trials import Trial, means, measures_of, users_of
 from kpn_cli.files import file_name
 from kpn_cli.metrics.registry import chosen_metrics
@@ -42,6 +42,9 @@ def write_tables(record: Record) -> None:
         if dataset.validated:
             is_long = record.config.choose or record.config.search
             tables["validation"] = (_by_seed if is_long else _by_k)(dataset)
+        for kind in ("windows", "baskets"):
+            if slices := dataset.slices(kind):
+                tables[kind] = _slices(slices, record.config)
         for name, text in tables.items():
             record.folder.write(f"tables/{file_name(dataset.name)}/{name}.csv", text)
 
@@ -56,6 +59,16 @@ def _settings(dataset: DatasetRecord) -> Iterator[str]:
         for l in dataset.config.list_lengths:
             numbers = ",".join([_number(figures[metric, l]) for metric in metrics])
             yield f"{start},{l},{method.scope},{users[part.seed][str(k)]},{numbers}\n"
+
+
+def _slices(slices: list[Slice], config: Config) -> str:
+    rows = (
+        [part.seed, *label.values(), setting.method, setting.k or "", l, metric, figures[metric, l]]
+        for label, trials in slices
+        for setting, part, figures in trials
+        for metric, l in config_measures(config)
+    )
+    return as_csv(["seed", *slices[0].label, "method", "k", "l", "metric", "value"], rows)
 
 
 def _choice(dataset: DatasetRecord) -> str:

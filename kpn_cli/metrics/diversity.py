@@ -24,7 +24,7 @@ def gini(tally: Tally) -> Values:
 
 def novelty(tally: Tally) -> Values:
     """The mean of -log2(raters / users) over listed items."""
-    surprise = np.log2(tally.truth.users / tally.truth.popularity)
+    surprise = np.log2(len(tally.truth.train) / tally.truth.popularity)
     return ratio(np.array([(counts * surprise).sum() for counts in tally.listings]), tally.listed)
 
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from kpn_cli._kernels.csr import CSR, positions_in
 from kpn_cli._kernels.linear import transposed
-from kpn_cli.data.splits import Split
+from kpn_cli.data.tasks import Split
 
 
 def relevant_ratings(split: Split, relevant: str | float) -> CSR:
@@ -16,7 +16,7 @@ def relevant_ratings(split: Split, relevant: str | float) -> CSR:
     if relevant == "positive":
         test = test.only(test.values > 0)
     elif relevant == "above_mean":
-        train = split.train.ratings
+        train = split.histories.ratings
         # A rating that equals the mean on paper may differ from it by rounding.
         margins = 1e-12 * train.with_values(np.abs(train.values)).means()
         test = test.only(test.values > (train.means() + margins)[test.owners()])
@@ -31,7 +31,7 @@ class Truth:
     def __init__(self, split: Split, relevant: str | float, lengths: tuple[int, ...]) -> None:
         self.relevant = relevant_ratings(split, relevant)
         self.lengths = np.array(lengths)
-        self.train, self.users = split.train, len(split.train)
+        self.train, self.histories, self.users = split.train, split.histories, len(split.histories)
         self.popularity, self.ties = split.train.catalog.popularity, split.train.catalog.ties
         # Items are numbered by falling popularity, so the head is the first of them.
         self.head_size = -(-len(self.popularity) // 5)
@@ -70,5 +70,5 @@ class Truth:
     @cached_property
     def activity(self) -> NDArray[np.int64]:
         """Each user's third by number of training ratings, from 0 for the lightest."""
-        places = np.argsort(np.argsort(self.train.ratings.sizes, kind="stable"))
+        places = np.argsort(np.argsort(self.histories.ratings.sizes, kind="stable"))
         return 3 * places // self.users

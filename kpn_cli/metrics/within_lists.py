@@ -12,7 +12,7 @@ from kpn_cli.metrics.tally import Tally
 def intra_list_diversity(tally: Tally) -> NDArray[np.float64]:
     """1 - the mean cosine of the training ratings of two listed items; NaN without two."""
     values = np.full((tally.truth.users, len(tally.lengths)), np.nan)
-    totals = np.zeros(tally.truth.users)
+    totals = np.zeros(len(tally.truth.train))
     _mean_cosines(tally.lists, tally.users, tally.lengths, tally.truth.item_vectors, totals, values)
     return 1 - values
 

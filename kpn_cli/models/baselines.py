@@ -75,9 +75,9 @@ class _MostLiked:
         self._order = order[order >= 0].astype(np.uint32)
 
     def top_n(self, histories: Interactions, n: int) -> Lists:
-        depths = np.minimum(_depths(histories, n), len(self._order))
-        items = self._order[positions_in(depths)]
-        scores = CSR(starts_of(depths), items, self._likes[items])
+        sizes = np.minimum(_depths(histories, n), len(self._order))
+        items = self._order[positions_in(sizes)]
+        scores = CSR(starts_of(sizes), items, self._likes[items])
         return lists_of(scores, histories, self._rankings, n)
 
     def item_scores(self, histories: Interactions, queries: Queries) -> NDArray[np.float64]:

@@ -207,6 +207,7 @@ class _AmongUsers:
     """An unrated item scores (x X' K) X / d, where d = l2 diag(P) = 1 - diag(X' K X).
 
     For a training user, x X' K is their row of I - l2 K. The factors hold the scaling too.
+    An item with the rating r scores r (1 - 1 / d) more, which takes out its own part.
     """
 
     ridge: _Ridge
@@ -223,7 +224,12 @@ class _AmongUsers:
             rows = rows.with_values(rows.values * self.item_factors[rows.columns])
             weights[visitors] = ridge.solve(rows)
         scores = times_dense(ridge.by_item, np.ascontiguousarray(weights.T))
-        return np.divide(scores.T, self.divisors, order="C")
+        scores = np.divide(scores.T, self.divisors, order="C")
+        users, (_, items, ratings) = histories.ratings.owners(), histories.ratings
+        # A training user's weights lack the row of I, which would add r / d.
+        own = (numbers < 0)[users] * self.item_factors[items] / self.divisors[items]
+        scores[users, items] += ratings * (1 - own)
+        return scores
 
     def explain(self, histories: Interactions, listed: CSR) -> Reasons:
         """B_ji = (column j of X)' K (column i of X) / d_i"""
@@ -238,6 +244,6 @@ class _AmongUsers:
             solved /= self.divisors[targets, None]
             weights = times_dense(ridge.by_item.select(rated), np.ascontiguousarray(solved.T))
             pairs.values[pairs.starts[first] : pairs.starts[last]] *= (
-                weights.T * self.item_factors[rated]
+                weights.T * self.item_factors[rated] * (targets[:, None] != rated)
             ).ravel()
         return Reasons(pairs)

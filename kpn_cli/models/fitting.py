@@ -16,7 +16,7 @@ from kpn_cli.models.learned import Learned
 from kpn_cli.models.low_rank import RESCORED, Blend, Blended, LowRank, rank_of
 from kpn_cli.ranking.balance import Balance, Items, Scores, candidates_needed, reordered, solve
 from kpn_cli.ranking.top_n import Lists, blank_lists, list_type
-from kpn_cli.workers import Workers, block_size, blocks_of, in_order
+from kpn_cli.workers import Workers, block_size, blocks_of
 
 # Balancing holds everyone's candidates at 12 bytes each, so larger groups are fitted in parts.
 _MOST_CANDIDATES = 60_000_000
@@ -141,37 +141,48 @@ def _list_block(shared: tuple[Fitted, Interactions, int, list[int]], users: Any)
     return Lists(items.astype(list_type(len(train.catalog)), copy=False), scores[bases], candidates)
 
 
+class Candidates(NamedTuple):
+    """Plain lists to be balanced, and the training users', which set the prices.
+
+    They are the same, unless the lists are for visitors.
+    """
+
+    items: Items
+    scores: Scores
+    of_training: tuple[Items, Scores]
+
+    def balance(self, method: Method, catalog_size: int) -> Balance:
+        return solve(*self.of_training, method.balance, method.balance_top, catalog_size)
+
+
 def list_everyone(
     group: Group,
     fitted: Fitted,
     train: Interactions,
+    users: Interactions,
     length: int,
     workers: Workers,
     take_block: Callable[[slice, Lists], Any],
-    take_balance: Callable[[Balancing, Balance, Items, Scores], Any],
-) -> list[Any]:
-    """Hands over the plain lists block by block, and then each balance with its plain lists.
+) -> dict[int, Candidates]:
+    """Hands over the `users`' plain lists block by block, and returns each base's candidates."""
+    bases, depth = group.bases, min(max(length, group.depth), len(train.catalog))
+    entries = len(group.places) * max(depth, RESCORED * bool(group.blends))
 
-    Returns what `take_balance` returns.
-    """
-    size, bases = len(train.catalog), group.bases
-    depth = min(max(length, group.depth), size)
-    plain = blank_lists(len(bases), len(train), depth)
-    blocks = blocks_of(
-        len(train),
-        block_size(len(train), len(group.places) * max(depth, RESCORED * bool(group.blends))),
-    )
-    for at, lists in workers.map(_list_block, (fitted, train, depth, bases), blocks):
-        users = slice(blocks[at][0], blocks[at][-1] + 1)
-        plain.items[:, users], plain.scores[:, users] = lists.items[bases], lists.scores
-        take_block(users, lists)
+    def listed(whom: Interactions, take: Callable[[slice, Lists], Any]) -> Lists:
+        plain = blank_lists(len(bases), len(whom), depth)
+        blocks = blocks_of(len(whom), block_size(len(whom), entries))
+        for at, lists in workers.map(_list_block, (fitted, whom, depth, bases), blocks):
+            rows = slice(blocks[at][0], blocks[at][-1] + 1)
+            plain.items[:, rows], plain.scores[:, rows] = lists.items[bases], lists.scores
+            take(rows, lists)
+        return plain
 
-    def balanced(_: None, balancing: Balancing) -> Any:
-        at, method = bases.index(balancing.base), balancing.method
-        balance = solve(plain.items[at], plain.scores[at], method.balance, method.balance_top, size)
-        return take_balance(balancing, balance, plain.items[at], plain.scores[at])
-
-    return in_order(workers.local, balanced, None, group.balancings)
+    own = listed(users, take_block)
+    priced = listed(train, _drop) if bases and users.numbers.min() < 0 else own
+    return {
+        base: Candidates(own.items[at], own.scores[at], (priced.items[at], priced.scores[at]))
+        for at, base in enumerate(bases)
+    }
 
 
 def fit_setting(
@@ -188,7 +199,8 @@ def fit_setting(
 
     @functools.cache
     def solved() -> Balance:
-        return list_everyone(group, blended, train, 0, workers, _drop, lambda _, one, *__: one)[0]
+        (candidates,) = list_everyone(group, blended, train, train, 0, workers, _drop).values()
+        return candidates.balance(method, size)
 
     shape = len(train), min(method.balance_top, size)
     chosen = learned.dense("balance.chosen", shape, lambda: solved().chosen, np.int32)
@@ -198,7 +210,7 @@ def fit_setting(
 
 
 def _drop(users: slice, lists: Lists) -> None:
-    """A single setting keeps no plain lists."""
+    """For lists that only set prices."""
 
 
 class _Finished(NamedTuple):
@@ -221,7 +233,7 @@ class _Finished(NamedTuple):
 
 def obstacle(fitted: Fitted, setting: int, train: Interactions) -> str:
     """Why a setting that lists nothing could list nothing at any k; else empty."""
-    if (train.ratings.sizes == len(train.catalog)).all():
+    if (train.excluded.sizes == len(train.catalog)).all():
         return "every user has rated every item"
     return fitted.obstacle(setting) if isinstance(fitted, Diagnosing) else ""
 

@@ -52,7 +52,7 @@ class _Aligned:
         order = known[np.lexsort((given.ranks[known], users[known]))]
         starts = starts_of(np.bincount(users[order], minlength=len(train)))
         lists = CSR(starts, items[order].astype(np.uint32), np.zeros(len(order)))
-        rated = train.ratings.find(lists) >= 0
+        rated = train.excluded.find(lists) >= 0
         self._lists = by_rank(*lists.only(~rated)[:2])
         self.notes = [
             f"{self._path.name}: of {len(users):,} listed items, {rated.sum():,} were rated in "
@@ -63,9 +63,8 @@ class _Aligned:
 
     def top_n(self, histories: Interactions, n: int) -> Lists:
         known = histories.numbers >= 0
-        lists, sizes = self._lists.select(histories.numbers[known]), np.zeros(len(known), np.int64)
-        sizes[known] = lists.sizes
-        return lists_of(lists._replace(starts=starts_of(sizes)), histories, self._rankings, n)
+        lists = self._lists.select(histories.numbers[known]).spread(known)
+        return lists_of(lists, histories, self._rankings, n)
 
     def obstacle(self, setting: int) -> str:
         return f"{self._path} holds no unrated item of this split for any of its users"

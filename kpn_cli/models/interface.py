@@ -106,8 +106,8 @@ class Explainer(Protocol):
 
 @runtime_checkable
 class ItemRelater(Protocol):
-    def similar(self, item: int, n: int) -> CSR:
-        """One row: the n nearest items with their weights, for the first setting."""
+    def similar(self, items: Interactions, n: int) -> CSR:
+        """For histories of one item each: its n nearest that are allowed, by the first setting."""
 
 
 @runtime_checkable

@@ -49,15 +49,13 @@ class Scored:
     ) -> None:
         self.scorer, self._name = scorer, settings[0].method
         self.rankings = rankings_of([one.parameters for one in settings], train, {})
-        self._train, self._only_positive = train, only_positive
+        self._plain, self._only_positive = rankings_of([Method()], train, {}), only_positive
         if isinstance(scorer, Explainer):
             self.explain = scorer.explain
 
-    def similar(self, item: int, n: int) -> CSR:
-        """The plain list for a history of that one item."""
-        one = CSR(np.arange(2), np.array([item], np.uint32), np.ones(1))
-        history, plain = self._train.visitors([""], one), rankings_of([Method()], self._train, {})
-        return self._lists(history, plain, n).as_csr(0)
+    def similar(self, items: Interactions, n: int) -> CSR:
+        """The plain list for each."""
+        return self._lists(items, self._plain, n).as_csr(0)
 
     def top_n(self, histories: Interactions, n: int) -> Lists:
         step = max(_DENSE_CELLS // len(histories.catalog), 32)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli.data.splits import Split
+from kpn_cli.data.tasks import Split
 from kpn_cli.models.fitting import Group
 from kpn_cli.models.interface import RatingPredictor
 from kpn_cli.paper.agreement import comparison_groups

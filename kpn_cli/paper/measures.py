@@ -18,7 +18,7 @@ from kpn_cli.workers import Workers
 
 def _measure(evaluation: Evaluation, listing: Listing, workers: Workers) -> Findings:
     config, split, errors, notes = evaluation.config, evaluation.split, [], []
-    shown = {} if config.choose else _shown(config, evaluation.settings)
+    shown = {} if config.choose or config.task == "basket" else _shown(config, evaluation.settings)
     places = [place for of_method in shown.values() for place in of_method]
     correlations = agreement(places, listing.fits, evaluation, workers).tolist() if places else []
     if config.error_decomposition and np.ptp(split.train.ratings.values) == 0:

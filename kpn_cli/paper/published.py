@@ -83,7 +83,7 @@ def paper_rows(a: Analysis) -> dict[Row, str]:
 
 def departures(a: Analysis) -> list[str]:
     """The config keys that keep the whole run from being compared with the paper."""
-    theirs, keys = paper_config(), ("split", "evaluate_users", "relevant")
+    theirs, keys = paper_config(), ("task", "split", "evaluate_users", "relevant")
     found = [key for key in keys if getattr(a.run.config, key) != getattr(theirs, key)]
     # The baseline decides which users are evaluated, and what overlap is measured against.
     return found if paper_rows(a).get(a.baseline) == theirs.baseline else [*found, "baseline"]

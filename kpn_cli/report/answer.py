@@ -8,7 +8,7 @@ import numpy as np
 from kpn_cli.config.methods import Setting
 from kpn_cli.metrics.registry import METRICS
 from kpn_cli.metrics.tally import ratio
-from kpn_cli.report import provenance, wording
+from kpn_cli.report import provenance, slices, wording
 from kpn_cli.report.commands import Offer, offers
 from kpn_cli.report.gains import gain_of
 from kpn_cli.report.picks import (
@@ -57,7 +57,9 @@ def answer(dataset: Results) -> Answer:
         "Fill in the words in capitals." * any("CONFIG" in one.command for one in found),
     )
     headline = wording.sentences(_against_popularity(dataset), _takeaway(dataset))
-    return Answer(headline, _table(dataset), found, notes, _in_brief(dataset))
+    return Answer(
+        headline, _table(dataset), found, notes, slices.basket_sizes(dataset) or _in_brief(dataset)
+    )
 
 
 def _why(dataset: Results) -> str:
@@ -143,6 +145,7 @@ def _table(dataset: Results) -> ReportTable:
         Column(
             metric, METRICS[metric].title, accuracy, decimals(accuracy), _around(accuracy, found)
         ),
+        *slices.range_columns(dataset),
         *(_gain_column(dataset, rows, base) for base in dataset.references.values()),
     ]
     if dataset.spread:
@@ -152,7 +155,8 @@ def _table(dataset: Results) -> ReportTable:
             times[rows.index(base)] = np.nan
             columns.append(Column(f"{spread.key}_ratio", f"times {base.name}", times, ".1f"))
     columns += setting_columns([row.setting for row in rows])
-    over = "users" if dataset.tests.user_means else "seeds" * (len(dataset.seeds) > 1)
+    whom = "orders" if dataset.config.task == "basket" else "users"
+    over = whom if dataset.tests.user_means else "seeds" * (len(dataset.seeds) > 1)
     note = wording.sentences(
         f"Margins are 95% intervals over {over}." * bool(over),
         "A star marks a difference that is unlikely to be chance, given all pairs tested."

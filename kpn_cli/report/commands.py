@@ -29,7 +29,8 @@ def recommend_command(dataset: Results, setting: Setting) -> list[str]:
         return []
     known = dataset.record.info["source"] or dataset.record.info["synthetic"]
     source = ["CONFIG", *(["--dataset", dataset.name] if known else ["--data", "FILE"])]
-    source = dataset.typed.source if dataset.typed else source
+    source += ["--task", dataset.config.task] * (dataset.config.task != "new")
+    source = dataset.typed.source if dataset.typed and dataset.typed.source else source
     k = ["--k", str(setting.k)] if k_of(setting) else []
     return command_line(
         ["recommend", *source, "--method", setting.method, *k, "-l", str(dataset.l)]

@@ -14,6 +14,12 @@ from kpn_cli.report.run import Results, Run
 from kpn_cli.report.statistics import estimate
 from kpn_cli.report.table import Column, ReportTable, decimals, top_rows
 
+_RANKED = {
+    "new": "Lists rank all training items that the user has not rated.",
+    "next": "Lists rank all training items, also those that the user has had.",
+    "basket": "Each user is here a basket from a later order, and tests count each order once. "
+    "Lists rank all training items that the basket lacks.",
+}
 _RELEVANT = {
     "positive": "A test rating above 0",
     "all": "Every test rating",
@@ -81,6 +87,6 @@ def _caption(run: Run) -> str:
         f"A star means that the best beats the second: {wording.THE_TEST}. Only metrics that each "
         "user has are tested." * stars,
         f"{_RELEVANT.get(str(relevant), f'A test rating of at least {relevant}')} is relevant.",
-        "Lists rank all training items that the user has not rated.",
+        _RANKED[run.config.task],
         wording.definitions(run.metrics),
     )

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from kpn_cli.files import file_name
-from kpn_cli.report import effects, picks, provenance, trade_off, wording
+from kpn_cli.report import effects, picks, provenance, slices, trade_off, wording
 from kpn_cli.report.answer import answer
 from kpn_cli.report.commands import Offer
 from kpn_cli.report.figures import canvas, choice
@@ -85,6 +85,10 @@ def paragraph(*sentences: str) -> Exhibit | None:
 
 def contents(run: Run, dataset: Results) -> Contents:
     made = Contents(run, dataset)
+    if backtest := slices.backtest(dataset):
+        figure = made.figure("backtest", lambda: choice.backtest(dataset))
+        made.section("The backtest", figure, Exhibit(backtest))
+    made.section("Baskets", unfolded(slices.basket_sizes(dataset)))
     if found := trade_off.trade_offs(dataset):
         made.section(
             "The trade-off",

@@ -31,7 +31,7 @@ def spread(dataset: Results) -> ReportTable:
             lists = evaluation.lists.read(index)[users, : dataset.l]
             by_seed.append(np.bincount(lists[lists >= 0], None, len(evaluation.truth.popularity)))
         counts.append(by_seed)
-    counts.append([one.truth.popularity for one in dataset.lists.evaluations.values()])
+    counts.append([one.truth.popularity for one in dataset.lists.evaluations])
     shares = np.array([np.mean([*map(_by_band, by_seed)], axis=0) for by_seed in counts])
     columns = _roles(dataset, "training ratings")
     for name, values in zip(BANDS.values(), shares.T, strict=True):
@@ -49,7 +49,7 @@ def _by_band(counts: NDArray[np.integer]) -> Values:
 
 def activity(dataset: Results) -> ReportTable | None:
     metric = METRICS[dataset.metric]
-    if not metric.per_user:
+    if not metric.per_user or dataset.config.task == "basket":
         return None
     rows = []
     for row in dataset.featured:
@@ -68,8 +68,8 @@ def activity(dataset: Results) -> ReportTable | None:
 
 
 def examples(dataset: Results) -> ReportTable:
-    seed, evaluation = next(iter(dataset.lists.evaluations.items()))
-    train = evaluation.split.train
+    seed, evaluation = dataset.seeds[0], dataset.lists.evaluations[0]
+    train = evaluation.split.histories
     length = min(dataset.l, _LONGEST_EXAMPLE, len(train.catalog))
     users = np.argsort(train.ratings.sizes, kind="stable")[np.array([1, 3, 5]) * len(train) // 6]
     ids, names = train.catalog.ids, train.catalog.names or train.catalog.ids

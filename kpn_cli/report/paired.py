@@ -15,34 +15,39 @@ from kpn_cli.report.statistics import ALPHA, Values, holm, paired_t
 
 
 class StoredLists:
-    """Every seed's test lists, to be judged at these list lengths."""
+    """Every seed's test lists, window by window, to be judged at these list lengths."""
 
     def __init__(self, record: DatasetRecord, lengths: Sequence[int]) -> None:
         self.lengths = tuple(lengths)
         config = record.config.model_copy(update={"list_lengths": self.lengths})
-        self.evaluations = {one.key[1]: Evaluation.of_stored(config, one) for one in record.splits}
-        # A user's number differs from split to split.
-        ids = {seed: one.split.user_ids for seed, one in self.evaluations.items()}
-        numbers = {user: at for at, user in enumerate(sorted(set().union(*ids.values())))}
-        self._users = {seed: np.array([numbers[user] for user in ids[seed]]) for seed in ids}
+        self.by_seed = {
+            one.key[1]: [Evaluation.of_stored(config, window) for window in one.windows()]
+            for one in record.splits
+        }
+        self.evaluations = [one for windows in self.by_seed.values() for one in windows]
+        # A user's number differs from split to split. An order is in one window alone.
+        ids = {
+            one: [(at * bool(one.split.others), name) for name in one.split.subjects]
+            for windows in self.by_seed.values()
+            for at, one in enumerate(windows)
+        }
+        numbers = {name: at for at, name in enumerate(sorted(set().union(*ids.values())))}
+        self._subjects = {one: np.array([numbers[name] for name in ids[one]]) for one in ids}
         self._count = len(numbers)
 
     def of(self, row: Row) -> Iterator[tuple[Evaluation, int]]:
-        """For each trial: its split, and the index of its lists there."""
+        """For each trial and window: its split, and the index of its lists there."""
         for trial in row.trials:
-            evaluation = self.evaluations[trial.part.seed]
-            yield evaluation, evaluation.settings.index(trial.setting.key)
+            for evaluation in self.by_seed[trial.part.seed]:
+                yield evaluation, evaluation.settings.index(trial.setting.key)
 
     def user_means(self, row: Row, metric: str) -> Values:
-        """[user, l]: the mean over the seeds that evaluate the user, else NaN."""
+        """[user or order, l]: the mean over its lists that are evaluated, else NaN."""
         sums, counts = np.zeros((2, self._count, len(self.lengths)))
-        for trial, (evaluation, index) in zip(row.trials, self.of(row), strict=True):
-            values, users = (
-                evaluation.per_user(index, [metric])[metric],
-                self._users[trial.part.seed],
-            )
-            sums[users] += np.nan_to_num(values)
-            counts[users] += ~np.isnan(values)
+        for evaluation, index in self.of(row):
+            values = evaluation.per_user(index, [metric])[metric]
+            np.add.at(sums, self._subjects[evaluation], np.nan_to_num(values))
+            np.add.at(counts, self._subjects[evaluation], ~np.isnan(values))
         return ratio(sums, counts)
 
 

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from kpn_cli.config.splits import SplitSpec
+from kpn_cli.data.coverage import covered
+from kpn_cli.data.tasks import MOST_ORDERS
 from kpn_cli.report import wording
 from kpn_cli.report.commands import command_line
 from kpn_cli.report.glossary import keys_tried, plain
@@ -24,6 +26,8 @@ _REASONS = {
     "new_item": "of items without training ratings",
     "repeated": "that repeat a training rating",
     "unknown": "whose user or item is new, or that repeat a training rating",
+    "alone": "that are alone in their order",
+    "unsampled": f"in orders beyond a sample of {MOST_ORDERS:,}",
     "irrelevant": "that are not relevant",
 }
 
@@ -60,7 +64,10 @@ def caveats(dataset: Results) -> Iterator[str]:
     by_reason = {text: [one.get(key, 0) for one in counts] for key, text in _REASONS.items()}
     if reasons := [f"{wording.span(n)} {text}" for text, n in by_reason.items() if any(n)]:
         judged = wording.span([one["test_ratings"] for one in summaries])
-        yield f"The figures rest on {judged} test ratings. Left out: {'; '.join(reasons)}."
+        judged += " test ratings" + ", counted for each basket" * (dataset.config.task == "basket")
+        yield f"The figures rest on {judged}. Left out: {'; '.join(reasons)}."
+    if later := summaries[0].get("coverage"):
+        yield covered(later, dataset.config.task)
     too_large = (entry for one in summaries for entry in one.get("left_out", ()))
     if names := dict.fromkeys("part of " * one["partly"] + one["method"] for one in too_large):
         yield f"Left out as too large: {wording.listed(names)}."
@@ -75,7 +82,7 @@ def other_users_note(dataset: Results) -> str:
 def _dates(dataset: Results) -> str:
     from kpn_cli.data.parsing.times import gives_only_an_order
 
-    times = [one.split.test_times for one in dataset.lists.evaluations.values()]
+    times = [one.split.test_times for one in dataset.lists.evaluations]
     ends = np.array([[one.min(), one.max()] for one in times if one is not None])
     if not len(ends) or gives_only_an_order(ends):
         return ""

@@ -7,13 +7,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from kpn_cli._kernels.csr import CSR
+from kpn_cli._kernels.csr import CSR, positions_in
 from kpn_cli.data.arrays import text_array
-from kpn_cli.data.interactions import Catalog, Interactions
+from kpn_cli.data.interactions import Catalog
 from kpn_cli.data.units import significant
 from kpn_cli.data.writing import Columns, as_table, named, write_csv
 from kpn_cli.files import as_text_cell
 from kpn_cli.models.interface import Explainer
+from kpn_cli.serving.lists import Listed
 from kpn_cli.workers import blocks_of
 
 if TYPE_CHECKING:
@@ -22,7 +23,22 @@ if TYPE_CHECKING:
 _REASONS = 3
 
 
-def of_items(catalog: Catalog, lists: CSR) -> dict[str, object]:
+def ten_digits(scores: NDArray[np.float64]) -> list[float]:
+    """For one list, text is the quickest way."""
+    return list(map(float, ("%.9e " * len(scores) % tuple(scores.tolist())).split()))
+
+
+def of_lists(listed: Listed, whose: str, sources: list[str] | None) -> dict[str, Any]:
+    """`sources` name the model and the fallback, if there is one."""
+    served, lists, _ = listed
+    table = {whose: named(lists.owners(), served.user_ids), "rank": positions_in(lists.sizes) + 1}
+    table |= _of_items(served.catalog, lists)
+    return table | (
+        {"source": named(listed.is_filler.astype(np.int32), sources)} if sources else {}
+    )
+
+
+def _of_items(catalog: Catalog, lists: CSR) -> dict[str, object]:
     used, codes = (
         np.unique(lists.columns, return_inverse=True)
         if len(lists.columns) < len(catalog)
@@ -37,14 +53,9 @@ def of_items(catalog: Catalog, lists: CSR) -> dict[str, object]:
     return columns
 
 
-def explanations(
-    model: Explainer,
-    sign: float,
-    histories: Interactions,
-    scored: CSR,
-    is_filler: NDArray[np.bool_],
-) -> Columns:
-    """`because`: the history's items that add most. Or `neighbors`: how many rated the item."""
+def reasons(model: Explainer, sign: float, listed: Listed) -> tuple[list[list[int]], list[Any]]:
+    """For each scored item, the history's items that add most, or else how many neighbours do."""
+    histories, _, scored = listed
     counts: list[Any] = []
     best: list[list[int]] = []
     for rows in blocks_of(len(histories), 64):
@@ -59,6 +70,16 @@ def explanations(
         best += [part.tolist() for part in np.split(items.columns, items.starts[1:-1])][
             : items.height
         ]
+    return best, counts
+
+
+def explanations(model: Explainer, sign: float, listed: Listed) -> Columns:
+    """`because` and `because_names`, or `neighbors`."""
+    (best, counts), is_filler, histories = (
+        reasons(model, sign, listed),
+        listed.is_filler,
+        listed.served,
+    )
     if counts:
         column = np.full(len(is_filler), np.nan)
         column[~is_filler] = np.concatenate(counts)

@@ -5,6 +5,7 @@ Their columns are told by their names and by their values, since the model knows
 
 import logging
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,9 +24,10 @@ from kpn_cli.data.opening.files import open_file
 from kpn_cli.data.opening.typed import open_frame
 from kpn_cli.data.parsing.values import read_ids
 from kpn_cli.data.table import NAMES_LINE, Layout, Source, cells_of
-from kpn_cli.errors import KpnError, quoted
+from kpn_cli.errors import Argument, KpnError, quoted
 from kpn_cli.files import expanded
 from kpn_cli.serving.arguments import ids_of
+from kpn_cli.serving.audience import Audience
 
 log = logging.getLogger(__name__)
 
@@ -46,12 +48,12 @@ class Exclusions(NamedTuple):
     items: NDArray[np.int32]
 
 
-def exclusions_of(what: str, given: Any, users: Ids, items: Ids) -> Exclusions:
+def exclusions_of(what: str, given: Any, known: Audience) -> Exclusions:
     """From a file's path, a DataFrame or a list of items. `what` names the argument."""
     if isinstance(given, str | Path):
-        return read_exclusions(expanded(given), users, items)
+        return read_exclusions(expanded(given), known.users, known.items)
     if hasattr(given, "columns"):
-        return read_exclusions(given, users, items)
+        return read_exclusions(given, known.users, known.items)
     return _of_items(ids_of(what, given))
 
 
@@ -136,25 +138,38 @@ def _holds(ids: Ids, cells: list[str]) -> bool:
     return 2 * len(known) > len(cells) or not all(map(is_number, known))
 
 
-def restricted(
-    served: Interactions,
-    excluded: list[Exclusions],
-    only: Exclusions | None,
-    users: Ids,
-    items: Ids,
-) -> Interactions:
-    # The last entry takes the unknown items, whose number is -1.
-    allowed, pairs = np.full(len(served.catalog) + 1, not only), []
-    if only:
-        allowed[_item_numbers(only, items, "allowed item")] = True
-    for source in excluded:
-        numbers = _item_numbers(source, items, "exclusion")
-        if source.users is None:
-            allowed[numbers] = False
-        else:
-            rows = _user_numbers(source, Ids(served.user_ids), users)
-            pairs.append(pair_keys(rows, numbers)[(rows >= 0) & (numbers >= 0)])
-    return served.excluding(pairs, allowed[:-1])
+class Limits:
+    """What lists must leave out, or keep to. Each table is read once."""
+
+    def __init__(
+        self, exclude: Sequence[Any], only: Any, bought_before: bool, known: Audience
+    ) -> None:
+        self.bought_before, self._known = bought_before, known
+        self.excluded = [exclusions_of("exclude", one, known) for one in exclude]
+        self.only = None if only is None else exclusions_of("only", only, known)
+        self.names_users = any(one.users is not None for one in self.excluded)
+        if self.only and self.only.users is not None:
+            raise KpnError(Argument("only"), " takes items alone, and no column of users.")
+
+    def applied(self, served: Interactions) -> Interactions:
+        if not (self.excluded or self.only):
+            return served
+        # The last entry takes the unknown items, whose number is -1.
+        items, allowed, pairs = (
+            self._known.items,
+            np.full(len(served.catalog) + 1, not self.only),
+            [],
+        )
+        if self.only:
+            allowed[_item_numbers(self.only, items, "allowed item")] = True
+        for source in self.excluded:
+            numbers = _item_numbers(source, items, "exclusion")
+            if source.users is None:
+                allowed[numbers] = False
+            else:
+                rows = _user_numbers(source, Ids(served.user_ids), self._known.users)
+                pairs.append(pair_keys(rows, numbers)[(rows >= 0) & (numbers >= 0)])
+        return served.excluding(pairs, allowed[:-1])
 
 
 def _item_numbers(given: Exclusions, items: Ids, what: str) -> NDArray[np.int64]:

@@ -23,6 +23,7 @@ from kpn_cli.data.opening.archives import check_file
 from kpn_cli.data.opening.files import open_file
 from kpn_cli.data.opening.paths import files_of
 from kpn_cli.data.opening.typed import open_frame
+from kpn_cli.data.orders import are_dates
 from kpn_cli.data.parsing.rows import Reading
 from kpn_cli.data.preparing.steps import combined, transformed
 from kpn_cli.data.ratings import Ratings
@@ -39,7 +40,7 @@ class Histories(NamedTuple):
 
     Unless they `are_rated`, the values mean nothing. A matrix numbers its rows from 0, so they
     `are_anonymous`: never the model's users with those ids. Under `repeats: sum` or `count`, the
-    values `are_totals`.
+    values `are_totals`. `lines` are the rows as they were read.
     """
 
     rows: Ratings
@@ -47,6 +48,7 @@ class Histories(NamedTuple):
     are_anonymous: bool
     are_totals: bool
     integer_ids: frozenset[str]
+    lines: Ratings
 
 
 def read_histories(keys: dict[str, Any], source: Any) -> Histories:
@@ -60,12 +62,18 @@ def read_histories(keys: dict[str, Any], source: Any) -> Histories:
     takes_ratings = spec.columns.rating is not None and spec.layout == "rows"
     has_ratings = "event" in reading.columns or (takes_ratings and "rating" in reading.columns)
     rows = reading.ratings
-    rows = combined(rows if has_ratings else replace(rows, values=np.ones(len(rows))), spec.repeats)
+    lines = rows if has_ratings else replace(rows, values=np.ones(len(rows)))
+    rows = combined(lines, spec.repeats)
     are_rated = has_ratings or spec.repeats == "count"
     if are_rated:
         rows = replace(rows, values=prepared(keys, rows.values))
     return Histories(
-        rows, are_rated, hasattr(source, "tocoo"), spec.repeats != "last", reading.integer_ids
+        rows,
+        are_rated,
+        hasattr(source, "tocoo"),
+        spec.repeats != "last",
+        reading.integer_ids,
+        lines,
     )
 
 
@@ -134,6 +142,26 @@ def with_stored(
     return replace(visitors, numbers=np.where(has_changed, -1, known), former_numbers=known)
 
 
+def with_orders(
+    train: Interactions, catalog: Ids, given: Histories, served: Interactions
+) -> Interactions:
+    """Adds each user's stored orders and their given ones. Rows without times are one new order."""
+    assert train.orders and served.former_numbers is not None
+    known, rows = served.former_numbers, given.lines
+    stored = train.select(known[known >= 0]).among(served.user_ids, known >= 0).orders
+    assert stored
+    items = catalog.numbers_of(rows.item_ids)[rows.items]
+    liked = served.ratings.only(served.ratings.values > 0)
+    is_kept = (rows.values > 0) & (items >= 0)
+    times, ids = rows.order_times(), rows.order_numbers()
+    if times is None or are_dates(times) != train.orders.has_dates:
+        times = np.full(len(rows), train.orders.times.max(initial=0) + np.timedelta64(1, "s"))
+    orders = stored.with_lines(rows.users[is_kept], items[is_kept], times[is_kept], ids[is_kept])
+    orders = orders.only(liked.find(orders.lines) >= 0)
+    numbers = np.where(orders.lines.sizes == stored.lines.sizes, served.numbers, -1)
+    return replace(served, orders=orders, numbers=numbers)
+
+
 class _HistoryDraft(Draft):
     """The keys of the model's dataset, or none for a table that lacks the columns that they name.
 
@@ -154,6 +182,8 @@ class _HistoryDraft(Draft):
             if not any(record.positions_of(name) for record in head)
             if not (name.isdecimal() and int(name) <= width)
         }
+        if lacking.pop("order", None):
+            self.keys = self.keys.without("order")
         if lacking.pop("time", None):
             self.keys = self.keys.without("time", "time_format")
         if keys.layout == "adjacency" and "layout" not in source.keys:

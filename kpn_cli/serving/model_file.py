@@ -21,16 +21,19 @@ from pydantic import BaseModel, Field
 
 from kpn_cli import __version__, plugins
 from kpn_cli._kernels.csr import CSR, pair_keys
+from kpn_cli.config.base import Task
 from kpn_cli.config.datasets import DatasetSpec
 from kpn_cli.config.experiment import Seed
 from kpn_cli.config.grid import GridError, expand
 from kpn_cli.config.methods import ALGORITHMS, Setting
 from kpn_cli.data.interactions import Interactions
+from kpn_cli.data.orders import Orders, are_dates
+from kpn_cli.data.tasks import for_task, may_repeat
 from kpn_cli.errors import Argument, KpnError, quoted
 from kpn_cli.files import replacing
 from kpn_cli.models.learned import Learned
 
-# Format 2 adds the keys and arrays of `svd`.
+# Format 2 adds `svd`, the task and the orders.
 FORMAT_VERSION = 2
 _START = b"kpn model "
 
@@ -43,7 +46,8 @@ class SavedModel(NamedTuple):
 
     `other_users` are those whom the training part lacks. `dropped` has a row for each training user
     and then each of those: the items that they have a row for, but no training rating. `dataset`
-    has the keys by which the ratings were read, and histories will be.
+    has the keys by which the ratings were read, and histories will be. `latest` is the time of
+    the latest row, in ISO 8601.
     """
 
     setting: Setting
@@ -53,6 +57,12 @@ class SavedModel(NamedTuple):
     dataset: dict[str, Any]
     integer_ids: frozenset[str]
     learned: Learned
+    task: Task
+    latest: str | None
+
+
+def latest_of(times: NDArray[Any] | None) -> str | None:
+    return f"{times.max().astype('M8[s]')}Z" if times is not None and are_dates(times) else None
 
 
 class _Description(BaseModel):
@@ -64,6 +74,8 @@ class _Description(BaseModel):
     parameters: dict[str, Any]
     plugins: dict[str, str]
     seed: Seed
+    task: Task = "new"
+    latest: str | None = None
     dataset: dict[str, Any]
     integer_ids: list[str]
     user_ids: list[str]
@@ -100,6 +112,9 @@ def save(model: SavedModel, path: Path) -> None:
         arrays |= {f"{key}.{part}": array for part, array in matrix._asdict().items()}
     if method.half_life:
         arrays["times"] = train.times
+    if train.orders:
+        arrays |= {f"orders.{part}": array for part, array in train.orders.lines._asdict().items()}
+        arrays["orders.times"] = train.orders.times
     description = _Description(
         kpn=__version__,
         method=name,
@@ -107,6 +122,8 @@ def save(model: SavedModel, path: Path) -> None:
         parameters=method.model_dump(mode="json", by_alias=True, exclude={"variant_of"}),
         plugins=plugins.sources_of([method]),
         seed=train.catalog.seed,
+        task=model.task,
+        latest=model.latest,
         dataset=model.dataset,
         integer_ids=sorted(model.integer_ids),
         user_ids=train.user_ids,
@@ -191,12 +208,33 @@ def _restored(description: _Description, arrays: dict[str, NDArray[Any]]) -> Sav
     )
     if not (ratings.sizes.min() and train.catalog.popularity.min()):
         raise ValueError("a user or an item has no rating")
+    task = description.task
+    if method.reads_orders and not may_repeat(task):
+        raise ValueError("its method does not suit its task")
+    train = for_task(train, task, _orders(arrays, train) if may_repeat(task) else None)
     learned = {n.removeprefix("learned."): a for n, a in arrays.items() if n.startswith("learned.")}
     setting = Setting(description.method, description.k, method)
     integers = frozenset(description.integer_ids)
     return SavedModel(
-        setting, train, others, dropped, description.dataset, integers, Learned(learned)
+        setting,
+        train,
+        others,
+        dropped,
+        description.dataset,
+        integers,
+        Learned(learned),
+        task,
+        description.latest or latest_of(times),
     )
+
+
+def _orders(arrays: dict[str, NDArray[Any]], train: Interactions) -> Orders:
+    lines = CSR(*(arrays[f"orders.{part}"] for part in CSR._fields))
+    lines, times = lines.checked(len(train), len(train.catalog)), arrays["orders.times"]
+    pairs = pair_keys(lines.owners(), lines.columns)
+    if (times.shape, times.dtype) != (pairs.shape, "M8[us]") or (pairs[1:] < pairs[:-1]).any():
+        raise ValueError("the orders are out of order, or lack their times")
+    return Orders(lines, times)
 
 
 def _rows(arrays: dict[str, NDArray[Any]], key: str, height: int, width: int) -> CSR:

@@ -8,11 +8,13 @@ from kpn_cli._kernels.csr import CSR, blank_csr, csr_of, pair_keys
 from kpn_cli.config.experiment import Config
 from kpn_cli.config.load import setting_named
 from kpn_cli.config.methods import Setting
+from kpn_cli.data.auto_split import check_has_times
 from kpn_cli.data.interactions import Interactions
 from kpn_cli.data.outliers import note_stray_times
 from kpn_cli.data.preparing.dataset import Dataset
 from kpn_cli.data.ratings import numbers_in
 from kpn_cli.data.splits import all_ratings, numbered
+from kpn_cli.data.tasks import may_repeat
 from kpn_cli.errors import Argument, KpnError, quoted
 from kpn_cli.memory import check_memory
 from kpn_cli.models import heavy_users
@@ -20,17 +22,22 @@ from kpn_cli.models.fitting import memory_needed
 from kpn_cli.models.learned import Learned
 from kpn_cli.serving.arguments import checked_count
 from kpn_cli.serving.model import FittedModel
-from kpn_cli.serving.model_file import SavedModel
+from kpn_cli.serving.model_file import SavedModel, latest_of
 from kpn_cli.workers import Threads
 
 log = logging.getLogger(__name__)
 
 
-def setting_to_fit(config: Config, name: str, k: int | None) -> Setting:
+def setting_to_fit(config: Config, name: str | None, k: int | None) -> Setting:
     """Refuses what it can before any ratings are read."""
+    if name is None:
+        raise KpnError("give ", Argument("method"), f": one of {', '.join(config.families)}.")
     setting = setting_named(config, name, 0 if k is None else checked_count("k", k))
     if setting.parameters.algorithm == "lists":
         raise KpnError(f"{quoted(name)} only scores another tool's lists, and cannot recommend.")
+    if setting.parameters.reads_orders and not may_repeat(config.task):
+        problem = f"{quoted(name)} lists what a user has had, so it needs "
+        raise KpnError(problem, Argument("task", "next"), ".")
     if len(config.datasets) > 1:
         names = ", ".join(spec.name for spec in config.datasets)
         problem = "a model is trained on one dataset. Choose with "
@@ -46,7 +53,10 @@ def setting_to_fit(config: Config, name: str, k: int | None) -> Setting:
 
 def trained(config: Config, dataset: Dataset, setting: Setting, threads: Threads) -> FittedModel:
     spec = config.datasets[0]
-    train = numbered(all_ratings(dataset), None, config.seeds[0], dataset.item_names).train
+    ratings = all_ratings(dataset)
+    if may_repeat(config.task):
+        check_has_times(dataset.name, ratings, "`task: next`")
+    train = numbered(ratings, None, config.seeds[0], dataset.item_names, config.task).train
     heavy_users.check_training(train, setting)
     check_memory(
         memory_needed([setting], train.counts), setting.method, "a smaller k, or less data"
@@ -60,7 +70,17 @@ def trained(config: Config, dataset: Dataset, setting: Setting, threads: Threads
         # Histories without ratings are then to be counted too, and not taken as baskets.
         keys["repeats"] = "count"
     others, dropped = _dropped(dataset, train)
-    contents = SavedModel(setting, train, others, dropped, keys, dataset.integer_ids, Learned())
+    contents = SavedModel(
+        setting,
+        train,
+        others,
+        dropped,
+        keys,
+        dataset.integer_ids,
+        Learned(),
+        config.task,
+        latest_of(ratings.times),
+    )
     return FittedModel(contents, threads)
 
 

@@ -7,8 +7,9 @@ from reference.bridge import as_table
 
 from kpn_cli import api
 from kpn_cli.config.splits import SplitSpec
+from kpn_cli.data.auto_split import resolved_split
 from kpn_cli.data.load import dataset_from_frame
-from kpn_cli.data.splits import resolved_split, train_and_test, train_and_validation
+from kpn_cli.data.splits import train_and_test, train_and_validation
 
 AT_ONE_MOMENT = SplitSpec(kind="temporal", by="global", validation_fraction=0.2)
 

@@ -13,12 +13,11 @@ from reference.bridge import as_table
 from kpn_cli import api
 from kpn_cli.config.datasets import DatasetSpec
 from kpn_cli.config.splits import SplitSpec
+from kpn_cli.data.auto_split import check_times, resolved_split
 from kpn_cli.data.load import dataset_from_frame, load_dataset
 from kpn_cli.data.splits import (
     all_ratings,
-    check_times,
     numbered,
-    resolved_split,
     train_and_test,
     train_and_validation,
 )

@@ -119,7 +119,8 @@ def listed(lists):
 
 def test_every_built_in_model_has_a_case():
     algorithms = {fitted(case)[0].settings[0].parameters.algorithm for case in CASES.values()}
-    assert algorithms == {*BUILT_IN, "together"}
+    # tests/tasks has the models of orders.
+    assert algorithms == {*BUILT_IN, "together"} - {"favorites", "next_order"}
 
 
 @cases()

@@ -183,7 +183,7 @@ def test_several_files_are_joined(kpn):
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        ("recommend model -l 3 --user u1 --basket i1", "give one of"),
+        ("recommend model -l 3 --user u1 --user u2 --basket i1", "give one of"),
         ("recommend model -l 3 --k 5", "--k has no effect"),
         ("recommend model -l 3 --out model", "would replace the input"),
         ("recommend model -l 3 --only log.csv --only log.csv", "given 2 times"),

@@ -12,8 +12,9 @@ from scipy import stats
 
 from kpn_cli import api
 from kpn_cli.config.splits import SplitSpec
+from kpn_cli.data.auto_split import check_times
 from kpn_cli.data.preparing.dataset import Dataset
-from kpn_cli.data.splits import check_times, numbered, train_and_test, train_and_validation
+from kpn_cli.data.splits import numbered, train_and_test, train_and_validation
 from kpn_cli.errors import KpnError
 
 TABLE = examples.ratings(0, 40, 30, 25)

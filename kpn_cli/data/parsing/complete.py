@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -49,7 +50,9 @@ def complete_table(source: Source, layout: Layout, draft: Draft) -> tuple[Table,
         if rows.any()
     }
     if dropped:
-        table = table.subset(~np.logical_or.reduce(list(reasons.values())))
+        is_guest = incomplete & ~np.logical_or.reduce([empty[r] & (r != "user") for r in empty])
+        guests = table.subset(is_guest) if is_guest.any() else None
+        table = replace(table.subset(~np.logical_or.reduce(list(reasons.values()))), guests=guests)
     return table, {**notes, **dropped}
 
 

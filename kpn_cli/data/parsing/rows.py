@@ -15,7 +15,8 @@ from kpn_cli.data.draft import RATINGS, Doubt, Draft
 from kpn_cli.data.parsing.complete import complete_table, encoding_note, releasing_memory
 from kpn_cli.data.parsing.times import of_day_numbers, read_times
 from kpn_cli.data.parsing.values import NameCounts, read_events, read_ids, read_names, read_numbers
-from kpn_cli.data.ratings import Ratings, Rows
+from kpn_cli.data.randomness import hashes
+from kpn_cli.data.ratings import GUEST, Ratings, Rows
 from kpn_cli.data.table import NAMES_LINE, SPARE_ROLES, ColumnName, Layout, Source, Table, cells_of
 from kpn_cli.errors import Keys, KpnError, Note
 
@@ -42,6 +43,7 @@ class Reading:
     `description` is for display, and `notes` are by their kind. `columns` names the column of each
     role, and `ignored` the others. `spare` has the text of unused counts and events, row by row,
     and `is_european` is as in `Source`. `unused` has the keys that changed nothing, with why.
+    `guests` are the rows without a user, all under the id GUEST.
     """
 
     rows: Rows
@@ -54,6 +56,7 @@ class Reading:
     spare: dict[str, pa.ChunkedArray] = field(default_factory=dict)
     is_european: bool = False
     unused: dict[str, str] = field(default_factory=dict)
+    guests: Rows | None = None
 
     @cached_property
     def ratings(self) -> Ratings:
@@ -92,6 +95,10 @@ def parse(source: Source, layout: Layout, draft: Draft, alone: bool) -> Reading:
     if (titles := spare.pop("name", None)) is not None and _follows_the_items(titles, table):
         table.columns["name"] = titles
     rows, item_names = rows_of(table, draft, source.is_european, unused)
+    try:
+        guests = _guests(table, layout, draft, source.is_european, unused)
+    except KpnError as error:
+        guests, notes["guests"] = None, Note("No guest's order can be tested, as ", error)
     if rows.times is None:
         columns.pop("time", None)
     elif _holds_day_numbers(source, layout):
@@ -103,6 +110,8 @@ def parse(source: Source, layout: Layout, draft: Draft, alone: bool) -> Reading:
             )
         else:
             rows = replace(rows, times=dates)
+            if guests and guests.times is not None:
+                guests = replace(guests, times=of_day_numbers(guests.times, True))
             notes["day numbers"] = Note("The times are read as a spreadsheet's day numbers.")
     notes |= encoding_note(
         source, rows.user_ids + rows.item_ids, "ids", "use ", Keys(encoding="NAME")
@@ -128,7 +137,21 @@ def parse(source: Source, layout: Layout, draft: Draft, alone: bool) -> Reading:
         spare,
         source.is_european,
         unused,
+        guests,
     )
+
+
+def _guests(
+    table: Table, layout: Layout, draft: Draft, is_european: bool, unused: dict[str, str]
+) -> Rows | None:
+    """Read apart from the others, so that they change nothing that is trained on."""
+    if not (guests := table.guests):
+        return None
+    for role in ("name", *SPARE_ROLES.values()):
+        guests.columns.pop(role, None)
+    for role, value in {**layout.constants, "user": "guest"}.items():
+        guests.columns[role] = constant(value, len(guests))
+    return replace(rows_of(guests, Draft(draft.keys), is_european, unused)[0], user_ids=[GUEST])
 
 
 def rows_of(
@@ -149,8 +172,12 @@ def rows_of(
         else:
             values = np.broadcast_to(1.0, len(table))
         times = read_times(table, draft, keys.time_format) if "time" in table.columns else None
+        orders = None
+        if "order" in table.columns:
+            order_ids, codes = read_ids(table, "order")
+            orders = hashes(order_ids)[codes]
         table.columns.clear()
-    return Rows(user_ids, item_ids, users, items, values, times), item_names
+    return Rows(user_ids, item_ids, users, items, values, times, orders), item_names
 
 
 def _follows_the_items(titles: pa.ChunkedArray, table: Table) -> bool:

@@ -24,7 +24,7 @@ class Dataset:
     `source` is the known dataset that this is, exactly as kpn defines it; a user's file has none,
     whatever its name. `messages` say what was dropped, and why. `integer_ids` says which
     of "user" and "item" came as integers, in a DataFrame or a Parquet file. `files` are all that
-    were read.
+    were read. `guests` are the rows without a user, of which only `task: basket` tests the orders.
     """
 
     name: str
@@ -39,6 +39,8 @@ class Dataset:
     files: tuple[Path, ...] = ()
     steps: Preparation = field(default_factory=Preparation)
     minimums: tuple[int, int] = (1, 1)
+    guests: Ratings | None = None
+    test_guests: Ratings | None = None
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -53,6 +55,16 @@ class Dataset:
     def prepared(self) -> Ratings:
         """All of `ratings` after the steps."""
         return prepared(self.ratings, self.steps)
+
+    def digest_of_orders(self) -> str:
+        """A hash of all the rows with their orders, which a task other than `new` depends on."""
+        digest = hashlib.sha256()
+        for rows in filter(None, (self.rows, self.test, self.guests, self.test_guests)):
+            keys = rows.values, rows.order_numbers(), rows.items, rows.users
+            order = np.lexsort(keys)
+            digest.update(replace(rows, values=rows.values[order]).digest(True).encode())
+            digest.update(keys[1][order].data)
+        return digest.hexdigest()
 
     def digest(self, by_time: bool, with_times: bool) -> tuple[str, str | None]:
         """Hashes of what decides a run's results, for `ratings` and for `test`.

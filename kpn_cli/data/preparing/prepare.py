@@ -40,6 +40,8 @@ def prepare(spec: DatasetSpec, main: Reading, test: Reading | None = None) -> Da
         files=(spec.items.path,) if spec.items and spec.items.path else (),
         steps=spec.preparation,
         minimums=minimums,
+        guests=_guests(main, spec),
+        test_guests=_guests(test, spec) if test else None,
     )
     notes = [*_on_reading(main, spec, test is not None), *on_condensing, *_on_steps(dataset)]
     notes += _on_outsized_users(main.ratings)
@@ -52,6 +54,14 @@ def prepare(spec: DatasetSpec, main: Reading, test: Reading | None = None) -> Da
     if counts and not (spec.makes_ratings or "rating" in {*main.columns, *spec.columns.given()}):
         notes.append(Note(f"The column {counts} is not used. `kpn inspect` shows how to use it."))
     return replace(dataset, messages=tuple(notes))
+
+
+def _guests(reading: Reading, spec: DatasetSpec) -> Ratings | None:
+    if not (guests := reading.guests) or (guests.times is None) != (reading.rows.times is None):
+        return None
+    return (
+        guests.subset(~np.isin(guests.item_ids, spec.drop_items)[guests.items]).in_order() or None
+    )
 
 
 def _condensed(rows: Ratings, name: str, minimums: tuple[int, int]) -> tuple[Ratings, list[Note]]:

@@ -195,7 +195,7 @@ class FittedNeighborhood:
             counts=self._answers(histories, asked, [(0, 0)], 3)[0, 0, :, 2].astype(np.int64)
         )
 
-    def similar(self, item: int, n: int) -> CSR:
+    def similar(self, items: Interactions, n: int) -> CSR:
         """By the method's weights among items, which a user-based method has too."""
         method = self._settings[0].parameters.model_copy(
             update={"orientation": "item", "select": "nearest", "rank_from": "nearest"}
@@ -204,7 +204,18 @@ class FittedNeighborhood:
             self._populations["similar"] = Population(
                 self._train, "item", [method], self._threads, self._learned
             )
-        return next(batches_of(self._populations["similar"], np.array([item]))).ranked(method, n)
+        members, allowed = items.ratings.columns.astype(np.int64), items.allowed
+        # Ranking all the candidates is slow, and the first few mostly hold enough allowed ones.
+        depth = n if allowed is None else 4 * n
+        while True:
+            batches = batches_of(
+                self._populations["similar"], members, depths_of([(method, depth)])
+            )
+            ranked = stacked([batch.ranked(method, depth) for batch in batches])
+            kept = ranked if allowed is None else ranked.only(allowed[ranked.columns])
+            if not ((kept.sizes < n) & (ranked.sizes == depth)).any():
+                return kept.first(n)
+            depth *= 16
 
     def sample(self, setting: int, user: int) -> dict[str, NDArray[Any]]:
         _, k, method = self._settings[setting]

@@ -13,7 +13,7 @@ from kpn_cli.config.methods import (
     Balance,
     BalanceTop,
     Discount,
-    HalfLife,
+    Duration,
     Method,
     Rank,
     Share,
@@ -81,7 +81,7 @@ class Shared(Section):
         default=False, description="corrects a weight for the size of the neighbour's profile"
     )
     popularity_discount: Discount = 0.0
-    half_life: HalfLife | None = None
+    half_life: Duration | None = None
     balance: Balance = 0.0
     balance_top: BalanceTop = 10
     svd: Share = 0.0

@@ -11,6 +11,7 @@ from kpn_cli.report.figures import canvas
 from kpn_cli.report.figures.canvas import Chart
 from kpn_cli.report.picks import means, spread_column
 from kpn_cli.report.run import Results
+from kpn_cli.report.slices import sliced
 from kpn_cli.report.table import ReportTable
 from kpn_cli.report.trade_off import TradeOff, shares
 
@@ -42,6 +43,26 @@ def picks(dataset: Results) -> Chart | None:
     canvas.legend(figure, marks, names)
     better = f"{'Down' if metric.lower_is_better else 'Up'} and right is better."
     return Chart(figure, titles[0], wording.sentences(better, numbered))
+
+
+def backtest(dataset: Results) -> Chart | None:
+    rows, title = dataset.featured, METRICS[dataset.metric].title
+    windows, values = sliced(dataset, "windows", rows)
+    if len(windows) < 2 or not np.nanmax(values, initial=0) > 0:
+        return None
+    titles = "The picks in each window", f"{dataset.label}, lists of {dataset.l}"
+    figure, axes = canvas.plane(titles, "the window's start", title, 1.6, len(rows))
+    line: dict[str, Any] = {"linestyle": "-", "lw": 0.8, "ms": 5}
+    styles = (_mark(at) | line for at in range(len(rows)))
+    marks = [
+        axes.plot(y, clip_on=False, **style)[0] for y, style in zip(values.T, styles, strict=True)
+    ]
+    ticks = range(0, len(windows), -(-len(windows) // (4 if len(windows[0]["start"]) == 10 else 2)))
+    axes.set_xticks(ticks, [windows[at]["start"][:16] for at in ticks])
+    axes.set(xlim=(-0.4, len(windows) - 0.6), ylim=(0, np.nanmax(values) * 1.15))
+    names, numbered = canvas.short_names([row.label() for row in rows], _LONGEST_LABEL)
+    canvas.legend(figure, marks, names)
+    return Chart(figure, titles[0], wording.sentences("Each window has its own fit.", numbered))
 
 
 def trade_off(dataset: Results, found: TradeOff) -> Chart | None:
