@@ -17,7 +17,7 @@ from kpn_cli.report.table import Column, ReportTable, decimals, top_rows
 _RANKED = {
     "new": "Lists rank all training items that the user has not rated.",
     "next": "Lists rank all training items, also those that the user has had.",
-    "basket": "Each user is here a basket from a later order, and tests count each order once. "
+    "basket": "Each user is here a basket from a later order, and tests cluster by order. "
     "Lists rank all training items that the basket lacks.",
 }
 _RELEVANT = {

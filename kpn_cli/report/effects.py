@@ -26,7 +26,7 @@ def spread(dataset: Results) -> ReportTable:
     counts = []
     for row in dataset.featured:
         by_seed = []
-        for evaluation, index in dataset.lists.of(row):
+        for evaluation, index in dataset.lists.of(row.trials):
             users = evaluation.evaluated(evaluation.settings[index][1])
             lists = evaluation.lists.read(index)[users, : dataset.l]
             by_seed.append(np.bincount(lists[lists >= 0], None, len(evaluation.truth.popularity)))
@@ -54,7 +54,7 @@ def activity(dataset: Results) -> ReportTable | None:
     rows = []
     for row in dataset.featured:
         by_seed = []
-        for evaluation, index in dataset.lists.of(row):
+        for evaluation, index in dataset.lists.of(row.trials):
             values = evaluation.per_user(index, [dataset.metric])[dataset.metric][:, 0]
             thirds = evaluation.truth.activity[:, None] == np.arange(len(THIRDS))
             by_seed.append(ratio(np.nan_to_num(values) @ thirds, 1.0 * ~np.isnan(values) @ thirds))
@@ -76,7 +76,7 @@ def examples(dataset: Results) -> ReportTable:
     places = [f"{third} {rank}" for third in THIRDS for rank in range(1, length + 1)]
     columns = [Column("place", "user, place", places)]
     for row in (row for row in dataset.featured[:3] if row.trials[0].part.seed == seed):
-        _, index = next(dataset.lists.of(row))
+        _, index = next(dataset.lists.of(row.trials))
         items = evaluation.lists.read(index)[users, :length].ravel().tolist()
         texts = [f"{names[at] or ids[at]} (#{at + 1:,})" if at >= 0 else "" for at in items]
         columns.append(Column(row.name, row.name, texts))

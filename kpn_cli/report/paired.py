@@ -8,6 +8,7 @@ import numpy as np
 
 from kpn_cli.experiment.evaluation import Evaluation
 from kpn_cli.experiment.record import DatasetRecord
+from kpn_cli.experiment.trials import Trial
 from kpn_cli.metrics.registry import METRICS
 from kpn_cli.metrics.tally import ratio
 from kpn_cli.report.rows import Row
@@ -35,20 +36,36 @@ class StoredLists:
         self._subjects = {one: np.array([numbers[name] for name in ids[one]]) for one in ids}
         self._count = len(numbers)
 
-    def of(self, row: Row) -> Iterator[tuple[Evaluation, int]]:
+    def of(self, trials: Sequence[Trial]) -> Iterator[tuple[Evaluation, int]]:
         """For each trial and window: its split, and the index of its lists there."""
-        for trial in row.trials:
+        for trial in trials:
             for evaluation in self.by_seed[trial.part.seed]:
                 yield evaluation, evaluation.settings.index(trial.setting.key)
 
     def user_means(self, row: Row, metric: str) -> Values:
-        """[user or order, l]: the mean over its lists that are evaluated, else NaN."""
-        sums, counts = np.zeros((2, self._count, len(self.lengths)))
-        for evaluation, index in self.of(row):
-            values = evaluation.per_user(index, [metric])[metric]
-            np.add.at(sums, self._subjects[evaluation], np.nan_to_num(values))
-            np.add.at(counts, self._subjects[evaluation], ~np.isnan(values))
-        return ratio(sums, counts)
+        """[user or order, l]: its figure, in the mean over the seeds that judge it. Else NaN."""
+        figures = np.array([self._user_figures(trial, metric) for trial in row.trials])
+        return ratio(np.nansum(figures, axis=0), (~np.isnan(figures)).sum(axis=0))
+
+    def _user_figures(self, trial: Trial, metric: str) -> Values:
+        """With one list each, these are the lists' figures.
+
+        A user may have a list in each window, and an order several baskets. Each then gets
+        F + n x the sum over its lists of w x (the list's figure - its window's mean), where w is
+        a list's weight in the trial's figure F. The mean of the n is F, and their standard error
+        is that of F with clusters by user.
+        """
+        windows = list(self.of([trial]))
+        sums, counts = np.zeros((2, len(windows), self._count, len(self.lengths)))
+        for at, (window, index) in enumerate(windows):
+            values = window.per_user(index, [metric])[metric]
+            np.add.at(sums[at], self._subjects[window], np.nan_to_num(values))
+            np.add.at(counts[at], self._subjects[window], ~np.isnan(values))
+        is_judged, lists = counts.any(axis=0), counts.sum(axis=1, keepdims=True)
+        means = ratio(sums.sum(axis=1, keepdims=True), lists)
+        weights = ratio(is_judged.sum(axis=0), len(windows) * lists)
+        centre = means.mean(axis=0) - (weights * counts * means).sum(axis=0)
+        return np.where(is_judged, (weights * sums).sum(axis=0) + centre, np.nan)
 
 
 class PairedTest(NamedTuple):

@@ -2,6 +2,7 @@
 
 import json
 import random
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -153,3 +154,38 @@ def test_windows_are_exported_checked_and_removed_with_their_split(kpn, config):
 )
 def test_refusals(kpn, config, split, cause):
     assert cause in kpn("run", config(split=split), fails=True).stderr
+
+
+@pytest.mark.parametrize("task", ["next", "basket"])
+def test_stars_and_margins_are_those_of_the_figure_that_is_shown(kpn, config, task):
+    """Against the sandwich formula, on the exported figure of each list."""
+    methods = {"k-NN": {"select": "nearest"}, "popular": {"select": "popular"}}
+    kpn("run", config(task=task, methods=methods, split={"horizon": "7d", "windows": 3}))
+    kpn("report", "results/small")
+    kpn("export", "results/small", "users", "--out", "out")
+    figure, residuals = 0, Counter()
+    for window in (1, 2, 3):
+        ours, theirs = (
+            {row["user"]: float(row["ndcg"]) for row in records(file) if row["ndcg"]}
+            for file in sorted(Path(f"out/shop/seed-0/window-{window}/users").iterdir())
+        )
+        gains = {user: ours[user] - theirs[user] for user in ours}
+        figure += (mean := np.mean([*gains.values()])) / 3
+        for user, gain in gains.items():
+            cluster = user if task == "next" else (window, user.partition(":")[0])
+            residuals[cluster] += (gain - mean) / len(gains) / 3
+    n = len(residuals)
+    error = (n / (n - 1) * sum(one**2 for one in residuals.values())) ** 0.5
+    (pair,) = records(Path("results/small/tables/shop/pairs.csv"))
+    found = [abs(float(pair[key])) for key in ("users", "difference", "t")]
+    assert found == pytest.approx([n, abs(figure), abs(figure) / error], rel=1e-5)
+
+
+@pytest.mark.parametrize("task", ["new", "next", "basket"])
+@pytest.mark.parametrize("picking", [{}, {"tune": {"metric": "recall", "l": 5}}])
+def test_a_grid_with_samplers_is_reported_under_each_task(kpn, config, task, picking):
+    keys = {"split": {"horizon": "7d", "windows": 2}, "seeds": [0, 1], "k": [3, 10]} | picking
+    kpn("run", config(task=task, metrics=["ndcg", "recall", "gini", "aggregate_diversity"], **keys))
+    assert "over 2 windows" in kpn("report", "results/small").stdout
+    figures = " ".join(contents("results/small/figures/shop"))
+    assert "backtest.svg" in figures and "mobility.svg" in figures

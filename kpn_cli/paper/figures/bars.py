@@ -1,9 +1,11 @@
 """Bars by method: the paper's Figures 3, 6 and 8, and the error decomposition."""
 
 from collections.abc import Mapping, Sequence
+from statistics import fmean
 
 import numpy as np
 
+from kpn_cli.experiment.trials import Trial
 from kpn_cli.metrics.registry import METRICS
 from kpn_cli.metrics.tally import Tally
 from kpn_cli.paper import from_splits
@@ -91,19 +93,19 @@ def f1(a: Analysis, metric: str, pairs: Sequence[Pair]) -> Chart | None:
 
 def transitions(a: Analysis, rows: Sequence[Row], l: int) -> dict[str, Values]:
     """By metric, [seed, method]: the shares of head that becomes tail and the reverse, over k."""
-    lists, metrics, measured = (
-        StoredLists(a.dataset.record, [l]),
-        ("mobility_down", "mobility_up"),
-        [],
-    )
-    for row in rows:
-        trials = []
-        for trial, (evaluation, index) in zip(row.trials, lists.of(row), strict=True):
-            users = evaluation.evaluated(trial.setting.k)
-            tally = Tally(evaluation.truth, evaluation.lists.read(index), users)
-            figures = {(name, l): METRICS[name].value(tally)[0] for name in metrics}
-            trials.append(trial._replace(metrics=figures))
-        measured.append(Row(row.name, row.seeds, trials))
+    lists, metrics = StoredLists(a.dataset.record, [l]), ("mobility_down", "mobility_up")
+
+    def measure(trial: Trial) -> Trial:
+        tallies = [
+            Tally(window.truth, window.lists.read(index), window.evaluated(trial.setting.k))
+            for window, index in lists.of([trial])
+        ]
+        figures = {
+            (name, l): fmean(METRICS[name].value(tally)[0] for tally in tallies) for name in metrics
+        }
+        return trial._replace(metrics=figures)
+
+    measured = [Row(row.name, row.seeds, [*map(measure, row.trials)]) for row in rows]
     return {name: a.by_seed(name, measured, [l])[..., 0] for name in metrics}
 
 
