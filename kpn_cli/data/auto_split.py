@@ -25,13 +25,15 @@ def check_has_times(name: str, rows: Ratings, what: str) -> None:
         )
 
 
-def check_times(dataset: Dataset, spec: SplitSpec, task: str = "new") -> None:
+def check_split(dataset: Dataset, spec: SplitSpec, task: str = "new") -> None:
     is_cut = dataset.test is None or spec.validates
     if spec.cuts_by_time and is_cut:
         split = "`kind: last`" if spec.kind == "last" else "a temporal split"
         check_has_times(dataset.name, dataset.ratings, split)
     if may_repeat(task):
         check_has_times(dataset.name, dataset.ratings, "`task: next`")
+    if task == "basket" and dataset.unread_guests:
+        raise KpnError("`task: basket` tests guests' orders too. ", dataset.unread_guests[0])
     times = dataset.ratings.times
     if spec.horizon and times is not None and not are_dates(times):
         raise KpnError(f"{dataset.name}: `horizon` needs dates. For orders, use `kind: last`.")

@@ -10,7 +10,7 @@ from kpn_cli.config.experiment import Config
 from kpn_cli.config.grid import values_in, variant_name
 from kpn_cli.config.methods import Method
 from kpn_cli.config.splits import SplitSpec
-from kpn_cli.data.auto_split import check_times, resolved_split
+from kpn_cli.data.auto_split import check_split, resolved_split
 from kpn_cli.data.known import KNOWN
 from kpn_cli.data.load import check_files, load_dataset
 from kpn_cli.data.opening.archives import check_file
@@ -73,7 +73,7 @@ def for_run(inputs: Inputs) -> Inputs:
     """Says how `kind: auto` splits each dataset, and drops the half-lives that none can use."""
     config, unable = inputs.config, []
     for dataset in inputs.datasets:
-        check_times(dataset, config.split, config.task)
+        check_split(dataset, config.split, config.task)
         spec, explanation = resolved_split(dataset, config.split, config.task)
         if explanation:
             log.info(f"{dataset.name}: {explanation}")

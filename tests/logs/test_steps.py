@@ -13,7 +13,7 @@ from reference.bridge import as_table
 from kpn_cli import api
 from kpn_cli.config.datasets import DatasetSpec
 from kpn_cli.config.splits import SplitSpec
-from kpn_cli.data.auto_split import check_times, resolved_split
+from kpn_cli.data.auto_split import check_split, resolved_split
 from kpn_cli.data.load import dataset_from_frame, load_dataset
 from kpn_cli.data.splits import (
     all_ratings,
@@ -200,7 +200,7 @@ def test_a_training_part_that_the_steps_empty_is_refused():
 
 def test_last_needs_times_and_takes_no_fraction():
     with pytest.raises(KpnError, match="`kind: last` needs a time column"):
-        check_times(dataset_from_frame(log(0).drop(columns="time")), SplitSpec(kind="last"))
+        check_split(dataset_from_frame(log(0).drop(columns="time")), SplitSpec(kind="last"))
     with pytest.raises(ValueError, match="`validation_fraction` has no meaning"):
         SplitSpec(kind="last", validation_fraction=0.1)
 

@@ -12,7 +12,7 @@ from scipy import stats
 
 from kpn_cli import api
 from kpn_cli.config.splits import SplitSpec
-from kpn_cli.data.auto_split import check_times
+from kpn_cli.data.auto_split import check_split
 from kpn_cli.data.preparing.dataset import Dataset
 from kpn_cli.data.splits import numbered, train_and_test, train_and_validation
 from kpn_cli.errors import KpnError
@@ -88,7 +88,7 @@ def test_a_temporal_split_is_the_same_for_every_seed(by):
 
 def test_a_temporal_split_needs_times():
     with pytest.raises(KpnError, match="time column"):
-        check_times(Dataset("d", as_ratings(TABLE)), SplitSpec(kind="temporal"))
+        check_split(Dataset("d", as_ratings(TABLE)), SplitSpec(kind="temporal"))
 
 
 def test_unusable_test_ratings_are_dropped_and_counted():

@@ -120,10 +120,12 @@ def test_a_placeholder_for_guests_and_the_order_of_rows_change_nothing(kpn, rows
     assert metric_bytes("other") == metric_bytes("results/small")
 
 
-def test_a_guests_unreadable_row_stops_no_run(kpn, rows, config):
+def test_a_guests_unreadable_row_stops_only_the_task_that_tests_it(kpn, rows, config):
     with Path("orders.csv").open("a") as file:
         file.write("o9999,,i1,many,2024-03-20\n")
-    assert "No guest's order can be tested" in kpn("run", config()).stderr
+    assert "A guest's row cannot be read" in kpn("run", config()).stderr
+    refusal = kpn("run", config(task="basket"), "--overwrite", fails=True).stderr
+    assert "tests guests' orders too" in refusal and "'many'" in refusal.partition("Error")[2]
 
 
 @pytest.mark.parametrize("task", ["new", "next", "basket"])

@@ -98,7 +98,7 @@ def parse(source: Source, layout: Layout, draft: Draft, alone: bool) -> Reading:
     try:
         guests = _guests(table, layout, draft, source.is_european, unused)
     except KpnError as error:
-        guests, notes["guests"] = None, Note("No guest's order can be tested, as ", error)
+        guests, notes["guests"] = None, Note("A guest's row cannot be read: ", error)
     if rows.times is None:
         columns.pop("time", None)
     elif _holds_day_numbers(source, layout):

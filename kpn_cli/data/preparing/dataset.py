@@ -25,6 +25,7 @@ class Dataset:
     whatever its name. `messages` say what was dropped, and why. `integer_ids` says which
     of "user" and "item" came as integers, in a DataFrame or a Parquet file. `files` are all that
     were read. `guests` are the rows without a user, of which only `task: basket` tests the orders.
+    `unread_guests` say why any of those could not be read.
     """
 
     name: str
@@ -41,6 +42,7 @@ class Dataset:
     minimums: tuple[int, int] = (1, 1)
     guests: Ratings | None = None
     test_guests: Ratings | None = None
+    unread_guests: tuple[Note, ...] = ()
 
     @property
     def notes(self) -> tuple[str, ...]:

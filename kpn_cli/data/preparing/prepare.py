@@ -42,6 +42,7 @@ def prepare(spec: DatasetSpec, main: Reading, test: Reading | None = None) -> Da
         minimums=minimums,
         guests=_guests(main, spec),
         test_guests=_guests(test, spec) if test else None,
+        unread_guests=tuple(r.notes["guests"] for r in (main, test) if r and "guests" in r.notes),
     )
     notes = [*_on_reading(main, spec, test is not None), *on_condensing, *_on_steps(dataset)]
     notes += _on_outsized_users(main.ratings)
