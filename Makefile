@@ -23,9 +23,9 @@ test: .venv/.tools
 	$(BIN)/pytest -n 2 $(TESTS)
 
 # The tests on the lowest versions that pyproject.toml allows. For all: make lowest TESTS=tests
-# By default: reading, every model's results, stored data, serving, and a report with its figures.
+# By default: reading, every model's results, stored data, the server, and a report with its figures.
 LOWEST_TESTS := tests/config tests/data tests/test_golden.py tests/test_api.py tests/stored \
-	tests/serving/test_file.py tests/report/test_choice.py
+	tests/serving/test_file.py tests/server/test_guards.py tests/report/test_choice.py
 lowest: .venv-lowest/.kpn
 	.venv-lowest/bin/pytest -n 2 $(or $(TESTS),$(LOWEST_TESTS))
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import llvmlite.binding
 
-from benchmarks import floor, paths, picking, survey, targets
+from benchmarks import floor, load, paths, picking, survey, targets
 from benchmarks.bench import ROOT, Bench
 
 TARGETS = (
@@ -26,6 +26,8 @@ ON_REQUEST = (
     targets.wide,
     picking.irspack,
     picking.ten_million,
+    load.http,
+    load.reloads,
     floor.floor,
     survey.dimensions,
     survey.commands,

@@ -168,9 +168,11 @@ def fit(
     threads, seeds, keys, name = use_cores(jobs), [] if seed is None else [seed], dataset, None
     if isinstance(dataset, str) and is_run(config):
         keys, name = None, dataset
-    config, method, place = to_fit(config, method, k, pick, task, name, seed, ratings is not None)
+    source, method, place = to_fit(config, method, k, pick, task, name, seed, ratings is not None)
     folder = place if place and data_dir == "data" else expanded(data_dir)
-    loaded, (data, *_), _ = _inputs(config, ratings, None, keys, seeds, task, folder, False)
+    loaded, (data, *_), _ = _inputs(
+        source, ratings, None, keys, seeds, task, folder, to_run=False, find_names=is_run(config)
+    )
     if ratings is None:
         # A file's ids are text, whatever type its columns have.
         data = replace(data, integer_ids=frozenset())
@@ -247,6 +249,7 @@ def _inputs(
     task: str | None,
     data_dir: Path,
     to_run: bool = True,
+    find_names: bool = True,
 ) -> Inputs:
     from kpn_cli.data.load import dataset_from_frame, refuse_files
 
@@ -254,7 +257,9 @@ def _inputs(
     if ratings is None:
         if test is not None or keys:
             raise KpnError("`test` and `dataset` describe `ratings`, so give that too.")
-        return read_inputs(load_config(source, (), seeds, to_run, task), data_dir, to_run=to_run)
+        return read_inputs(
+            load_config(source, (), seeds, to_run, task), data_dir, find_names=find_names
+        )
     if not isinstance(keys, Mapping | None):
         raise KpnError(f"dataset must hold keys, such as {{'name': 'shop'}}, not {quoted(keys)}.")
     refuse_files(keys or ())
@@ -263,4 +268,4 @@ def _inputs(
     config = load_config(source, [spec], seeds, to_run, task)
     check_config(config)
     keys = config.datasets[0].model_dump(exclude={*parts}, exclude_unset=True)
-    return Inputs(config, [with_notes_logged(dataset_from_frame(ratings, keys, test, to_run))])
+    return Inputs(config, [with_notes_logged(dataset_from_frame(ratings, keys, test, find_names))])

@@ -3,7 +3,7 @@ from unittest import mock
 import pytest
 from click.testing import CliRunner
 from hypothesis import settings
-from running import PROJECT, synthetic_rows, write_config, write_rows
+from running import PROJECT, program, synthetic_rows, write_config, write_rows
 
 from kpn_cli import plugins
 from kpn_cli.cli import main
@@ -13,6 +13,10 @@ from kpn_cli.data.known import KNOWN
 from kpn_cli.metrics.registry import METRICS
 
 BESIDE = PROJECT.parent / "shared"
+QUIET = [
+    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
+    *("--disable-component-update", "--disable-sync"),
+]
 
 settings.register_profile("kpn", derandomize=True, deadline=None, database=None)
 settings.load_profile("kpn")
@@ -70,3 +74,13 @@ def shop(kpn):
     write_rows("shop.csv", rows)
     write_config("small.yaml")
     return rows
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=program("chromium"), args=QUIET)
+        yield chromium
+        chromium.close()

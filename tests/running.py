@@ -3,11 +3,18 @@
 import contextlib
 import csv
 import io
+import json
+import os
 import re
+import shutil
 import subprocess
 import sys
+from http.client import HTTPConnection
 from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import urlencode
 
+import pytest
 import yaml
 
 from kpn_cli.data.synthetic import synthetic_ratings
@@ -104,3 +111,46 @@ def started(command, **keys):
             yield process
         finally:
             process.kill()
+
+
+def program(name):
+    path = shutil.which(name)
+    if path is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {name}")
+    return path
+
+
+@contextlib.contextmanager
+def serving(*arguments, **keys):
+    """`kpn serve` on a free port of the loopback address."""
+    with started([*KPN, "serve", *arguments, "--port", 0], **keys) as process:
+        line = process.stderr.readline()
+        assert line.startswith("Serving"), line + process.stderr.read()
+        yield Server(process, line.split()[-1])
+
+
+class Server(NamedTuple):
+    process: subprocess.Popen
+    address: str
+
+    def connection(self):
+        return contextlib.closing(HTTPConnection(self.address.removeprefix("http://"), timeout=60))
+
+    def request(self, path, body=None, **headers):
+        """A body that is no bytes is sent as JSON. The answer has its `json`, if it is that."""
+        body = json.dumps(body) if isinstance(body, dict) else body
+        with self.connection() as connection:
+            connection.request("GET" if body is None else "POST", path, body, headers)
+            response = connection.getresponse()
+            response.text = response.read().decode()
+        if response.headers["content-type"] == "application/json":
+            response.json = json.loads(response.text)
+        return response
+
+    def ask(self, path="/recommend", **keys):
+        is_post = path == "/recommend"
+        response = (
+            self.request(path, keys) if is_post else self.request(f"{path}?{urlencode(keys)}")
+        )
+        assert response.status == 200, response.text
+        return response.json

@@ -1,7 +1,9 @@
 """The guide runs as it is printed, and the reference leaves nothing out."""
 
 import ast
+import contextlib
 import inspect
+import json
 import os
 import pkgutil
 import random
@@ -14,7 +16,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from running import PROJECT, finished, metric_values, records, synthetic_rows, write_rows
+from running import PROJECT, finished, metric_values, records, serving, synthetic_rows, write_rows
 
 from kpn_cli import api
 from kpn_cli.cli import main
@@ -24,6 +26,7 @@ from kpn_cli.config.experiment import Choice, Config
 from kpn_cli.config.methods import ALGORITHMS, model_class
 from kpn_cli.config.splits import SplitSpec
 from kpn_cli.metrics.registry import METRICS
+from kpn_cli.server import messages
 
 BLOCK = re.compile(r"(?:as `(\S+)`:\n\n)?^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
@@ -37,7 +40,9 @@ def write_guide_data(header):
     rng, log = random.Random(0), []
     for row, (user, item, *_) in enumerate(synthetic_rows(ratings=4000)):
         customer, product = f"c-{user[1:]}", f"sku-{item[1:]}"
-        day = date(2024, 1, 1) + timedelta(random.Random(f"{user} {row % 7}").randrange(100))
+        day = date(2024, 1, 1) + timedelta(
+            random.Random(f"{user} {int(item[1:]) % 7}").randrange(100)
+        )
         quantity = int(rng.paretovariate(1))
         again = {0: ("", 1), 1: (customer, -quantity), 2: (customer, 2)}.get(row % 10)
         for later, (who, amount) in enumerate(filter(None, [(customer, quantity), again])):
@@ -49,8 +54,14 @@ def write_guide_data(header):
     return {(customer, product) for _, customer, product, *_ in log}
 
 
-def test_the_guide_to_your_own_data(kpn):
-    blocks, printed = BLOCK.findall(page("own-data.md")), {}
+@pytest.fixture
+def stack():
+    with contextlib.ExitStack() as opened:
+        yield opened
+
+
+def test_the_guide_to_your_own_data(kpn, stack):
+    blocks, printed, served = BLOCK.findall(page("own-data.md")), {}, []
     shown = [text for _, language, text in blocks if language == "text"]
     bought = write_guide_data(shown[0].splitlines()[0])
     for file, language, text in blocks:
@@ -58,7 +69,12 @@ def test_the_guide_to_your_own_data(kpn):
             Path(file).write_text(text)
         for line in text.splitlines() if language == "sh" else ():
             program, *arguments = shlex.split(line)
-            if program == "kpn":
+            if arguments[0] == "serve":
+                port = stack.enter_context(serving(*arguments[1:])).address.rpartition(":")[2]
+            elif program == "curl":
+                words = [word.replace(":8000/", f":{port}/") for word in arguments]
+                served.append(json.loads(finished(["curl", "--noproxy", "*", *words]).stdout))
+            elif program == "kpn":
                 printed[line] = kpn(*arguments).stdout
             elif program == "python":
                 one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
@@ -83,6 +99,12 @@ def test_the_guide_to_your_own_data(kpn):
     assert [row["name"] for row in basket] == [f"Thing i{row['item'][4:]}" for row in basket]
     from_python = ast.literal_eval(printed["python explore.py"].splitlines()[-2])
     assert from_python == [(row["item"], float(row["score"])) for row in basket]
+    of_customer, of_basket = (answer["items"] for answer in served)
+    assert (
+        {one["item"] for one in of_customer} >= {i for user, i in again if user == "c-104"} > set()
+    )
+    assert [(one["item"], one["score"]) for one in of_basket] == from_python
+    assert all(one.get("because") or one.get("neighbors") for one in of_basket)
     similar = records(Path("similar.csv"))
     assert "sku-77" in {row["of"] for row in similar} - {row["item"] for row in similar}
     new = records(Path("new.csv"))
@@ -143,6 +165,25 @@ def test_the_reference_names_every_command_option_key_and_argument():
         names += inspect.signature(function).parameters
     code = " ".join(re.findall(r"`([^`]+)`", BLOCK.sub("", page("reference.md"))))
     assert set(names) - set(re.findall(r"[\w-]+", code)) == {"parameters", "variant_of", "self"}
+
+
+def test_the_readme_goes_from_a_file_to_an_endpoint_in_three_commands(kpn):
+    write_rows("ratings.csv", synthetic_rows(users=60, items=40, ratings=600))
+    lines = BLOCK.search(page("../README.md"))[3].splitlines()
+    run, fit, serve = (shlex.split(line, comments=True)[1:] for line in lines)
+    kpn(*run)
+    kpn(*fit)
+    with serving(*serve[1:]) as server:
+        assert server.ask(user="u1")["items"][0]["source"] == "model"
+
+
+def test_the_servers_page_names_every_key_and_limit():
+    text = page("server.md")
+    shapes = messages.Question, messages.Answer, messages.Entry, messages.Health
+    names = {name for shape in shapes for name in shape.model_fields}
+    assert names <= set(re.findall(r'[`"](\w+)[`"]', text))
+    for limit in (messages.MOST_BYTES, messages.LARGEST_BASKET, messages.LONGEST_LIST):
+        assert f"| {limit:,} " in text
 
 
 def test_the_table_of_the_papers_parts_names_what_exists():

@@ -25,8 +25,8 @@ LAYERS = [
     "plugins",
     "experiment",
 ]
-LAYERS += ["report", "paper", "serving", "api", "cli", "__main__"]
-NOT_FOR_A_RUN = {"pandas", "matplotlib", "jinja2", "dask", "distributed", "requests"}
+LAYERS += ["report", "paper", "serving", "api", "server", "cli", "__main__"]
+NOT_FOR_A_RUN = {"pandas", "matplotlib", "jinja2", "dask", "distributed", "requests", "fastapi"}
 
 
 def imported_modules(file):

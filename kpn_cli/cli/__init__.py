@@ -22,6 +22,7 @@ from kpn_cli.cli.inspect import inspect
 from kpn_cli.cli.recommend import recommend
 from kpn_cli.cli.report import report
 from kpn_cli.cli.run import run
+from kpn_cli.cli.serve import serve
 from kpn_cli.cli.similar import similar
 from kpn_cli.cli.wording import worded
 from kpn_cli.errors import KpnError
@@ -96,5 +97,5 @@ def main() -> None:
     log.setLevel(logging.INFO)
 
 
-for command in (download, run, report, init, inspect, fit, recommend, similar, export):
+for command in (download, run, report, init, inspect, fit, recommend, similar, serve, export):
     main.add_command(command)

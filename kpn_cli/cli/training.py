@@ -74,7 +74,7 @@ def trained(
     if method is None:
         raise click.UsageError(f"Missing option '--method': one of {', '.join(config.families)}.")
     setting, threads = training.setting_to_fit(config, method, k), use_cores(jobs)
-    (ratings,) = read_inputs(config, data_dir, to_run=False).datasets
+    (ratings,) = read_inputs(config, data_dir, find_names=source != config_name).datasets
     refuse_to_replace(out, [Path(config_name), *inputs, *ratings.files])
     return training.trained(config, ratings, setting, threads)
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli._kernels.csr import CSR, csr_of, pair_keys
+from kpn_cli._kernels.csr import CSR, csr_of, pair_keys, stacked
 from kpn_cli.data.orders import Orders, are_dates
 from kpn_cli.data.outliers import seconds_between, stray_times
 from kpn_cli.data.randomness import hashes
@@ -170,6 +170,22 @@ class Interactions:
         rows = (one.spread(present) for one in (self.ratings, self.scaled, self.excluded))
         orders = self.orders and self.orders._replace(lines=self.orders.lines.spread(present))
         return type(self)(self.catalog, user_ids, numbers, *rows, orders=orders)  # type: ignore[arg-type, misc]
+
+    def followed_by(self, others: Sequence[Self]) -> Self:
+        """Users who were made in the same way, without `times` and with the same `allowed`."""
+        if not others:
+            return self
+        parts: Any = self, *others
+        joined: dict[str, Any] = {"user_ids": [user for one in parts for user in one.user_ids]}
+        for name in ("ratings", "scaled", "excluded"):
+            joined[name] = stacked([getattr(one, name) for one in parts])
+        for name in ("numbers", "former_numbers"):
+            if getattr(self, name) is not None:
+                joined[name] = np.concatenate([getattr(one, name) for one in parts])
+        if self.orders:
+            lines, times = zip(*(one.orders for one in parts), strict=True)
+            joined["orders"] = Orders(stacked(lines), np.concatenate(times))
+        return replace(self, **joined)
 
     def excluding(
         self, pairs: Sequence[NDArray[np.int64]], allowed: NDArray[np.bool_] | None = None

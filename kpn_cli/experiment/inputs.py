@@ -35,7 +35,7 @@ class Inputs(NamedTuple):
 
 
 def read_inputs(
-    config: Config, data_dir: Path, download: bool = True, to_run: bool = True
+    config: Config, data_dir: Path, download: bool = True, find_names: bool = True
 ) -> Inputs:
     """Only a known dataset may be missing. Without `download`, such a one is left out."""
     check_config(config)
@@ -47,7 +47,7 @@ def read_inputs(
         if not download and _needs_download(spec, data_dir):
             continue
         try:
-            datasets.append(with_notes_logged(load_dataset(spec, data_dir, find_names=to_run)))
+            datasets.append(with_notes_logged(load_dataset(spec, data_dir, find_names)))
         except KpnError as error:
             if not spec.is_known:
                 raise

@@ -36,7 +36,7 @@ class Listed(NamedTuple):
 def in_blocks(
     list_for: Callable[[Interactions], CSR], served: Interactions, size: int, threads: Threads
 ) -> CSR:
-    if len(served) <= 1:
+    if len(served) <= size:
         return list_for(served) if len(served) else blank_csr(np.empty(0))
     blocks = blocks_of(len(served), size)
     return stacked(in_order(threads, lambda _, rows: list_for(served.select(rows)), None, blocks))

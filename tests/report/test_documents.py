@@ -1,22 +1,17 @@
 """The tables in pdflatex, and the page and its figures in Chromium."""
 
 import base64
-import os
 import re
 import shutil
 import subprocess
 
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
+from running import program
 
 from kpn_cli.report.latex import as_latex, escaped
 from kpn_cli.report.table import Column, ReportTable
 
-QUIET = [
-    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
-    *("--disable-component-update", "--disable-sync"),
-]
 # The texts of an SVG that leave it, or that run into another.
 COLLISIONS = """() => {
   const frame = document.querySelector("svg").getBoundingClientRect();
@@ -44,13 +39,6 @@ FRAMES = """async () => {
 # In points.
 SMALLEST_TEXT = """Math.min(...[...document.body.querySelectorAll("*")].filter(
   one => one.checkVisibility()).map(one => parseFloat(getComputedStyle(one).fontSize))) * 0.75"""
-
-
-def program(name):
-    path = shutil.which(name)
-    if path is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {name}")
-    return path
 
 
 def compiled(tables, folder):
@@ -96,14 +84,6 @@ def test_latex_escapes():
 def test_no_figure_has_a_type_3_font(full):
     files = list(full.glob("figures/*/*.pdf"))
     assert files and not any(b"/Type3" in file.read_bytes() for file in files)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(executable_path=program("chromium"), args=QUIET)
-        yield chromium
-        chromium.close()
 
 
 @pytest.mark.parametrize("width", [1280, 390, 360])

@@ -87,3 +87,12 @@ def test_refusals(kpn, picks, rows, config):
         "would replace the input"
         in kpn("fit", "results/small", "--out", "orders.csv", fails=True).stderr
     )
+
+
+def test_a_picks_model_has_the_names_that_its_run_found(kpn, rows, config):
+    log = orders.frame(rows)
+    log.assign(title="Thing " + log["item"]).to_csv("orders.csv", index=False)
+    kpn("run", config(tune={"metric": "ndcg", "l": 5}))
+    kpn("fit", "results/small", "--out", "m")
+    for model in (api.load("m"), api.fit("results/small")):
+        assert model.item_names["i3"] == "Thing i3"

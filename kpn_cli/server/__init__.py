@@ -1,0 +1,1 @@
+"""`kpn serve`: saved models over HTTP. No recommender logic lives here."""

@@ -1,0 +1,109 @@
+"""A model that follows its file. A request sees one whole version or the next, never a part."""
+
+import gc
+import hashlib
+import logging
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from kpn_cli import api
+from kpn_cli.errors import KpnError, quoted
+from kpn_cli.server import answers
+from kpn_cli.server.messages import Question
+
+log = logging.getLogger(__name__)
+
+_SECONDS_BETWEEN_LOOKS = 0.5
+
+
+class Version(NamedTuple):
+    """`texts` are its items', to search."""
+
+    model: api.FittedModel
+    sha256: str
+    texts: list[str]
+
+
+class WatchedModel:
+    """`version` is replaced only by one that has loaded and answered. Else `problem` says why."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.problem, self._stamp = path, "", _stamp(path)
+        self.version = _loaded(path)
+
+    def refresh(self) -> bool:
+        """Whether the file has changed."""
+        if (stamp := _stamp(self.path)) == self._stamp:
+            return False
+        try:
+            version, problem = _loaded(self.path), ""
+        # Whatever a new file does, the former model must go on serving.
+        except Exception as error:
+            version, problem = self.version, _cause(error, self.path)
+        # A file that changed meanwhile is read again at the next look.
+        if _stamp(self.path) == stamp:
+            self.version, self.problem, self._stamp = version, problem, stamp
+            kept = f"Still serving the former model: {problem}"
+            log.warning(kept if problem else f"Reloaded {self.path.name}.")
+        return True
+
+    def state(self) -> dict[str, Any]:
+        model, sha256, _ = self.version
+        return {
+            "model": self.path.stem,
+            "status": "stale" if self.problem else "ok",
+            "problem": self.problem or None,
+            "method": model.setting.method,
+            "task": model.task,
+            "explains": bool(model.explainer),
+            "latest": model.contents.latest,
+            "sha256": sha256,
+        }
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
+    try:
+        found = path.stat()
+    except OSError:
+        return ()
+    return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+
+
+def _loaded(path: Path) -> Version:
+    """A first request of each kind compiles kernels and fills caches, so that no caller waits."""
+    model = api.load(path, jobs=1)
+    with path.open("rb") as file:
+        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    item, user = model.train.catalog.ids[0], model.train.user_ids[0]
+    for keys in ({"basket": [item, "\0"]}, {"user": user, "exclude": [item]}, {"user": "\0"}):
+        answers.recommended(model, [Question.model_validate(keys | {"explain": True})])
+    answers.similar(model, item, 1)
+    return Version(model, sha256, answers.searchable(model.train.catalog))
+
+
+def _cause(error: Exception, path: Path) -> str:
+    """Anyone may read it, so it names no folder, and quotes nothing from the file."""
+    if not isinstance(error, KpnError) or (
+        error.__context__ and not isinstance(error.__context__, OSError)
+    ):
+        return f"{path.name} is not as kpn writes a model. Fit it again."
+    return str(error).replace(str(path), path.name)
+
+
+def watched(paths: Sequence[Path]) -> dict[str, WatchedModel]:
+    """By their files' stems."""
+    stems = [path.stem for path in paths]
+    for stem in (stem for stem in stems if stems.count(stem) > 1):
+        raise KpnError(f"two models would be named {quoted(stem)}. Rename one's file.")
+    return {path.stem: WatchedModel(path) for path in paths}
+
+
+def follow(models: Sequence[WatchedModel], stopped: threading.Event) -> None:
+    has_changed = False
+    while not stopped.wait(_SECONDS_BETWEEN_LOOKS):
+        # By now no request holds a former model, but its own cycles may.
+        if has_changed:
+            gc.collect()
+        has_changed = sum(model.refresh() for model in models) > 0
