@@ -73,8 +73,8 @@ def _entries(listed: Listed) -> list[Json]:
 
 def _unknown(model: FittedModel, given: list[Any]) -> dict[str, None]:
     """An ordered set."""
-    items = model.audience.items
-    return {one: None for one in ids_of("items", given) if items.number(one) < 0}
+    items, ids = model.audience.items, ids_of("items", given)
+    return {one: None for one in ids if one not in items.numbers and one not in items}
 
 
 def _item(catalog: Catalog, number: int) -> Json:

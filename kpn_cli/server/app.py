@@ -74,12 +74,12 @@ def application(models: Mapping[str, WatchedModel]) -> FastAPI:
 
     @app.get("/similar", response_model=Answer)
     async def similar(item: _Text, l: _Length = 10, model: _Name = None) -> Response:
-        return _json(await queue.call(answers.similar, named(model).version.model, item, l))
+        return _json(answers.similar(named(model).version.model, item, l))
 
     @app.get("/items", response_model=Found)
     async def find_items(q: _Text = "", l: _Length = 10, model: _Name = None) -> Response:
         version = named(model).version
-        return _json(await queue.call(answers.found, version.model, version.texts, q, l))
+        return _json(answers.found(version.model, version.texts, q, l))
 
     @app.get("/health", response_model=Health)
     async def health(model: _Name = None) -> Response:
