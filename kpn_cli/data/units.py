@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 _WIDEST_RANGE = 1e12
 _FINEST_DIVISION = 10**6
-_POWERS = 10 ** np.arange(301.0)
 
 
 def in_natural_unit(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], float]:
@@ -35,11 +34,3 @@ def in_natural_unit(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], f
         if division == 1:
             return ratios, smallest
         steps *= division
-
-
-def significant(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Rounded to ten digits."""
-    sizes = np.fmin(np.fmax(np.abs(values), 1e-290), 1e300)
-    decimals = 9 - np.floor(np.log10(sizes)).astype(np.int64)
-    up, down = _POWERS[decimals.clip(0)], _POWERS[(-decimals).clip(0)]
-    return np.rint(values * up / down) * down / up + 0.0

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kpn_cli._kernels.csr import CSR, pair_keys, positions_in, starts_of
+from kpn_cli._kernels.digits import significant
 from kpn_cli.config.methods import SVD_KEYS, Method, Setting, seconds_of
 from kpn_cli.data.interactions import Interactions
 from kpn_cli.data.orders import Orders
 from kpn_cli.data.outliers import latest_time, seconds_between
-from kpn_cli.data.units import significant
 from kpn_cli.models.baselines import by_rank
 from kpn_cli.models.interface import Fitted, Model
 from kpn_cli.ranking.matrices import lists_of

@@ -5,11 +5,12 @@ from itertools import chain, islice, pairwise
 from math import isnan
 from typing import Any
 
+from kpn_cli._kernels.digits import significant
 from kpn_cli.data.interactions import Catalog
 from kpn_cli.data.tasks import may_repeat
 from kpn_cli.server.messages import Question
 from kpn_cli.serving.arguments import ids_of
-from kpn_cli.serving.columns import reasons, ten_digits
+from kpn_cli.serving.columns import reasons
 from kpn_cli.serving.lists import Listed
 from kpn_cli.serving.model import FittedModel
 
@@ -67,7 +68,7 @@ def _entries(listed: Listed) -> list[Json]:
             "score": None if isnan(score) else score,
             "source": _FALLBACK if isnan(score) else "model",
         }
-        for item, score in zip(items.tolist(), ten_digits(scores), strict=True)
+        for item, score in zip(items.tolist(), significant(scores).tolist(), strict=True)
     ]
 
 

@@ -5,12 +5,11 @@ from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from kpn_cli._kernels.csr import CSR, positions_in
+from kpn_cli._kernels.digits import significant
 from kpn_cli.data.arrays import text_array
 from kpn_cli.data.interactions import Catalog
-from kpn_cli.data.units import significant
 from kpn_cli.data.writing import Columns, as_table, named, write_csv
 from kpn_cli.files import as_text_cell
 from kpn_cli.models.interface import Explainer
@@ -21,11 +20,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _REASONS = 3
-
-
-def ten_digits(scores: NDArray[np.float64]) -> list[float]:
-    """For one list, text is the quickest way."""
-    return list(map(float, ("%.9e " * len(scores) % tuple(scores.tolist())).split()))
 
 
 def of_lists(listed: Listed, whose: str, sources: list[str] | None) -> dict[str, Any]:

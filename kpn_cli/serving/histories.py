@@ -88,7 +88,7 @@ def of_basket(train: Interactions, items: Ids, ratings: Mapping[str, float]) -> 
             f"{quoted(unknown[0])}, have no ratings and are passed over.{items.hint(unknown)}"
         )
     numbers = sorted(known)
-    values = np.array([known[number] for number in numbers], float)
+    values = np.fromiter(map(known.__getitem__, numbers), float, len(numbers))
     row = CSR(np.array([0, len(numbers)]), np.array(numbers, np.uint32), values)
     return _visitors(train, ["basket"], row)
 

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kpn_cli._kernels.csr import CSR
+from kpn_cli._kernels.digits import significant
 from kpn_cli.config.methods import Setting
 from kpn_cli.data.interactions import Interactions
 from kpn_cli.data.tasks import may_repeat, only_repeats
@@ -333,4 +334,4 @@ class FittedModel:
 
     def _pairs(self, items: Any, scores: Any) -> list[tuple[Any, float]]:
         ids = [self._item_ids[item] for item in items.tolist() if item >= 0]
-        return list(zip(ids, columns.ten_digits(scores), strict=False))
+        return list(zip(ids, significant(scores).tolist(), strict=False))

@@ -6,7 +6,8 @@ from reference import examples
 from reference.bridge import engine_of, named_lists, run
 from running import records
 
-from kpn_cli.data.units import in_natural_unit, significant
+from kpn_cli._kernels.digits import significant
+from kpn_cli.data.units import in_natural_unit
 
 METHODS = {
     f"{similarity} {combiner} {side}": {"select": "nearest", "weights": "shifted"}

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from kpn_cli._kernels.digits import significant
 from kpn_cli.config.datasets import Preparation
 from kpn_cli.data.ratings import Ratings
-from kpn_cli.data.units import significant
 
 
 def prepared(rows: Ratings, steps: Preparation, for_training: bool = True) -> Ratings:
