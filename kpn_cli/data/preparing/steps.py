@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli._kernels.digits import significant
 from kpn_cli.config.datasets import Preparation
 from kpn_cli.data.ratings import Ratings
 
@@ -56,7 +55,12 @@ def combined(rows: Ratings, repeats: str) -> Ratings:
     values = values[np.lexsort((values, np.repeat(starts, sizes)))]
     sums = np.add.reduceat(values, starts)
     sums[np.abs(sums) < 1e-12 * np.add.reduceat(np.abs(values), starts)] = 0
-    return replace(latest, values=np.where((sizes > 1) & (sums % 1 != 0), significant(sums), sums))
+    if (inexact := (sizes > 1) & (sums % 1 != 0)).any():
+        # Reading needs no other kernel, and Numba is slow to import.
+        from kpn_cli._kernels.digits import significant
+
+        sums[inexact] = significant(sums[inexact])
+    return replace(latest, values=sums)
 
 
 def core_of(ratings: Ratings, minimum: int | None) -> Ratings:
