@@ -83,26 +83,25 @@ def sum_rows(
     is_dense = sparsity * _entries_in(matrix, rows) >= len(sums)
     for at in range(len(rows)):
         fetch_ahead(matrix, matrix.starts[rows[min(at + 2, len(rows) - 1)]])
-        (columns, values), weight = row(matrix, rows[at]), weights[at]
+        (columns, values), weight, noted = row(matrix, rows[at]), weights[at], touched[count:]
         for entry in range(len(columns)):
             column = columns[entry]
-            before = sums[column]
-            sums[column] = before + weight * values[entry]
+            sums[column] += weight * values[entry]
             if not is_dense:
-                touched[count] = column
-                count += np.uint64(before == 0)
+                noted[entry] = column
+        count += np.uint64(len(columns))
     for column in skipped:
         sums[column] = 0
     if is_dense:
         for at in range(len(sums)):
             totals[at], sums[at] = sums[at], 0
         return space.identity, totals[: len(sums)]
-    # A sum that came back to 0 was noted twice, and its second total is 0.
+    # A column's first mention takes its total, and leaves 0 for the others.
     kept = np.uint64(0)
     for column in touched[:count]:
         total = sums[column]
         touched[kept], totals[kept], sums[column] = column, total, 0
-        kept += np.uint64(total != 0)
+        kept += np.uint64(np.float64(total).view(np.int64) != 0)
     return touched[:kept], totals[:kept]
 
 

@@ -79,7 +79,7 @@ def contains(column: pa.ChunkedArray, text: str) -> bool:
 def text_array(texts: Sequence[str]) -> pa.Array:
     """The same as `pa.array`, which would import pandas."""
     encoded = list(map(str.encode, texts))
-    ends = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    ends = np.fromiter(map(len, [b"", *encoded]), np.int32).cumsum(dtype=np.int32)
     return pa.StringArray.from_buffers(
         len(encoded), pa.py_buffer(ends), pa.py_buffer(b"".join(encoded))
     )

@@ -24,7 +24,10 @@ class Ids:
 
     def __init__(self, ids: Sequence[str], names: Sequence[str] | None = None) -> None:
         self.ids, self._names = ids, names or ()
-        self.numbers = dict(zip(ids, range(len(ids)), strict=True))
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        return dict(zip(self.ids, range(len(self.ids)), strict=True))
 
     def number(self, given: str) -> int:
         """-1 for an unknown id. 12 and 12.0 are one id, unless both are known."""

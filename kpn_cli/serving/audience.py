@@ -92,9 +92,12 @@ class Audience:
     def known(self, given: list[str] | None, fallback: str | None) -> Interactions:
         """Everyone by default. A user of whom the model knows nothing has an empty history."""
         users = self.users
-        spelt = (users.ids[users.number(one)] if one in users else one for one in given or ())
-        ids = list(dict.fromkeys(spelt)) or sorted(users.ids)
-        rows = self._rows_of(ids, fallback)
+        if given:
+            spelt = (users.ids[users.number(one)] if one in users else one for one in given)
+            rows = self._rows_of(ids := list(dict.fromkeys(spelt)), fallback)
+        else:
+            order = sorted(range(len(users.ids)), key=users.ids.__getitem__)
+            rows, ids = np.array(order), [users.ids[row] for row in order]
         is_trained = (rows >= 0) & (rows < len(self._train))
         if not is_trained.any() and not fallback:
             raise KpnError(

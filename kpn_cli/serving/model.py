@@ -48,12 +48,10 @@ class FittedModel:
 
     def __init__(self, contents: model_file.SavedModel, threads: Threads) -> None:
         self.contents, self.setting, self.train = contents, contents.setting, contents.train
-        self._threads, catalog = threads, contents.train.catalog
+        self._threads = threads
         fits = fit_setting(self.setting, self.train, threads, contents.learned)
         self._fitted, self._blended, self._plain = fits
         self.audience = Audience(contents)
-        are_integers = "item" in contents.integer_ids
-        self._item_ids: list[Any] = [*map(int, catalog.ids)] if are_integers else catalog.ids
 
     def __repr__(self) -> str:
         name, k, method = self.setting
@@ -259,6 +257,11 @@ class FittedModel:
         return no_lists(self.setting.method, obstacle(self._plain, 0, self.train))
 
     # The lists.
+
+    @cached_property
+    def _item_ids(self) -> list[Any]:
+        ids = self.train.catalog.ids
+        return [*map(int, ids)] if "item" in self.contents.integer_ids else ids
 
     @cached_property
     def _no_lists(self) -> str:
