@@ -55,9 +55,12 @@ def recommended(model: FittedModel, questions: Sequence[Question]) -> list[Json]
     ]
 
 
-def similar(model: FittedModel, item: str, l: int) -> Json:
-    listed = model.nearest([item], l, model.limits([], None), _FALLBACK)
-    return {"items": _entries(listed), "unknown": [*_unknown(model, [item])]}
+def similar(
+    model: FittedModel, item: str, l: int, exclude: list[str], only: list[str] | None
+) -> Json:
+    listed = model.nearest([item], l, model.limits([exclude] if exclude else [], only), _FALLBACK)
+    unknown = _unknown(model, [item, *exclude, *(only or ())])
+    return {"items": _entries(listed), "unknown": [*unknown]}
 
 
 def _entries(listed: Listed) -> list[Json]:

@@ -1,5 +1,6 @@
 """The routes."""
 
+import asyncio
 import base64
 import codecs
 import hashlib
@@ -29,13 +30,18 @@ from kpn_cli.server.messages import (
     Health,
     Problem,
     Question,
+    Text,
 )
 from kpn_cli.server.queue import Queue
 from kpn_cli.server.watching import WatchedModel
 
+# Fewer than SIGTERM allows, so that a stalled request has its answer by then.
+SECONDS_FOR_A_BODY = 10
+
 _Length = Annotated[int, Query(ge=1, le=LONGEST_LIST)]
 _Text = Annotated[str, Query(max_length=MAX_ID_CHARACTERS)]
 _Name = Annotated[str | None, Query(max_length=MAX_ID_CHARACTERS)]
+_Items = Annotated[list[Text] | None, Query()]
 
 
 def application(models: Mapping[str, WatchedModel]) -> FastAPI:
@@ -69,15 +75,27 @@ def application(models: Mapping[str, WatchedModel]) -> FastAPI:
         openapi_extra={"requestBody": {"required": True, "content": content}},
     )
     async def recommend(request: Request) -> Response:
+        _check_query(request, (), " Give it in the body.")
         asked = Question.model_validate_json(await _body(request))
         return _json(await queue.recommended(named(asked.model).version.model, asked))
 
     @app.get("/similar", response_model=Answer)
-    async def similar(item: _Text, l: _Length = 10, model: _Name = None) -> Response:
-        return _json(answers.similar(named(model).version.model, item, l))
+    async def similar(
+        request: Request,
+        item: _Text,
+        l: _Length = 10,
+        model: _Name = None,
+        exclude: _Items = None,
+        only: _Items = None,
+    ) -> Response:
+        _check_query(request, ("item", "l", "model", "exclude", "only"))
+        return _json(answers.similar(named(model).version.model, item, l, exclude or [], only))
 
     @app.get("/items", response_model=Found)
-    async def find_items(q: _Text = "", l: _Length = 10, model: _Name = None) -> Response:
+    async def find_items(
+        request: Request, q: _Text = "", l: _Length = 10, model: _Name = None
+    ) -> Response:
+        _check_query(request, ("q", "l", "model"))
         version = named(model).version
         return _json(answers.found(version.model, version.texts, q, l))
 
@@ -87,7 +105,8 @@ def application(models: Mapping[str, WatchedModel]) -> FastAPI:
         stale = [
             {key: one[key] for key in ("status", "problem")} for one in states if one["problem"]
         ]
-        return _json(named(model).state() | (stale[0] if stale else {}) | {"models": states})
+        overall = stale[0] if stale and model is None else {}
+        return _json(named(model).state() | overall | {"models": states})
 
     @app.get("/", include_in_schema=False)
     async def try_it() -> Response:
@@ -100,7 +119,9 @@ def application(models: Mapping[str, WatchedModel]) -> FastAPI:
     @app.exception_handler(ClientDisconnect)
     async def refuse(_: Request, error: Exception) -> Response:
         if isinstance(error, HTTPException):
-            return refusal(error.status_code, error.detail, **(error.headers or {}))
+            headers = error.headers or {}
+            advice = f". Use {headers['Allow']}." if "Allow" in headers else ""
+            return refusal(error.status_code, error.detail + advice, **headers)
         if isinstance(error, RequestValidationError | ValidationError):
             return refusal(422, _mistake(error.errors()))
         return refusal(400, str(error))
@@ -108,13 +129,28 @@ def application(models: Mapping[str, WatchedModel]) -> FastAPI:
     return app
 
 
+def _check_query(request: Request, keys: Sequence[str], advice: str = "") -> None:
+    """FastAPI would pass over an unknown or repeated key, and give a list that was not meant."""
+    for key in request.query_params:
+        if key not in keys:
+            advice = advice or f" {suggestion(key, keys)}"
+            raise HTTPException(422, f"the query takes no {quoted(key)}.{advice}")
+        if key not in ("exclude", "only") and len(request.query_params.getlist(key)) > 1:
+            raise HTTPException(422, f"the query has {quoted(key)} more than once.")
+
+
 async def _body(request: Request) -> bytes:
     body, size = bytearray(), int(request.headers.get("content-length", 0))
-    if size <= MOST_BYTES:
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > MOST_BYTES:
-                break
+    try:
+        async with asyncio.timeout(SECONDS_FOR_A_BODY):
+            if size <= MOST_BYTES:
+                async for chunk in request.stream():
+                    body += chunk
+                    if len(body) > MOST_BYTES:
+                        break
+    except TimeoutError:
+        cause = f"the body took over {SECONDS_FOR_A_BODY} s to arrive."
+        raise HTTPException(408, cause, {"Connection": "close"}) from None
     if max(size, len(body)) > MOST_BYTES:
         raise HTTPException(413, f"the body has over {MOST_BYTES:,} bytes.")
     return bytes(body).removeprefix(codecs.BOM_UTF8)
@@ -129,7 +165,10 @@ def _mistake(errors: Sequence[Any]) -> str:
     error = max(errors, key=lambda one: (not one["type"].endswith("_type"), len(one["loc"])))
     if not (place := error["loc"]):
         return f'{error["msg"]}. The body must be a JSON object, such as {{"basket": ["sku-77"]}}.'
-    return f"{quoted(place[-1] if place[0] == 'query' else place[0])}: {error['msg']}."
+    key, cause = place[place[0] == "query"], error["msg"].replace(" after validation", "")
+    if error["type"] == "string_type" and key != "model":
+        cause = "an id is text or a whole number"
+    return f"{quoted(key)}: {cause}."
 
 
 def _policy(page: str) -> str:

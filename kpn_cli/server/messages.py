@@ -11,7 +11,9 @@ MOST_BYTES, LARGEST_BASKET, LONGEST_LIST = 1_000_000, 1000, 1000
 Text = Annotated[StrictStr, Field(max_length=MAX_ID_CHARACTERS)]
 # A float may have lost an id's digits, so it is none.
 Id = Text | Annotated[StrictInt, Field(gt=-(10**30), lt=10**30)]
-Rating = Annotated[float, Field(strict=True, ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE)]
+Rating = Annotated[
+    float, Field(strict=True, allow_inf_nan=False, ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE)
+]
 Basket = (
     Annotated[list[Id], Field(max_length=LARGEST_BASKET, fail_fast=True)]
     | Annotated[dict[Text, Rating], Field(max_length=LARGEST_BASKET)]
@@ -69,7 +71,7 @@ class State(BaseModel):
 
 
 class Health(State):
-    """One model's state, and then all of them. Its `status` is `ok` only if all are."""
+    """One model's state, and then all of them. If none is named, `status` is that of all."""
 
     models: list[State]
 

@@ -1,5 +1,6 @@
 """Listening on an address, until a signal ends it."""
 
+import functools
 import gc
 import logging
 import os
@@ -43,10 +44,20 @@ def serve(paths: Sequence[Path], host: str, port: int) -> None:
 def _prepare_process() -> None:
     # Those messages name users and items, and the answers say the same.
     logging.getLogger("kpn_cli.serving").setLevel(logging.ERROR)
+    logging.getLogger("asyncio").addFilter(_say_briefly)
     # Uvicorn finishes the requests in flight, and then passes the signal on.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     # Each reload looks for cycles to free the former model, and need not search the imports.
     gc.freeze()
+
+
+_say_once = functools.cache(log.error)
+
+
+def _say_briefly(record: logging.LogRecord) -> bool:
+    """Without free descriptors, asyncio would log thousands of tracebacks a second."""
+    _say_once(record.getMessage().partition("\n")[0])
+    return False
 
 
 def _address(host: str, port: int) -> tuple[socket.AddressFamily, Any]:

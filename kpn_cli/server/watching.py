@@ -30,18 +30,22 @@ class WatchedModel:
     """`version` is replaced only by one that has loaded and answered. Else `problem` says why."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.problem, self._stamp = path, "", _stamp(path)
+        self.path, self.problem, self._stamp, self._may_pass = path, "", _stamp(path), False
         self.version = _loaded(path)
 
     def refresh(self) -> bool:
-        """Whether the file has changed."""
-        if (stamp := _stamp(self.path)) == self._stamp:
+        """Whether the file has changed, or has loaded at last."""
+        if not (is_new := (stamp := _stamp(self.path)) != self._stamp) and not self._may_pass:
             return False
         try:
-            version, problem = _loaded(self.path), ""
+            version, problem, self._may_pass = _loaded(self.path), "", False
         # Whatever a new file does, the former model must go on serving.
         except Exception as error:
             version, problem = self.version, _cause(error, self.path)
+            # The process may be short of descriptors or memory only for now.
+            self._may_pass = isinstance(error.__context__ or error, OSError | MemoryError)
+        if not is_new and problem == self.problem:
+            return False
         # A file that changed meanwhile is read again at the next look.
         if _stamp(self.path) == stamp:
             self.version, self.problem, self._stamp = version, problem, stamp
@@ -79,12 +83,14 @@ def _loaded(path: Path) -> Version:
     item, user = model.train.catalog.ids[0], model.train.user_ids[0]
     for keys in ({"basket": [item, "\0"]}, {"user": user, "exclude": [item]}, {"user": "\0"}):
         answers.recommended(model, [Question.model_validate(keys | {"explain": True})])
-    answers.similar(model, item, 1)
+    answers.similar(model, item, 1, [], None)
     return Version(model, sha256, answers.searchable(model.train.catalog))
 
 
 def _cause(error: Exception, path: Path) -> str:
     """Anyone may read it, so it names no folder, and quotes nothing from the file."""
+    if isinstance(error, OSError | MemoryError):
+        return f"{path.name} cannot be read: {getattr(error, 'strerror', 'out of memory')}."
     if not isinstance(error, KpnError) or (
         error.__context__ and not isinstance(error.__context__, OSError)
     ):

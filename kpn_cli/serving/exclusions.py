@@ -202,5 +202,5 @@ def _refuse_joined(entries: list[str], items: Ids, what: str) -> None:
         if first in items:
             raise KpnError(
                 f"the {what} {quoted(entry)} is no item, but starts with the item {quoted(first)}. "
-                "Give each id a line, or a column, of its own."
+                "Give each id by itself."
             )

@@ -12,7 +12,7 @@ from running import KPN, finished, serving
 
 from kpn_cli import api
 from kpn_cli.errors import KpnError
-from kpn_cli.server import answers, running
+from kpn_cli.server import answers, app, running
 from kpn_cli.server.guard import Guard
 from kpn_cli.server.messages import Question
 from kpn_cli.server.queue import Queue
@@ -40,9 +40,9 @@ def server(model):
         (b'["i1"]', 422, "must be a JSON object"),
         (b'{"basket": ["\xff"]}', 422, "Invalid JSON"),
         (b'{"basket": ["\\ud800"]}', 422, "Invalid JSON"),
-        (b'{"basket": {"i1": NaN}}', 422, "'basket'"),
+        (b'{"basket": {"i1": NaN}}', 422, "'basket': Input should be a finite number"),
         ({"basket": "i1"}, 422, "'basket': Input should be a valid"),
-        ({"basket": [1.5]}, 422, "'basket'"),
+        ({"basket": [1.5]}, 422, "'basket': an id is text or a whole number"),
         ({"basket": [True]}, 422, "'basket'"),
         ({"basket": ["i1"] * 1001}, 422, "at most 1000 items"),
         ({"basket": {f"i{n}": 1 for n in range(1001)}}, 422, "at most 1000 items"),
@@ -69,7 +69,10 @@ def test_a_malformed_request_gets_its_cause(server, body, status, cause):
         ("/similar", 422, "'item': Field required"),
         ("/similar?item=i1&l=1001", 422, "'l'"),
         ("/items?model=other", 404, "no model is named 'other'"),
-        ("/recommend", 405, "Method Not Allowed"),
+        ("/similar?item=i1&modle=shop", 422, "no 'modle'. Did you mean 'model'?"),
+        ("/similar?item=i1&item=i2", 422, "'item' more than once"),
+        ("/items?query=tea", 422, "no 'query'"),
+        ("/recommend", 405, "Use POST"),
         ("/docs", 404, "Not Found"),
         ("/shop.kpn", 404, "Not Found"),
     ],
@@ -77,6 +80,19 @@ def test_a_malformed_request_gets_its_cause(server, body, status, cause):
 def test_a_malformed_query_gets_its_cause(server, path, status, cause):
     response = server.request(path)
     assert (response.status, cause in response.json["error"]) == (status, True), response.text
+
+
+def test_a_list_takes_no_key_from_the_query(server):
+    response = server.request("/recommend?model=other", {"basket": ["i1"]})
+    assert (response.status, "Give it in the body" in response.json["error"]) == (422, True)
+
+
+def test_a_stalled_body_is_refused(monkeypatch):
+    monkeypatch.setattr(app, "SECONDS_FOR_A_BODY", 0)
+    scope = {"type": "http", "method": "POST", "path": "/recommend"}
+    scope, send = scope | {"headers": [], "query_string": b""}, mock.AsyncMock()
+    asyncio.run(app.application({})(scope, lambda: asyncio.Event().wait(), send))
+    assert send.call_args_list[0].args[0]["status"] == 408
 
 
 def test_requests_at_the_limits_and_as_people_save_them(server):

@@ -3,6 +3,7 @@
 import random
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from urllib.parse import urlencode
 
 import pytest
 from running import records, serving, write_plugin
@@ -101,6 +102,11 @@ def test_the_same_lists_as_the_commands(kpn, folder, server, name):
         answer = server.ask("/similar", model=name, item=item, l=6)
         assert_same(answer["items"], kpn("similar", *usual, "--item", item).stdout)
         assert answer["unknown"] == ["new"] * (item == "new")
+    limits = {"exclude": ["i0", "i3", "gone"], "only": STOCK}
+    query = urlencode({"model": name, "item": "i7", "l": 6} | limits, doseq=True)
+    answer = server.request(f"/similar?{query}").json
+    assert_same(answer["items"], kpn("similar", *usual, "--item", "i7", *as_options(limits)).stdout)
+    assert answer["unknown"] == ["gone"]
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -1,6 +1,7 @@
 """The page at /, in Chromium."""
 
 import os
+import shutil
 
 import pytest
 from playwright.sync_api import expect
@@ -75,6 +76,18 @@ def test_a_customers_list_under_each_model(page, server):
     expect(page.locator("#lists li").last).to_contain_text("bought before")
     page.get_by_label("Customer").fill("nobody")
     expect(page.get_by_role("status")).to_contain_text("no such customer")
+    expect(page.get_by_role("status")).not_to_contain_text("popular")
+
+
+def test_it_describes_the_model_that_replaced_another(browser, files, tmp_path):
+    served = shutil.copy(files[0], tmp_path / "shop.kpn")
+    with serving(served) as server, browser.new_page() as page:
+        page.goto(server.address)
+        expect(page.locator("#about")).to_contain_text("task: basket", timeout=30_000)
+        shutil.copy(files[1], served)
+        assert "Reloaded" in next(line for line in server.process.stderr if "Still" not in line)
+        page.get_by_label("Customer").fill("u3")
+        expect(page.get_by_label("Only what they bought before")).to_be_visible(timeout=30_000)
 
 
 @pytest.mark.parametrize(

@@ -8,12 +8,14 @@ import threading
 import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import pytest
 from running import serving
 
 from kpn_cli import api
 from kpn_cli.server.watching import WatchedModel
+from kpn_cli.serving import model_file
 
 
 @pytest.fixture
@@ -81,6 +83,26 @@ def test_the_former_model_outlasts_any_damage_and_is_freed_after_a_sound_file(ve
     assert watched.refresh() and watched.state()["method"] == "500"
     gc.collect()
     assert former() is None
+
+
+@pytest.mark.parametrize("shortage", [OSError(24, "Too many open files"), MemoryError()])
+def test_a_file_is_tried_again_after_a_shortage(versions, shortage):
+    _, second, served = versions
+    watched = WatchedModel(served)
+    second.replace(served)
+    with mock.patch.object(model_file, "read_array", side_effect=shortage):
+        assert watched.refresh() and not watched.refresh()
+    assert watched.state()["problem"].startswith("shop.kpn cannot be read")
+    assert watched.refresh() and watched.state()["method"] == "500"
+    assert watched.state()["status"] == "ok" and not watched.refresh()
+
+
+def test_a_stale_model_shows_in_the_health_of_all_but_not_of_another(versions):
+    first, _, served = versions
+    with serving(first, served) as server:
+        served.write_bytes(b"")
+        health_once(server, "stale", first)
+        assert server.ask("/health", model=first.stem)["status"] == "ok"
 
 
 def test_sigterm_finishes_the_requests_in_flight(versions):
