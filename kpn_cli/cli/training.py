@@ -58,6 +58,7 @@ def trained(
 ) -> "FittedModel":
     """`out` must be none of the config's files, and none of the other `inputs`."""
     from kpn_cli.api import to_fit, use_cores
+    from kpn_cli.experiment.folder import RunFolder
     from kpn_cli.experiment.inputs import read_inputs
     from kpn_cli.serving import training
 
@@ -76,6 +77,8 @@ def trained(
     setting, threads = training.setting_to_fit(config, method, k), use_cores(jobs)
     (ratings,) = read_inputs(config, data_dir, find_names=source != config_name).datasets
     refuse_to_replace(out, [Path(config_name), *inputs, *ratings.files])
+    if out and source != config_name and RunFolder(Path(config_name)).owns(out):
+        raise KpnError(f"--out would replace a part of the run {config_name}. Choose another file.")
     return training.trained(config, ratings, setting, threads)
 
 

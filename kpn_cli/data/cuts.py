@@ -52,6 +52,7 @@ def window_of(rows: Ratings, spec: SplitSpec, number: int) -> tuple[Any, Any]:
     """The start and the end of a backtest's window. The first is 0, and validation's are below.
 
     The last ends with the latest row that is not stray: with its day, if the horizon is whole days.
+    A window without a row is skipped, and not counted.
     """
     assert spec.horizon and rows.times is not None
     seconds = seconds_of(spec.horizon)
@@ -60,7 +61,9 @@ def window_of(rows: Ratings, spec: SplitSpec, number: int) -> tuple[Any, Any]:
     last = latest_time(rows.users, rows.times, seconds).astype(
         "M8[us]" if horizon % _DAY else "M8[D]"
     )
-    end = last + 1 - (spec.windows - 1 - number) * horizon
+    ages = np.unique((last - rows.times.astype(last.dtype)) // horizon)
+    ages = ages[ages >= 0]
+    end = last + 1 - ages[min(spec.windows - 1 - number, len(ages) - 1)] * horizon
     return end - horizon, end
 
 

@@ -1,11 +1,12 @@
 """Users' orders: which items were bought together, and when."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli._kernels.csr import CSR, starts_of
+from kpn_cli._kernels.csr import CSR, pair_keys, starts_of
 from kpn_cli.data.ratings import Ratings, Rows, numbered_by
 
 
@@ -57,6 +58,23 @@ class Orders(NamedTuple):
     def has_dates(self) -> bool:
         """By a sample, since a request asks."""
         return len(self.times) > 0 and are_dates(self.times[:: len(self.times) // 100 + 1])
+
+    def counts(self, pairs: CSR) -> NDArray[np.int64]:
+        """For each user and item, the number of their orders that held it."""
+        lines, wanted = (pair_keys(one.owners(), one.columns) for one in (self.lines, pairs))
+        return np.searchsorted(lines, wanted, "right") - np.searchsorted(lines, wanted)
+
+    def as_arrays(self) -> dict[str, NDArray[Any]]:
+        return self.lines._asdict() | {"times": self.times}
+
+    @classmethod
+    def stored(cls, array: Callable[[str], NDArray[Any]], users: int, items: int) -> "Orders":
+        """From a file's arrays by name. Kernels check no bounds, so this raises ValueError."""
+        lines, times = CSR(*map(array, CSR._fields)).checked(users, items), array("times")
+        pairs = pair_keys(lines.owners(), lines.columns)
+        if (times.shape, times.dtype) != (pairs.shape, "M8[us]") or (pairs[1:] < pairs[:-1]).any():
+            raise ValueError("the orders are out of order, or lack their times")
+        return cls(lines, times)
 
     def select(self, rows: NDArray[np.int64]) -> "Orders":
         starts, entries = self.lines.entries_of(rows)

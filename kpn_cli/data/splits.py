@@ -116,10 +116,10 @@ def _cut(
     if spec.horizon:
         start, end = cuts.window_of(dataset.rows, spec, window)
         early, late = cuts.between(log.rows, start, end)
-        if not (len(early) and len(late)):
+        if not len(early):
             raise KpnError(
-                f"there is no row {'in' if len(early) else 'before'} the window from "
-                f"{np.datetime_as_string(start, 'auto')}. Change `windows` or `horizon`."
+                f"there is no row before the window from {np.datetime_as_string(start, 'auto')}. "
+                "Change `windows` or `horizon`."
             )
     else:
         early, late = cuts.cut(log.rows, spec, fraction)

@@ -6,8 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kpn_cli._kernels.csr import CSR
 from kpn_cli.config.experiment import Config
 from kpn_cli.data.arrays import text_array
+from kpn_cli.data.interactions import Interactions
+from kpn_cli.data.orders import Orders
 from kpn_cli.data.writing import Columns, named
 from kpn_cli.errors import Argument, KpnError, quoted, suggestion
 from kpn_cli.experiment.evaluation import Evaluation
@@ -67,8 +70,6 @@ def _allows(choices: Sequence[Sequence[Any]], values: Sequence[Any]) -> bool:
 
 
 def split_files(config: Config, stored: StoredSplit, selection: Selection) -> Files:
-    from kpn_cli.data.parsing.times import times_as_text
-
     if selection.methods or selection.ks:
         raise KpnError(
             "a split is the same for every method and k. Leave out ",
@@ -82,16 +83,37 @@ def split_files(config: Config, stored: StoredSplit, selection: Selection) -> Fi
         name = "validation" if cut == 1 else f"validation-{cut}"
         splits[f"train-without-{name}", name] = inner
     for names, split in splits.items():
+        train, items = split.train, split.item_ids
         parts = {
-            names[0]: (split.train.user_ids, split.train.ratings, split.train.times),
-            names[1]: (split.user_ids, split.test, split.test_times),
+            names[0]: _order_lines(train, train.orders)
+            if train.orders
+            else _rows(train.user_ids, items, train.ratings, train.times),
+            names[1]: _rows(split.user_ids, items, split.test, split.test_times),
         }
         if split.others:
-            parts[f"{names[1]}-shown"] = split.user_ids, split.others.ratings, None
-        for name, (ids, part, times) in parts.items():
-            users, items = named(part.owners(), ids), named(part.columns, split.item_ids)
-            timed = {} if times is None else {"time": times_as_text(times)}
-            yield f"{name}.csv", {"user": users, "item": items, "rating": part.values} | timed
+            parts[f"{names[1]}-shown"] = _rows(split.user_ids, items, split.others.ratings, None)
+        yield from ((f"{name}.csv", columns) for name, columns in parts.items())
+
+
+def _rows(user_ids: list[str], item_ids: list[str], part: CSR, times: Any) -> dict[str, Any]:
+    from kpn_cli.data.parsing.times import times_as_text
+
+    users, items = named(part.owners(), user_ids), named(part.columns, item_ids)
+    timed = {} if times is None else {"time": times_as_text(times)}
+    return {"user": users, "item": items, "rating": part.values} | timed
+
+
+def _order_lines(train: Interactions, orders: Orders) -> dict[str, Any]:
+    """Each rating once for each order that held its item. One without any has the order 0."""
+    assert train.times is not None
+    ratings, lines, counts = train.ratings, orders.lines, orders.counts(train.ratings)
+    rows = np.repeat(np.arange(len(counts)), counts.clip(1))
+    times, numbers, is_line = train.times[rows], np.zeros(len(rows), np.int64), counts[rows] > 0
+    times[is_line] = orders.times
+    numbers[is_line] = lines.per_row(np.maximum, lines.values + 1)[lines.owners()] - lines.values
+    starts = np.searchsorted(rows, ratings.starts)
+    repeated = CSR(starts, ratings.columns[rows], ratings.values[rows])
+    return _rows(train.user_ids, train.catalog.ids, repeated, times) | {"order": numbers}
 
 
 def list_files(config: Config, stored: StoredSplit, selection: Selection) -> Files:

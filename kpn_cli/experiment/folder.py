@@ -68,6 +68,9 @@ class RunFolder:
     def write_manifest(self, manifest: Manifest) -> None:
         self.write("manifest.json", json.dumps(manifest, indent=1, ensure_ascii=False) + "\n")
 
+    def owns(self, path: Path) -> bool:
+        return any(path.resolve().is_relative_to((self.path / n).resolve()) for n in _OWN_NAMES)
+
     def refuse_if_foreign(self) -> None:
         """A user's own files must not be mistaken for kpn's, and replaced."""
         # A copy of a run may have lost the hidden ledger.

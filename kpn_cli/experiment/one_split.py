@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kpn_cli.config.experiment import Config
-from kpn_cli.config.methods import Setting
+from kpn_cli.config.methods import Setting, model_class
 from kpn_cli.config.splits import SplitSpec
 from kpn_cli.data.auto_split import resolved_split
 from kpn_cli.data.cuts import window_of
@@ -29,7 +29,7 @@ from kpn_cli.experiment.listing import Listing
 from kpn_cli.experiment.search import Search
 from kpn_cli.experiment.stored import StoredSplit
 from kpn_cli.experiment.tables import metric_rows
-from kpn_cli.experiment.testing import Window, on_test_part
+from kpn_cli.experiment.testing import Window, on_test_part, skipped_windows
 from kpn_cli.experiment.trials import Goal, Part, Trial, goals_of, measures_of, select
 from kpn_cli.metrics.truth import relevant_ratings
 from kpn_cli.workers import Workers
@@ -87,6 +87,7 @@ class SplitRunner:
         settings, left_out = within_limit(config, dataset.ratings.counts())
         if not weighs_age(config, spec, dataset):
             settings = [one for one in settings if not one.parameters.needs_dates]
+        settings, lacking = _trainable(settings, cuts, config.family(config.baseline))
 
         evaluator = Evaluator(config, stored.lists, self.workers, self.advance)
         validated, notes = self._validate(evaluator, settings, cuts, goals, journal)
@@ -123,8 +124,14 @@ class SplitRunner:
             "split": {"kind": spec.kind, "by": spec.by},
             **counts,
             "left_out": [{"method": one.method, "partly": one.partly} for one in left_out],
+            "lacking": lacking,
             "notes": [
                 *map(str, left_out),
+                *(
+                    f"{name} is left out: the rows before the validation part lack {lacked}."
+                    for name, lacked in lacking.items()
+                ),
+                *skipped_windows(breakdowns["windows"]),
                 *edges,
                 *listing.notes,
                 *evaluation.notes,
@@ -185,6 +192,20 @@ class SplitRunner:
             )
             trials, reasons = trials + found, evaluation.notes
         return trials, reasons
+
+
+def _trainable(
+    settings: list[Setting], cuts: list[Split], baseline: str
+) -> tuple[list[Setting], dict[str, str]]:
+    """Those that every cut can train, and what each other method lacks. The baseline must stay."""
+    models = {one.family: model_class(one.parameters.algorithm) for one in settings}
+    lacking = {
+        name: lacked
+        for name, model in models.items()
+        for cut in cuts
+        if name != baseline and (lacked := model.lacks(cut.train))
+    }
+    return [one for one in settings if one.family not in lacking], lacking
 
 
 def _picks(

@@ -251,8 +251,13 @@ def _dataset(
     """Raises ValueError or KeyError if rows are missing."""
     summaries = [summary for summary in manifest["splits"] if summary["dataset"] == name]
     wanted = {(metric, l) for metric in chosen_metrics(config.metrics) for l in config.list_lengths}
-    # Without a memory limit, every method has rows in every seed.
-    expected = {(s["seed"], family) for s in summaries for family in config.families}
+    # Without a memory limit, every method that could be trained has rows in every seed.
+    expected = {
+        (summary["seed"], family)
+        for summary in summaries
+        for family in config.families
+        if family not in summary.get("lacking", ())
+    }
     found = {(seed, config.family(method)) for seed, method, _ in figures}
     if any(one.keys() != wanted for one in figures.values()) or not (
         found == expected or (config.memory_limit and found < expected)

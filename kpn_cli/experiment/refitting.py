@@ -101,7 +101,7 @@ def _setting(dataset: DatasetRecord, pick: str | None, seed: int) -> Setting:
     folder = dataset.folder.path
     if seed not in dataset.seeds:
         raise KpnError(
-            f"{folder} has no seed {seed}. It has: {', '.join(map(str, dataset.seeds))}."
+            f"{folder} has no seed {quoted(seed)}. It has: {', '.join(map(str, dataset.seeds))}."
         )
     picks = {
         "accurate" if goal.loss is None else "diverse": trial.setting
@@ -112,7 +112,7 @@ def _setting(dataset: DatasetRecord, pick: str | None, seed: int) -> Setting:
         raise KpnError(
             f"{folder} has no pick that was made on validation. Run it with `choose` or `tune`."
         )
-    if pick is not None and pick not in picks:
+    if pick is not None and pick not in [*picks]:
         raise KpnError(
             Argument("pick"), f" is {' or '.join(picks)} for {folder}, not {quoted(pick)}."
         )
@@ -127,5 +127,5 @@ def _check_in_place(spec: DatasetSpec, folder: Path) -> None:
     try:
         check_files(spec)
     except KpnError as error:
-        problem = f"the files that {folder} was run on have moved: "
+        problem = f"the files that {folder} was run on have moved, or the folder has without them: "
         raise KpnError(problem, error, " Give their place with ", Argument("data"), ".") from None

@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 
 from kpn_cli._kernels.csr import CSR
 from kpn_cli.data.interactions import Interactions
-from kpn_cli.data.tasks import Split
+from kpn_cli.data.orders import Orders
+from kpn_cli.data.tasks import Split, for_task
 from kpn_cli.files import replacing, write_file
 from kpn_cli.ranking.top_n import list_type
 
@@ -78,6 +79,8 @@ def _arrays_of(split: Split) -> dict[str, NDArray[Any]]:
     arrays: dict[str, Any] = {"ids": np.frombuffer(ids, np.uint8), "item_ties": train.catalog.ties}
     if train.catalog.names:
         arrays["item_names"] = np.frombuffer(json.dumps(train.catalog.names).encode(), np.uint8)
+    if train.orders:
+        arrays |= {f"order_{part}": array for part, array in train.orders.as_arrays().items()}
     if split.others:
         arrays["basket_ids"] = np.frombuffer(json.dumps(split.user_ids).encode(), np.uint8)
     for name, part, times in (
@@ -112,6 +115,10 @@ def _split_of(file: Mapping[str, NDArray[Any]], prefix: str, seed: int) -> Split
         seed,
         names,
     )
+    if "order_times" in arrays:
+        orders = Orders.stored(lambda key: arrays[f"order_{key}"], len(user_ids), len(item_ids))
+        _require((train.ratings.find(orders.lines) >= 0).all())
+        train = for_task(train, "next", orders)
     baskets = None
     if "basket_ids" in arrays:
         ids = json.loads(arrays["basket_ids"].tobytes())

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -79,6 +80,14 @@ def on_test_part(
     summary = _total(counts) | ({"coverage": dict(coverage)} if coverage else {})
     mean = _mean([trials for _, trials in by_window])
     return Tested(mean, summary, breakdowns, evaluation, listing)
+
+
+def skipped_windows(windows: list[dict[str, Any]]) -> list[str]:
+    return [
+        f"No user has a row from {one['end']} until {later['start']}, so no window tests that time."
+        for one, later in pairwise(windows)
+        if one["end"] != later["start"]
+    ]
 
 
 def _mean(windows: list[list[Trial]]) -> list[Trial]:

@@ -43,6 +43,11 @@ class Model(ABC):
         """Roughly the bytes that a group takes, on so many `users`, `items` and `ratings`."""
         return 0
 
+    @classmethod
+    def lacks(cls, train: Interactions) -> str:
+        """What it needs to learn from, if this part has none. A pick then leaves it out."""
+        return ""
+
 
 class Queries(NamedTuple):
     """A setting is asked for the scores in row `first_rows[setting] + user` of `items`, or none."""

@@ -46,6 +46,11 @@ class NextOrder(Model):
     def group_of(cls, setting: Setting) -> Any:
         return setting.parameters.scoring
 
+    @classmethod
+    def lacks(cls, train: Interactions) -> str:
+        assert train.orders
+        return "" if train.orders.lines.values.any() else "a user with a second order"
+
     def fit(self, train: Interactions, settings: Sequence[Setting]) -> Fitted:
         orders, method, threads = train.orders, settings[0].parameters, self.workers.local
         assert orders
@@ -172,8 +177,8 @@ def examples(
     users = np.flatnonzero((before.lines.sizes > 0) & (after.sizes > 0))[:MOST_USERS]
     if not len(users):
         raise KpnError(
-            "`next_order` learns from users who ordered again, and none did. Leave it out, or use "
-            "`task: new`."
+            "`next_order` learns from users who ordered again, and in the training rows none did. "
+            "Leave it out, or use `task: new`."
         )
     features = Features(train, before, days, threads)
 

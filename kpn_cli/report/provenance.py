@@ -71,6 +71,8 @@ def caveats(dataset: Results) -> Iterator[str]:
     too_large = (entry for one in summaries for entry in one.get("left_out", ()))
     if names := dict.fromkeys("part of " * one["partly"] + one["method"] for one in too_large):
         yield f"Left out as too large: {wording.listed(names)}."
+    for name, lacked in summaries[0].get("lacking", {}).items():
+        yield f"Left out: {name}, for want of {lacked}."
     yield other_users_note(dataset)
 
 
@@ -110,7 +112,7 @@ def evaluated(dataset: Results) -> ReportTable:
     note = (
         "A test rating is dropped if its user or item is absent from training, or if the pair is "
         "in training too."
-    )
+    ) + " A user counts once for each window." * (dataset.config.split.windows > 1)
     title = f"What could be evaluated on {dataset.label}"
     return ReportTable(f"{dataset.tables}/evaluated", title, note, columns)
 

@@ -121,14 +121,19 @@ def with_stored(
     _, first = np.unique(pair_keys(rows.users, items.clip(0))[~unknown], return_index=True)
     kept = np.flatnonzero(~unknown)[first]
     new = csr_of(rows.users[kept], items[kept], rows.values[kept], height)
-    stored = train.select(known[known >= 0]).among(rows.user_ids, known >= 0).ratings
+    users = train.select(known[known >= 0]).among(rows.user_ids, known >= 0)
+    stored = users.ratings
     places = stored.find(new)
     earlier, values = np.append(stored.values, np.nan)[places], new.values
     if not given.are_rated:
         values = np.where(places >= 0, earlier, unrated[new.owners()])
     elif given.are_totals:
         # The rows may be the latest alone or all of them, and buying more lowers no total.
-        values = np.where(values > 0, np.fmax(values, earlier), values)
+        stays = values > 0
+        if users.orders:
+            # A return is of one order, and the item's other orders stand.
+            stays |= users.orders.counts(new) > 1
+        values = np.where(stays, np.fmax(values, earlier), values)
     differs = (values != earlier) & ~(np.isnan(values) & (places < 0))
     has_changed = np.bincount(new.owners(), differs, height) > 0
     rest = stored.only(~np.isin(np.arange(len(stored.values)), places))

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from kpn_cli._kernels.csr import CSR
 from kpn_cli._kernels.digits import significant
@@ -240,7 +239,7 @@ class FittedModel:
         served = limits.applied(
             similar.as_histories(self.train, self.audience.items, ids, fallback)
         )
-        if (selling := self._selling) is not None:
+        if (selling := self.contents.selling) is not None:
             served = replace(
                 served, allowed=selling if served.allowed is None else selling & served.allowed
             )
@@ -324,12 +323,10 @@ class FittedModel:
     def _popular(self) -> Fitted:
         """For the fallback. It is as recent as the model."""
         half_life = self.setting.parameters.half_life
-        method = Popular.Parameters(half_life=half_life if self._selling is not None else None)
+        method = Popular.Parameters(
+            half_life=half_life if self.contents.selling is not None else None
+        )
         return Popular(self._threads).fit(self.train, [Setting("popular", 0, method)])
-
-    @cached_property
-    def _selling(self) -> NDArray[np.bool_] | None:
-        return similar.still_selling(self.train, self.setting.parameters.half_life)
 
     @cached_property
     def _relater(self) -> ItemRelater:

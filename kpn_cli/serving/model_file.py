@@ -32,8 +32,9 @@ from kpn_cli.data.tasks import for_task, may_repeat
 from kpn_cli.errors import Argument, KpnError, quoted
 from kpn_cli.files import replacing
 from kpn_cli.models.learned import Learned
+from kpn_cli.serving.similar import still_selling
 
-# Format 2 adds `svd`, the task and the orders.
+# Format 2 adds `svd`, the task, the orders and what still sells.
 FORMAT_VERSION = 2
 _START = b"kpn model "
 
@@ -47,7 +48,7 @@ class SavedModel(NamedTuple):
     `other_users` are those whom the training part lacks. `dropped` has a row for each training user
     and then each of those: the items that they have a row for, but no training rating. `dataset`
     has the keys by which the ratings were read, and histories will be. `latest` is the time of
-    the latest row, in ISO 8601.
+    the latest row, in ISO 8601. Under `half_life`, `selling` marks the items that still sell.
     """
 
     setting: Setting
@@ -59,6 +60,7 @@ class SavedModel(NamedTuple):
     learned: Learned
     task: Task
     latest: str | None
+    selling: NDArray[np.bool_] | None
 
 
 def latest_of(times: NDArray[Any] | None) -> str | None:
@@ -113,8 +115,9 @@ def save(model: SavedModel, path: Path) -> None:
     if method.half_life:
         arrays["times"] = train.times
     if train.orders:
-        arrays |= {f"orders.{part}": array for part, array in train.orders.lines._asdict().items()}
-        arrays["orders.times"] = train.orders.times
+        arrays |= {f"orders.{part}": array for part, array in train.orders.as_arrays().items()}
+    if model.selling is not None:
+        arrays["selling"] = model.selling
     description = _Description(
         kpn=__version__,
         method=name,
@@ -211,7 +214,14 @@ def _restored(description: _Description, arrays: dict[str, NDArray[Any]]) -> Sav
     task = description.task
     if method.reads_orders and not may_repeat(task):
         raise ValueError("its method does not suit its task")
-    train = for_task(train, task, _orders(arrays, train) if may_repeat(task) else None)
+    if may_repeat(task):
+        orders = Orders.stored(lambda part: arrays[f"orders.{part}"], len(users), len(items))
+        train = for_task(train, task, orders)
+    if (selling := arrays.get("selling")) is None:
+        # Format 1 has only its ratings' times.
+        selling = still_selling(train, method.half_life, [(ratings.columns, ratings.values, times)])
+    elif (selling.shape, selling.dtype) != (ties.shape, np.bool_):
+        raise ValueError("`selling` is malformed")
     learned = {n.removeprefix("learned."): a for n, a in arrays.items() if n.startswith("learned.")}
     setting = Setting(description.method, description.k, method)
     integers = frozenset(description.integer_ids)
@@ -225,16 +235,8 @@ def _restored(description: _Description, arrays: dict[str, NDArray[Any]]) -> Sav
         Learned(learned),
         task,
         description.latest or latest_of(times),
+        selling,
     )
-
-
-def _orders(arrays: dict[str, NDArray[Any]], train: Interactions) -> Orders:
-    lines = CSR(*(arrays[f"orders.{part}"] for part in CSR._fields))
-    lines, times = lines.checked(len(train), len(train.catalog)), arrays["orders.times"]
-    pairs = pair_keys(lines.owners(), lines.columns)
-    if (times.shape, times.dtype) != (pairs.shape, "M8[us]") or (pairs[1:] < pairs[:-1]).any():
-        raise ValueError("the orders are out of order, or lack their times")
-    return Orders(lines, times)
 
 
 def _rows(arrays: dict[str, NDArray[Any]], key: str, height: int, width: int) -> CSR:

@@ -1,6 +1,7 @@
 """Each item's nearest items, under a fitted model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,12 +10,14 @@ from kpn_cli._kernels.csr import CSR, starts_of
 from kpn_cli.config.methods import Setting, seconds_of
 from kpn_cli.data.ids import Ids
 from kpn_cli.data.interactions import Interactions
+from kpn_cli.data.orders import are_dates
+from kpn_cli.data.outliers import latest_time, seconds_between
 from kpn_cli.errors import KpnError, quoted
 from kpn_cli.models.interface import Fitted, ItemRelater
 from kpn_cli.models.neighborhood.model import Neighborhood
 from kpn_cli.workers import Threads
 
-# An item no longer sells if it has no rating above 0 within so many half-lives.
+# An item no longer sells if it has no row above 0, a guest's included, within so many half-lives.
 HALF_LIVES = 3
 
 
@@ -26,14 +29,19 @@ def relater(plain: Fitted, train: Interactions, threads: Threads) -> ItemRelater
     return Neighborhood(threads).fit(train, [cosine])  # type: ignore[return-value]
 
 
-def still_selling(train: Interactions, half_life: str | None) -> NDArray[np.bool_] | None:
-    """None where no item is passed over."""
-    if not half_life or (train.orders and not train.orders.has_dates):
+def still_selling(
+    train: Interactions, half_life: str | None, logs: Iterable[tuple[Any, Any, Any]]
+) -> NDArray[np.bool_] | None:
+    """None where no item is passed over. A log has items' numbers or -1, values and any times."""
+    if not half_life or train.times is None or not are_dates(train.times):
         return None
-    is_recent = (train.decay(seconds_of(half_life)) >= 2.0**-HALF_LIVES) & (
-        train.ratings.values > 0
-    )
-    return np.bincount(train.ratings.columns, is_recent, len(train.catalog)) > 0
+    seconds, selling = seconds_of(half_life), np.zeros(len(train.catalog), np.bool_)
+    now = latest_time(train.ratings.owners(), train.times, seconds)
+    for items, values, times in logs:
+        if times is not None:
+            is_recent = seconds_between(times, now) <= HALF_LIVES * seconds
+            selling[items[is_recent & (values > 0) & (items >= 0)]] = True
+    return selling
 
 
 def as_histories(

@@ -23,6 +23,7 @@ from kpn_cli.models.learned import Learned
 from kpn_cli.serving.arguments import checked_count
 from kpn_cli.serving.model import FittedModel
 from kpn_cli.serving.model_file import SavedModel, latest_of
+from kpn_cli.serving.similar import still_selling
 from kpn_cli.workers import Threads
 
 log = logging.getLogger(__name__)
@@ -70,6 +71,10 @@ def trained(config: Config, dataset: Dataset, setting: Setting, threads: Threads
         # Histories without ratings are then to be counted too, and not taken as baskets.
         keys["repeats"] = "count"
     others, dropped = _dropped(dataset, train)
+    logs = (
+        (numbers_in(train.catalog.ids, rows.item_ids)[rows.items], rows.values, rows.times)
+        for rows in filter(None, (dataset.rows, dataset.guests, dataset.test, dataset.test_guests))
+    )
     contents = SavedModel(
         setting,
         train,
@@ -80,6 +85,7 @@ def trained(config: Config, dataset: Dataset, setting: Setting, threads: Threads
         Learned(),
         config.task,
         latest_of(ratings.times),
+        still_selling(train, setting.parameters.half_life, logs),
     )
     return FittedModel(contents, threads)
 

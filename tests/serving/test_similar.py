@@ -50,17 +50,21 @@ def test_limits_let_the_next_items_move_up(method):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_a_half_life_passes_over_what_no_longer_sells(method):
+def test_a_half_life_passes_over_what_no_longer_sells(method, tmp_path):
     rows = [row for row in ROWS if row[2] != "i0" or row[-1] < 60]
-    selling = {
-        item for user, own in orders.lines(rows).items() for day, _, item in own if day >= 83 - 21
-    }
+    # A return is no sale, and a guest's purchase is one.
+    buyer = next(user for user, items in orders.bought(rows).items() if "i0" in items)
+    rows += [("many", buyer, "i0", 5, 10), ("back", buyer, "i0", -1, 83)]
+    rows = [row for row in rows if row[2] != "i1" or row[-1] < 60] + [("g", None, "i1", 1, 80)]
+    selling = {item for _, _, item, quantity, day in rows if quantity > 0 and day >= 83 - 21}
     plain, recent = (
         fitted(name, rows).similar_items(l=150) for name in (method, f"{method}:half_life=7d")
     )
     assert "i0" in {*plain.item} and "i0" not in {*recent.item} and "i0" in {*recent.of}
     kept = plain[plain.item.isin({*recent.item})]
-    assert by_item(recent) == by_item(kept) and {*recent.item} >= selling & {*plain.item}
+    assert by_item(recent) == by_item(kept) and {*recent.item} == selling & {*plain.item}
+    fitted(f"{method}:half_life=7d", rows).save(tmp_path / "m")
+    assert "i1" in {*recent.item} and api.load(tmp_path / "m").similar_items(l=150).equals(recent)
 
 
 def test_the_command(kpn):

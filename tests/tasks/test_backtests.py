@@ -99,6 +99,15 @@ def test_validation_takes_the_windows_before(tmp_path):
     assert [(one.min(), one.max()) for one in days] == [(56, 62), (49, 55), (42, 48)]
 
 
+def test_a_window_without_a_users_row_is_skipped_and_named(tmp_path):
+    rows = [row for row in orders.log() if row[-1] // 7 not in (7, 10) or not row[1]]
+    stored = run(rows, tmp_path)
+    starts = [window["start"] for window in stored.results["windows"]]
+    assert starts == ["2024-02-26", "2024-03-04", "2024-03-18"]
+    assert "from 2024-03-11 until 2024-03-18" in " ".join(stored.results["summary"]["notes"])
+    assert str(stored.validation()[0].test_times.min()).startswith("2024-02-12")
+
+
 def test_a_mistyped_year_moves_no_window(tmp_path):
     rows = orders.log()
     run(rows, tmp_path / "a")
@@ -148,7 +157,7 @@ def test_windows_are_exported_checked_and_removed_with_their_split(kpn, config):
         (WEEKS | {"test_fraction": 0.1}, "remove `test_fraction`"),
         (WEEKS | {"horizon": "7"}, "as in 30d"),
         (WEEKS | {"windows": 12}, "no row before the window from 2024-01-01"),
-        (WEEKS | {"horizon": "1h"}, "no row in the window"),
+        (WEEKS | {"windows": 99}, "no row before the window from 2024-01-01"),
         (WEEKS | {"horizon": "999999999y"}, "no row before"),
     ],
 )

@@ -1,10 +1,12 @@
 """`task: next`: what may be listed, what is a hit, and its two models."""
 
 import math
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from reference import dense, orders
 from running import metric_values, records
@@ -135,6 +137,38 @@ def test_the_fallback_keeps_to_what_was_bought_too():
     lists = fitted("k-NN:k=1").recommend(l=50, bought_before=True, fallback="popular")
     assert {*lists.source} == {"k-NN:k=1", "popular"}
     assert {user: set(own) for user, own in by_user(lists).items()} == orders.bought(ROWS)
+
+
+def test_a_return_takes_away_only_an_item_of_one_order():
+    rows = [(f"o{day}", "ann", "tea", 2, day) for day in range(3)] + [("o3", "ann", "jam", 1, 3)]
+    returns = orders.frame([("back", "ann", item, -1, 9) for item in ("tea", "jam")])
+    found = fitted("favorites", rows).recommend(histories=returns, bought_before=True)
+    assert found.item.tolist() == ["tea"]
+
+
+def test_an_exported_split_has_the_orders_and_gives_the_same_figures(kpn, rows, config):
+    methods = {name: METHODS[name] for name in ("favorites", "k-NN")}
+    kpn("run", config(task="next", methods=methods))
+    kpn("export", "results/small", "splits", "--out", "out")
+    parts = {part: f"out/shop/seed-0/window-1/{part}.csv" for part in ("train", "test")}
+    lines = orders.lines([row for row in rows if row[-1] < 70])
+    assert Counter((row["user"], row["item"]) for row in records(Path(parts["train"]))) == Counter(
+        (user, item) for user, own in lines.items() for _, _, item in own
+    )
+    Path("test.csv").write_text(pd.read_csv(parts["test"]).assign(order=0).to_csv(index=False))
+    again = {"name": "shop", "columns": {"order": "order"}} | parts | {"test": "test.csv"}
+    kpn("run", config(task="next", methods=methods, datasets=[again], split={}), "--out", "again")
+    assert metric_values("again") == metric_values("results/small")
+
+
+def test_a_pick_leaves_next_order_out_where_validation_has_no_second_order(kpn, config):
+    rows = [(f"o{u}-{n}", f"u{u}", f"i{u * n % 7}", 1, n) for u in range(40) for n in range(3)]
+    orders.frame(rows).to_csv("orders.csv", index=False)
+    keys = {"task": "next", "split": {"kind": "last"}, "choose": {"l": 5}}
+    result = kpn("run", config(methods=dict([*METHODS.items()][:3]), **keys))
+    assert "next_order is left out" in result.stderr and "before the validation" in result.stderr
+    assert {key[2] for key in metric_values("results/small")} == {"favorites", "k-NN"}
+    assert "Left out: next_order" in " ".join(kpn("report", "results/small").stdout.split())
 
 
 def test_todays_rows_add_orders_and_a_whole_history_changes_nothing():

@@ -87,6 +87,11 @@ def test_refusals(kpn, picks, rows, config):
         "would replace the input"
         in kpn("fit", "results/small", "--out", "orders.csv", fails=True).stderr
     )
+    for own in ("results/small/manifest.json", "results/small/splits/shop/seed-4/lists.npy"):
+        assert "a part of the run" in kpn("fit", "results/small", "--out", own, fails=True).stderr
+    kpn("fit", "results/small", "--out", "results/small/model.kpn")
+    with pytest.raises(api.KpnError, match="accurate or diverse"):
+        api.fit("results/small", pick=["diverse"])
 
 
 def test_a_picks_model_has_the_names_that_its_run_found(kpn, rows, config):
