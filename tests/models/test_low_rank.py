@@ -77,7 +77,7 @@ def test_iterating_finds_the_dense_svd_on_any_number_of_threads(shape, distinct)
     _, true_values, true_vectors = sparse.linalg.svds(sparse.csr_array(x), 12, random_state=0)
     assert values[:12] == pytest.approx(true_values[::-1], rel=1e-3)
     found = vectors[:, :12] @ vectors[:, :12].T
-    assert found == pytest.approx(true_vectors.T @ true_vectors, abs=1e-4)
+    np.testing.assert_allclose(found, true_vectors.T @ true_vectors, rtol=0, atol=1e-4)
     assert np.isfinite(vectors).all()
 
 
