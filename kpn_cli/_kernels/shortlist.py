@@ -5,12 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli._kernels.compiling import subkernel
+from kpn_cli._kernels.compiling import inlined, subkernel
 from kpn_cli._kernels.simd import LANES, larger, reaching, trailing_zeros
 
 # The rough value of what must not be listed; every real score and weight is far above it.
 ABSENT = np.float32(-3e38)
 _GROUPS_PER_PLACE = 5
+# As counts of singles: from 0 to half the size of ABSENT, and across a relative step of 3e-5.
+_FAR_STEPS, _CLOSE_STEPS = int((-ABSENT / np.float32(2)).view(np.int32)), 256
 
 
 class Shortlist(NamedTuple):
@@ -58,26 +60,27 @@ def _count_reaching(values: NDArray[np.float32], bound: Any) -> int:
     return count  # type: ignore[return-value]
 
 
+@inlined
+def _single_at(steps: int) -> Any:
+    """The single that lies so many singles from 0, which its bits count."""
+    size = np.int32(abs(steps)).view(np.float32)
+    return size if steps >= 0 else -size
+
+
 @subkernel
 def _bound_below_best(maxima: NDArray[np.float32], wanted: int) -> Any:
-    """A value that at least `wanted` maxima reach, and few more; or the least that is present."""
-    low = np.float32(ABSENT / 2)
-    if _count_reaching(maxima, low) <= wanted:
-        return low
-    high, at, stride = -low, 0, len(maxima) * 5 // 13 | 1
-    # Bisection, with maxima as pivots. The stride scatters them, as they often come sorted.
-    for _ in range(len(maxima)):
-        at = at + stride - (len(maxima) if at + stride >= len(maxima) else 0)
-        pivot = maxima[at]
-        if low < pivot < high:
-            count = _count_reaching(maxima, pivot)
-            if count < wanted:
-                high = pivot
-            else:
-                low = pivot
-                if count <= wanted + wanted // 8:
-                    break
-    return low
+    """A value that at least `wanted` maxima reach, and few more; or one below all present."""
+    low, high = -_FAR_STEPS, _FAR_STEPS
+    if _count_reaching(maxima, _single_at(low)) <= wanted:
+        return _single_at(low)
+    # Bisecting the bits, and not the values, is as quick at any scale.
+    while high - low > _CLOSE_STEPS:
+        middle = (low + high) >> 1
+        count = _count_reaching(maxima, _single_at(middle))
+        low, high = (low, middle) if count < wanted else (middle, high)
+        if (wanted <= count) & (count <= wanted + wanted // 8):
+            break
+    return _single_at(low)
 
 
 @subkernel

@@ -260,7 +260,7 @@ class FittedNeighborhood:
         return answers
 
     def _batches(self, histories: Interactions) -> Iterator[tuple[slice, Interactions, Any]]:
-        for rows in batch_slices(histories.ratings, self._loads):
+        for rows in batch_slices(histories.ratings, self._loads, self._depths):
             whole = rows.stop - rows.start == len(histories)
             users = histories if whole else histories.select(np.arange(rows.start, rows.stop))
             yield (

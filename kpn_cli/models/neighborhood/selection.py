@@ -39,14 +39,16 @@ Depths = Mapping[Any, int]
 def batches_of(
     population: Population, members: NDArray[np.int64], depths: Depths | None = None
 ) -> Iterator["Batch"]:
-    ratings = population.ratings.select(members)
-    for rows in batch_slices(ratings, [population.column_loads]):
+    ratings, depths = population.ratings.select(members), depths or {}
+    for rows in batch_slices(ratings, [population.column_loads], depths):
         ids = [population.ids[member] for member in members[rows].tolist()]
         batch = ratings.select(np.arange(rows.start, rows.stop))
-        yield Batch(population, batch, members[rows], ids, depths or {})
+        yield Batch(population, batch, members[rows], ids, depths)
 
 
-def batch_slices(ratings: CSR, loads: Sequence[tuple[NDArray[Any], float]]) -> Iterator[slice]:
+def batch_slices(
+    ratings: CSR, loads: Sequence[tuple[NDArray[Any], float]], depths: Depths
+) -> Iterator[slice]:
     """Runs of rows whose work fits in a core's cache. How they are batched never affects a result.
 
     A row's load is the largest of several sums over its columns, each with an upper limit.
@@ -60,7 +62,9 @@ def batch_slices(ratings: CSR, loads: Sequence[tuple[NDArray[Any], float]]) -> I
         for by_column, most in loads
     ]
     before = starts_of(np.max(sums, axis=0).astype(np.int64))[:-1]
-    starts = np.flatnonzero(np.diff(before // _BATCH_LOAD, prepend=-1))
+    # Where only the nearest are kept, most candidates are never written down.
+    limit = _BATCH_LOAD * (8 if depths and all(depths.values()) else 1)
+    starts = np.flatnonzero(np.diff(before // limit, prepend=-1))
     return itertools.starmap(slice, itertools.pairwise([*starts.tolist(), ratings.height]))
 
 
