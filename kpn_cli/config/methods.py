@@ -193,6 +193,11 @@ class Setting(NamedTuple):
         """The name under which its method was declared."""
         return self.parameters.variant_of or self.method
 
+    @property
+    def label(self) -> str:
+        has_k = self.k and self.parameters.uses_k
+        return f"{self.method}, k = {self.k}" if has_k else self.method
+
     def value_of(self, key: str) -> Any:
         """As a number, or None."""
         return as_number(self.k if key == "k" else getattr(self.parameters, key))

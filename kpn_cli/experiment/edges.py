@@ -24,10 +24,6 @@ def offset(one: Setting, other: Setting, key: str) -> float:
     return first - second if kinds[0] == kinds[1] and None not in (first, second) else 0
 
 
-def named(setting: Setting) -> str:
-    return f"{setting.method}, k = {setting.k}" if setting.k else setting.method
-
-
 def edge_notes(pick: Setting, given: Sequence[Setting]) -> list[str]:
     """For a grid without a search: the keys in which a better value may lie past its end."""
     alike = [one for one in given if one.family == pick.family]
@@ -39,6 +35,6 @@ def edge_notes(pick: Setting, given: Sequence[Setting]) -> list[str]:
     if not edges:
         return []
     return [
-        f"The pick {named(pick)} is on the edge of the grid in {' and '.join(edges)}. "
+        f"The pick {pick.label} is on the edge of the grid in {' and '.join(edges)}. "
         "`search: true` would look beyond it."
     ]

@@ -170,10 +170,8 @@ def describe_splits(pairs: Sequence[tuple[str, int]]) -> str:
 
 def _log_split(summary: dict[str, Any], config: Config, noted: set[str]) -> None:
     """`noted` are the notes that another seed has given already."""
-    # A backtest has a list for each user and window.
-    whom = (
-        "baskets" if config.task == "basket" else "lists" if config.split.windows > 1 else "users"
-    )
+    whom = "baskets" if config.task == "basket" else "users"
+    whom += ", summed over the windows," * (config.split.windows > 1)
     log.info(
         "{dataset}, seed {seed}: {test_ratings:,} test ratings of {test_users:,} {whom} can be "
         "evaluated, and {test_ratings_dropped:,} cannot ({seconds:.1f} s).".format(

@@ -20,7 +20,7 @@ from kpn_cli.config.grid import stepped
 from kpn_cli.config.methods import Setting, model_class
 from kpn_cli.data.tasks import Split
 from kpn_cli.experiment.capacity import memory_allowed
-from kpn_cli.experiment.edges import named, offset, searched_keys
+from kpn_cli.experiment.edges import offset, searched_keys
 from kpn_cli.experiment.evaluation import Evaluator
 from kpn_cli.experiment.journal import Journal, Outcome
 from kpn_cli.experiment.listing import Reusable, fit_key
@@ -138,7 +138,7 @@ class Search:
         if best := select((t for one in outcomes.values() for t in one.trials), self._goal):
             value, title = self._accuracy(best, outcomes), METRICS[self._goal.metric].title
             if (best, value) != self._reported:
-                log.info(f"Best so far on {whom}: {title} {value:.4f}, {named(best)}")
+                log.info(f"Best so far on {whom}: {title} {value:.4f}, {best.label}")
             self._reported = best, value
 
     # Step 1.

@@ -19,7 +19,7 @@ from kpn_cli.report.picks import (
     spread_column,
     spread_note,
 )
-from kpn_cli.report.rows import Row, spelt
+from kpn_cli.report.rows import Row
 from kpn_cli.report.run import Results
 from kpn_cli.report.statistics import Values, estimate
 from kpn_cli.report.table import Column, ReportTable, decimals, wrapped
@@ -207,7 +207,7 @@ def _in_brief(dataset: Results) -> ReportTable | None:
     if len(rows) < 2 or (dataset.on_validation and len(dataset.overall) > 1):
         return None
     rows = [row for row in rows if any(row.key == one.key for one in dataset.tested)]
-    names = [spelt(row.setting) if row.setting else row.label() for row in rows]
+    names = [row.setting.label if row.setting else row.label() for row in rows]
     usual = [name for name in _IN_BRIEF if name in dataset.metrics]
     metrics = list(dict.fromkeys([dataset.metric, *usual, *dataset.metrics]))[: len(_IN_BRIEF)]
     columns = [metric_column(name, means(dataset, rows, name)) for name in metrics]

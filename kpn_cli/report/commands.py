@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from kpn_cli.config.methods import Setting
 from kpn_cli.errors import pasteable
-from kpn_cli.report.rows import k_of, spelt
+from kpn_cli.report.rows import k_of
 from kpn_cli.report.run import Results
 
 
@@ -41,6 +41,6 @@ def offers(dataset: Results, described: Sequence[tuple[str, Setting]]) -> list[O
     """One for each distinct setting. A line names the setting where no command does."""
     found: dict[str, Offer] = {}
     for line, setting in described:
-        offer = found.setdefault(spelt(setting), Offer([], recommend_command(dataset, setting)))
-        offer.lines.append(f"{line}:" if offer.command else f"{line}: {spelt(setting)}")
+        offer = found.setdefault(setting.label, Offer([], recommend_command(dataset, setting)))
+        offer.lines.append(f"{line}:" if offer.command else f"{line}: {setting.label}")
     return list(found.values())

@@ -7,7 +7,7 @@ import numpy as np
 from kpn_cli.config.methods import Setting
 from kpn_cli.metrics.registry import METRICS
 from kpn_cli.report import wording
-from kpn_cli.report.rows import Row, k_of, spelt
+from kpn_cli.report.rows import Row, k_of
 from kpn_cli.report.run import Results
 from kpn_cli.report.statistics import ALPHA, Values
 from kpn_cli.report.table import Column, ReportTable, decimals
@@ -48,7 +48,7 @@ def how_chosen(dataset: Results) -> str:
 
 def how_each_was_chosen(dataset: Results) -> str:
     """Empty where each method was run with a single setting."""
-    settings = {spelt(trial.setting) for trial in dataset.record.tested}
+    settings = {trial.setting.label for trial in dataset.record.tested}
     return how_chosen(dataset) * (dataset.on_validation or len(settings) > len(dataset.best))
 
 
@@ -61,7 +61,7 @@ def picks(dataset: Results) -> ReportTable | None:
         rows += found
     if not rows:
         return None
-    names = [spelt(row.setting) if row.setting else row.label() for row in rows]
+    names = [row.setting.label if row.setting else row.label() for row in rows]
     seeds = [row.seeds[0] if len(row.seeds) == 1 else "mean" for row in rows]
     several_goals = len({goal.name for goal in goals}) > 1
     columns = [

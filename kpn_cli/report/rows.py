@@ -17,10 +17,6 @@ def k_of(setting: Setting) -> int | None:
     return setting.k if setting.parameters.uses_k else None
 
 
-def spelt(setting: Setting) -> str:
-    return f"{setting.method}, k = {setting.k}" if k_of(setting) else setting.method
-
-
 @dataclass(frozen=True, eq=False)
 class Row:
     """A pick has one trial in each of the `seeds`. A method in a grid has one for each k."""
@@ -51,7 +47,7 @@ class Row:
     @cached_property
     def key(self) -> tuple[tuple[int, str], ...]:
         """Equal for rows that hold the same settings in the same seeds."""
-        return tuple((trial.part.seed, spelt(trial.setting)) for trial in self.trials)
+        return tuple((trial.part.seed, trial.setting.label) for trial in self.trials)
 
     @property
     def setting(self) -> Setting | None:

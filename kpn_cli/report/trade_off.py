@@ -13,7 +13,6 @@ from kpn_cli.report import wording
 from kpn_cli.report.commands import Offer, offers
 from kpn_cli.report.frontier import unbeaten_of
 from kpn_cli.report.picks import metric_column, setting_columns, spread_column
-from kpn_cli.report.rows import spelt
 from kpn_cli.report.run import Results
 from kpn_cli.report.table import Column, ReportTable
 
@@ -65,7 +64,7 @@ def _table(
     ).T
     part, metric = rows[0][0].part, METRICS[dataset.metric].title
     columns = [
-        Column(None, "setting", [*map(spelt, settings)]),
+        Column(None, "setting", [one.label for one in settings]),
         Column(None, "seed" if len(set(seeds)) > 1 else None, seeds),
         first,
         metric_column(dataset.metric, accuracy),
