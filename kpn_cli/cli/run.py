@@ -71,7 +71,7 @@ def run(
     cluster = None if scheduler is None else Scheduler(scheduler, wait or Scheduler.wait)
     inputs = for_run(read_inputs(config, data_dir, download=not dry_run))
     if dry_run:
-        plan = plan_run(inputs, RunFolder(out), overwrite, threads.jobs)
+        config, plan = inputs.config, plan_run(inputs, RunFolder(out), overwrite, threads.jobs)
         for name, variants in config.families.items():
             method = config.methods[variants[0]]
             ks = f": k = {', '.join(map(str, method.k or config.k))}" if method.uses_k else ""

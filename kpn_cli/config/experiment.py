@@ -203,6 +203,9 @@ class Config(Section):
         if name in self.methods:
             return self.methods[name]
         variant, values, keys = method_named(name, self.methods)
+        if stored := values.get("parameters"):
+            # A name has a distribution's parameters beside the other keys.
+            values["parameters"] = [(key, keys.pop(key, text)) for key, text in stored]
         return type(variant).model_validate(values | keys, context={"stored": True})
 
     def setting(self, name: str, k: int) -> Setting:

@@ -191,13 +191,18 @@ def method_named(name: str, methods: Mapping[str, Method]) -> tuple[Method, Keys
         for key in (methods[variant].model_fields_set & methods[variant].ranges.keys())
         - values_in(variant, family).keys()
     }
-    for variant in variants:
+
+    def differences(variant: str) -> int:
+        named = values_in(variant, family)
+        return sum(spelt(keys[key]) != named[key] for key in named.keys() & keys.keys())
+
+    for variant in sorted(variants, key=differences):
         method, named = methods[variant], values_in(variant, family).keys()
-        # A key may be left out where its default is among its values.
+        values = fixed | method.model_dump(mode="json", by_alias=True, exclude_unset=True)
+        unused = method.unused_keys(values | keys)
+        # A key may be left out where it means nothing, or its default is among its values.
         dump = method.model_dump(by_alias=True, exclude_defaults=True)
-        if not (named - keys.keys()) & {*dump, *dict(dump.get("parameters", ()))}:
-            values = fixed | method.model_dump(mode="json", by_alias=True, exclude_unset=True)
-            unused = method.unused_keys(values | keys)
+        if not (named - keys.keys() - unused) & {*dump, *dict(dump.get("parameters", ()))}:
             values = {key: values[key] for key in values if key not in unused}
             return method, values | {"variant_of": family}, keys
     raise KpnError(

@@ -161,7 +161,7 @@ def _check_keys_are_used(config: Config, has_its_datasets: bool) -> None:
         if (
             config.tune
             and len(config.families) == len(methods)
-            and not any(m.uses_k for m in methods)
+            and not any(m.uses_k or (config.search and m.main_keys) for m in methods)
         ):
             raise ValueError("`tune` has nothing to pick: no method has a k, or several values")
         for name, method in config.methods.items():

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from kpn_cli.config.formula import parse_formula
 from kpn_cli.config.grid import stepped, values_in
 from kpn_cli.config.methods import Setting
 
@@ -32,9 +33,29 @@ def edge_notes(pick: Setting, given: Sequence[Setting]) -> list[str]:
         offsets = {np.sign(offset(one, pick, key)) for one in alike} - {0}
         if len(offsets) == 1 and stepped(pick, key, -int(offsets.pop())):
             edges.append(f"`{key}`")
+    edges += [
+        f"`{key}`"
+        for key in values_in(pick.method, pick.family)
+        if key not in pick.parameters.ranges and _is_outermost(pick, alike, key)
+    ]
     if not edges:
         return []
     return [
-        f"The pick {pick.label} is on the edge of the grid in {' and '.join(edges)}. "
-        "`search: true` would look beyond it."
+        f"The pick {pick.label} is on the edge of the grid in {' and '.join(edges)}. Add values "
+        "beyond it, or see `search`."
     ]
+
+
+def _is_outermost(pick: Setting, alike: Sequence[Setting], key: str) -> bool:
+    """For a key without a range, if all its values are numbers, or formulas of one form."""
+    try:
+        own, *others = (
+            parse_formula(text)
+            for one in (pick, *alike)
+            if (text := values_in(one.method, one.family).get(key))
+        )
+    except ValueError:
+        return False
+    sizes = {one.value(1, 1) for one in others}
+    is_comparable = all((one.variable, one.power) == (own.variable, own.power) for one in others)
+    return is_comparable and own.factor != 0 and own.value(1, 1) in (min(sizes), max(sizes))

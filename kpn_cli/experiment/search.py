@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from kpn_cli.config.grid import stepped
 from kpn_cli.config.methods import Setting, model_class
 from kpn_cli.data.tasks import Split
+from kpn_cli.errors import KpnError
 from kpn_cli.experiment.capacity import memory_allowed
 from kpn_cli.experiment.edges import offset, searched_keys
 from kpn_cli.experiment.evaluation import Evaluator
@@ -67,24 +68,42 @@ class Search:
         self._complete = self._sampled if self._sample is None else {}
         self._by_parameters: dict[Any, Setting] = {}
         self._memory, self._with = memory_allowed(self._config), functools.cache(self._changed)
+        self._balances: dict[str, set[float]] = {}
         self._reported: tuple[Setting, float] | None = None
 
     def run(self, settings: Sequence[Setting]) -> list[Trial]:
         """Each setting's trials on the most users that it got."""
         self._by_parameters = {(one.parameters, one.k): one for one in settings}
-        families = dict.fromkeys(one.family for one in settings)
+        for one in settings:
+            self._balances.setdefault(one.family, set()).add(one.parameters.balance)
         whom = "baskets" if self._config.task == "basket" else "users"
         sample = "validation" if self._sample is None else f"{len(self._sample):,} {whom}"
-        for family in families:
+        for family in self._balances:
             self._tune([one for one in settings if one.family == family])
-            self._report(self._sampled, sample, 0.7 / len(families))
-        if finalists := self._finalists():
-            self._balance(finalists, settings)
+            self._report(self._sampled, sample, 0.7 / len(self._balances))
+        finalists = self._finalists()
+        # A sample cannot be balanced, so a method that must be has no trial yet.
+        for family in self._balances:
+            if self._has_fixed_balance(family) and all(one.family != family for one in finalists):
+                finalists.append(self._best(one for one in self._sampled if one.family == family))
+        if finalists:
+            self._balance(finalists)
             self._report(self._complete, "validation", 0.3)
         # The test part needs the memory.
         self._reusable.clear()
-        outcomes = self._sampled | self._complete
-        return [trial for outcome in outcomes.values() for trial in outcome.trials]
+        return self._trials(self._sampled | self._complete)
+
+    def _has_fixed_balance(self, family: str) -> bool:
+        return len(self._balances[family]) == 1 and 0 not in self._balances[family]
+
+    def _trials(self, outcomes: dict[Setting, Outcome]) -> list[Trial]:
+        """Those that may be picked."""
+        return [
+            trial
+            for one, outcome in outcomes.items()
+            if one.parameters.balance or not self._has_fixed_balance(one.family)
+            for trial in outcome.trials
+        ]
 
     # Trying settings.
 
@@ -126,7 +145,7 @@ class Search:
         """None if the keys do not go together, or the model would not fit in memory."""
         try:
             other = self._config.changed(setting, key, value)
-        except ValueError:
+        except (ValueError, KpnError):
             return None
         model = model_class(other.parameters.algorithm)
         if model.memory(self._cuts[0].train.counts, [other]) > self._memory:
@@ -135,7 +154,7 @@ class Search:
 
     def _report(self, outcomes: dict[Setting, Outcome], whom: str, share: float) -> None:
         self._evaluator.advance(self._share * share)
-        if best := select((t for one in outcomes.values() for t in one.trials), self._goal):
+        if best := select(self._trials(outcomes), self._goal):
             value, title = self._accuracy(best, outcomes), METRICS[self._goal.metric].title
             if (best, value) != self._reported:
                 log.info(f"Best so far on {whom}: {title} {value:.4f}, {best.label}")
@@ -228,16 +247,14 @@ class Search:
     def _balanced(self, base: Setting, values: list[float]) -> dict[float, Setting]:
         return {b: one for b in values if (one := self._with(base, "balance", b))}
 
-    def _balance(self, finalists: list[Setting], given: Sequence[Setting]) -> None:
-        values: dict[str, set[float]] = {}
-        for one in given:
-            values.setdefault(one.family, set()).add(one.parameters.balance)
+    def _balance(self, finalists: list[Setting]) -> None:
+        values = self._balances
         lines = {base: self._balanced(base, sorted(values[base.family])) for base in finalists}
         for reusable in self._reusable:
             reusable.keeps_candidates = True
         self._try([*finalists, *(one for line in lines.values() for one in line.values())], True)
         for _ in range(_MOST_BISECTIONS if self._loss is not None else 0):
-            trials = [trial for outcome in self._complete.values() for trial in outcome.trials]
+            trials = self._trials(self._complete)
             accuracy, gini = means(trials, self._measure), means(trials, ("gini", self._goal.l))
             least = (1 - (self._loss or 0)) * np.nanmax([*accuracy.values()])
             most_even = min(gini[one] for one in gini if accuracy[one] >= least)

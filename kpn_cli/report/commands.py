@@ -32,9 +32,18 @@ def recommend_command(dataset: Results, setting: Setting) -> list[str]:
     source += ["--task", dataset.config.task] * (dataset.config.task != "new")
     source = dataset.typed.source if dataset.typed and dataset.typed.source else source
     k = ["--k", str(setting.k)] if k_of(setting) else []
-    return command_line(
-        ["recommend", *source, "--method", setting.method, *k, "-l", str(dataset.l)]
-    )
+    name, method = setting.method, setting.parameters
+    # In an earlier version's run, `balance_top` did not follow `choose.l`.
+    if method.balance and method.balance_top == 10 != dataset.config.defaults.get(
+        "balance_top", 10
+    ):
+        name += ":balance_top=10" * ("balance_top" not in name)
+    # Ties and draws follow the seed, which is the config's first unless one is given.
+    tested = (trial.part.seed for trial in dataset.record.tested if trial.setting == setting)
+    seed, runs = next(tested, dataset.seeds[0]), dataset.typed.runs if dataset.typed else []
+    is_given = seed != dataset.config.seeds[0] or any("--seed" in run for run in runs)
+    seeded = ["--seed", str(seed)] * is_given
+    return command_line(["recommend", *source, "--method", name, *k, *seeded, "-l", str(dataset.l)])
 
 
 def offers(dataset: Results, described: Sequence[tuple[str, Setting]]) -> list[Offer]:

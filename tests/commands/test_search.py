@@ -76,6 +76,48 @@ def test_the_balance_just_keeps_the_loss(kpn, shop):
     assert beyond.balance.iloc[0] <= 1.1 * own.balance
 
 
+@pytest.mark.parametrize("is_sampled", [False, True])
+def test_a_single_balance_stays(kpn, shop, request, is_sampled):
+    if is_sampled:
+        request.getfixturevalue("sampled")
+    methods = {"a": {"select": "nearest", "balance": 2}, "b": {"select": "random", "balance": 1}}
+    config = load_config(write_config(**CHOOSE, methods=methods, search=True))
+    kpn("run", "small.yaml")
+    names = {*table("validation").method, *pd.read_csv("results/small/metrics.csv").method}
+    assert {(name[0], config.method(name).balance) for name in names} == {("a", 2), ("b", 1)}
+
+
+def test_it_steps_beside_lists_of_a_distributions_parameters(kpn, shop):
+    method = {"select": ["exponential", "uniform"], "rate": ["1/k", "2/k"], "balance": [0.5, 1]}
+    config = load_config(write_config(**CHOOSE, methods={"p": method}, search=True))
+    kpn("run", "small.yaml")
+    names = {*table("validation").method}
+    assert {config.method(name).balance for name in names} > {0, 0.5, 1}
+    for name in names:
+        stored, typed = config.method(name), setting_named(config, name, 0).parameters
+        assert (stored.unbalanced, stored.balance) == (typed.unbalanced, typed.balance)
+
+
+def test_a_name_needs_no_key_that_means_nothing_in_it():
+    method = {"algorithm": "ease", "svd": [0.2, 0.4], "svd_factors": [4, 8]}
+    config = load_config(write_config(**CHOOSE, methods={"e": method}, search=True))
+    assert config.changed(config.settings[0], "svd", 0).method == "e:svd=0"
+    assert setting_named(config, "e:svd=0", 0).parameters.svd == 0
+
+
+def test_a_key_without_a_range_has_its_edge_named_too(kpn, shop):
+    method = {"select": "exponential", "rate": ["1/k", "2/k"], "rescale": [False, True]}
+    kpn("run", write_config(**CHOOSE, methods={"p": method}))
+    assert "on the edge of the grid in `rate`. " in notes()[0]
+
+
+def test_the_printed_command_has_the_seed_of_its_pick(kpn, shop):
+    method = {"select": "exponential", "rate": "2/k"}
+    printed = kpn("run", write_config(**CHOOSE, methods={"p": method}), "--seed", 3).stdout
+    command = next(line for line in printed.splitlines() if "kpn recommend" in line).split()
+    assert kpn(*command[1:]).stdout == kpn("recommend", "results/small", "-l", 4).stdout
+
+
 def test_what_is_behind_stays_on_the_sample_and_is_still_tested(kpn, shop, sampled):
     kpn("run", write_config(**SEARCH))
     tried = table("validation")
@@ -159,6 +201,8 @@ def test_tune_searches_too(kpn, shop):
     kpn("run", write_config(**keys, k=[2], methods={"k-NN": {"select": "nearest"}} | EASE))
     kpn("report", "results/small")
     assert table("validation").k.max() > 10
+    kpn("run", write_config(**keys, methods={"EASE": {"algorithm": "ease"}}), "--overwrite")
+    assert len(table("validation")) > 2
     keys["tune"]["metric"] = "gini"
     assert "compares users' accuracy" in kpn("run", write_config(**keys), fails=True).stderr
     assert "needs `tune` or `choose`" in kpn("run", write_config(search=True), fails=True).stderr
@@ -196,4 +240,10 @@ def test_a_dry_run_estimates_more_for_more_data(kpn):
         write_rows("ratings.csv", synthetic_rows(users, users // 10 + 50, 15 * users))
         printed = kpn("run", "diversify", "--data", "ratings.csv", "--dry-run").stdout
         found.append(printed.split("Estimate: about ")[1].split())
+    assert (
+        "half_life"
+        not in kpn(
+            "run", "diversify", "--data", "ratings.csv", "--read", "time=null", "--dry-run"
+        ).stdout
+    )
     assert found[0][1] == found[1][1] == "s" and int(found[0][0]) < int(found[1][0])
