@@ -15,7 +15,7 @@ from kpn_cli.workers import Threads, blocks_of, in_order
 
 Matrix = NDArray[np.float64]
 
-_TILE = 384
+_TILE = 320
 # Up to this A_ii x (A^-1)_ii, a pivot A is well enough conditioned to work with its inverse.
 _EASY_PIVOT = 30
 

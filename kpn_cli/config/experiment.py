@@ -15,7 +15,7 @@ from pydantic import (
 
 from kpn_cli.config.base import Ascending, Count, Name, Section, Several, Task
 from kpn_cli.config.datasets import DatasetSpec
-from kpn_cli.config.grid import expand, method_named, values_in, values_of, variant_name
+from kpn_cli.config.grid import expand, family_of, method_named, values_in, values_of, variant_name
 from kpn_cli.config.methods import Method, Setting, model_class
 from kpn_cli.config.splits import SplitSpec
 from kpn_cli.errors import quoted, suggestion
@@ -215,14 +215,16 @@ class Config(Section):
         if key == "k":
             return setting._replace(k=value)
         text = value if isinstance(value, str) else f"{value:.12g}"
-        values = values_in(setting.method, setting.family) | {key: text}
+        values = {**values_in(setting.method, setting.family), key: text}
         unused = setting.parameters.unused_keys(dict(setting.parameters) | values)
         kept = {key: values[key] for key in values if key not in unused}
         return self.setting(variant_name(setting.family, kept), setting.k)
 
     def family(self, name: str) -> str:
         """The name under which a variant was declared."""
-        return self.method(name).variant_of or name
+        if name in self.methods:
+            return self.methods[name].variant_of or name
+        return family_of(name, self.methods)
 
     @property
     def families(self) -> dict[str, list[str]]:

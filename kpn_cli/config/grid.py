@@ -1,5 +1,6 @@
 """From methods whose parameters are lists to one method for each combination of values."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator, Mapping
@@ -151,7 +152,8 @@ def variant_name(family: str, values: Mapping[str, str]) -> str:
     return family + "".join(f":{key}={value}" for key, value in values.items())
 
 
-def values_in(name: str, family: str) -> dict[str, str]:
+@functools.lru_cache(2 * MOST_SETTINGS)
+def values_in(name: str, family: str) -> Mapping[str, str]:
     """The reverse of `variant_name`."""
     parts = (part.partition("=") for part in name[len(family) :].split(":")[1:])
     return {key: value for key, _, value in parts}
@@ -165,13 +167,19 @@ def stepped(setting: Setting, key: str, direction: int) -> list[Any]:
     return [value for value in values if direction * (as_number(value) - start) > 0]
 
 
-def method_named(name: str, methods: Mapping[str, Method]) -> tuple[Method, Keys, Keys]:
-    """For `NAME:key=value:...`: one of NAME's variants, its other keys, and those of the name."""
+def family_of(name: str, methods: Mapping[str, Method]) -> str:
+    """The NAME in `NAME:key=value:...`."""
     families = {method.variant_of or known for known, method in methods.items()}
     family = max((f for f in families if f"{name}:".startswith(f"{f}:")), key=len, default=None)
     if family is None:
         advice = suggestion(name.partition(":")[0], sorted(families))
         raise KpnError(f"the config has no method {quoted(name)}. {advice}")
+    return family
+
+
+def method_named(name: str, methods: Mapping[str, Method]) -> tuple[Method, Keys, Keys]:
+    """For `NAME:key=value:...`: one of NAME's variants, its other keys, and those of the name."""
+    family = family_of(name, methods)
     keys: Keys = {}
     for part in name[len(family) :].split(":")[1:]:
         key, equals, value = (text.strip() for text in part.partition("="))

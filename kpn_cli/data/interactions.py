@@ -142,6 +142,23 @@ class Interactions:
         decay[stray] = decay[~stray].mean()
         return decay
 
+    def trends(self, half_life: float) -> NDArray[np.float64]:
+        """For each item, the mean decay of its ratings above 0.
+
+        A few ratings make no trend, so each item also counts ratings of the overall mean decay, as
+        many as have decays that add up to 1.
+        """
+        if half_life not in self._trends:
+            items, liked, size = self.ratings.columns, self.ratings.values > 0, len(self.catalog)
+            decay, counts = self.decay(half_life), np.bincount(items, liked, size)
+            recent = np.bincount(items, liked * decay, size)
+            self._trends[half_life] = (recent + 1) / (counts + 1 / decay.mean())
+        return self._trends[half_life]
+
+    @cached_property
+    def _trends(self) -> dict[float, NDArray[np.float64]]:
+        return {}
+
     def select(self, rows: NDArray[np.int64]) -> Self:
         starts, entries = self.ratings.entries_of(rows)
         ratings = CSR(starts, self.ratings.columns[entries], self.ratings.values[entries])

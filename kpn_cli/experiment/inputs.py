@@ -108,7 +108,7 @@ def _with_only(config: Config, ageless: dict[str, Method]) -> Config:
     """The config as if it had been typed without `half_life`."""
     names = {}
     for name in config.methods:
-        values = values_in(name, config.family(name))
+        values = dict(values_in(name, config.family(name)))
         if not config.methods[name].reads_orders:
             values.pop("half_life", None)
         names[name] = variant_name(config.family(name), values)

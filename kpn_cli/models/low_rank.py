@@ -137,11 +137,11 @@ class Blended:
     ) -> None:
         self._plain, self._blends, self._models = plain, blends, models
         # z knows no time, so it takes the items' trends. For popularity, it has `svd_idf`.
-        trend = functools.cache(functools.partial(item_factors, train, 0))
         self._sources: dict[Any, tuple[LowRank, dict[int, Any]]] = {}
         for (base, method), model in zip(blends, models, strict=True):
             key = method.svd_factors, method.svd_idf
-            self._sources.setdefault(key, (model, {}))[1][base] = trend(method.half_life)
+            trends = self._sources.setdefault(key, (model, {}))[1]
+            trends[base] = item_factors(train, 0, method.half_life)
 
     def top_n(self, histories: Interactions, n: int) -> Lists:
         plain = self._plain.top_n(histories, max(n, min(RESCORED, len(histories.catalog))))

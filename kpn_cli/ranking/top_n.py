@@ -88,18 +88,9 @@ def rankings_of(methods: Sequence[Method], train: Interactions, tables: dict[Any
 def item_factors(
     train: Interactions, discount: float, half_life: str | None
 ) -> NDArray[np.float64]:
-    """popularity^-discount, times the item's trend: the mean decay of its ratings above 0.
-
-    A few ratings make no trend, so each item also counts ratings of the overall mean decay, as
-    many as have decays that add up to 1.
-    """
+    """popularity^-discount, times the item's trend."""
     factors = train.catalog.popularity.astype(np.float64) ** -discount
-    if half_life:
-        items, liked = train.ratings.columns, train.ratings.values > 0
-        decay, counts = train.decay(seconds_of(half_life)), np.bincount(items, liked, len(factors))
-        recent = np.bincount(items, liked * decay, len(factors))
-        factors *= (recent + 1) / (counts + 1 / decay.mean())
-    return factors
+    return factors * train.trends(seconds_of(half_life)) if half_life else factors
 
 
 class RankingWorkspace(NamedTuple):
