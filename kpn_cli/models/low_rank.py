@@ -122,6 +122,16 @@ def _matched(z: NDArray[np.float64], scores: NDArray[np.float64]) -> tuple[Any, 
     return np.where(scale > 0, scale * z, scores), scale[:, 0]
 
 
+def _falling_order(scores: NDArray[np.float64]) -> NDArray[np.int64]:
+    """For rows of up to 256 scores of 0 or more, padded with NaN. The earlier wins a tie.
+
+    Such numbers rise with their bits. With its place in each one's last byte, a plain sort serves,
+    which is over twice as fast as a stable `argsort`.
+    """
+    keys = ~np.fmax(np.abs(scores), -1.0).view(np.int64) & -256 | np.arange(scores.shape[1])
+    return np.sort(keys) & 255
+
+
 class Blend(NamedTuple):
     """A `method` that blends the lists of a fit's setting number `base`."""
 
@@ -158,7 +168,7 @@ class Blended:
             # A score below 0 is no worse a reason than none, and `balance` needs none below.
             blended = np.maximum(blended, 0)
             order = np.tile(np.arange(items.shape[1]), (len(items), 1))
-            order[:, :RESCORED] = np.argsort(-blended[:, :RESCORED], axis=1, kind="stable")
+            order[:, :RESCORED] = _falling_order(blended[:, :RESCORED])
             lists.items[count + at] = np.take_along_axis(items, order[:, :n], axis=1)
             lists.scores[count + at] = np.take_along_axis(blended, order[:, :n], axis=1)
         return lists

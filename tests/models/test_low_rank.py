@@ -14,6 +14,7 @@ from kpn_cli import api
 from kpn_cli._kernels.csr import CSR
 from kpn_cli._kernels.svd import right_singular
 from kpn_cli.models import low_rank
+from kpn_cli.models.low_rank import _falling_order
 from kpn_cli.workers import Threads
 
 K, DAY = 12, 86_400
@@ -153,3 +154,10 @@ def test_a_run_shares_one_factorisation_and_gives_the_lists_of_a_fit(kpn, shop, 
 def test_keys_that_make_no_sense(keys, message):
     with pytest.raises(api.KpnError, match=message):
         api.fit({"k": K, "methods": {"m": keys}}, FRAME, method="m")
+
+
+def test_blended_scores_are_ordered_as_by_a_stable_sort():
+    rng = np.random.default_rng(0)
+    scores = rng.choice([0.0, -0.0, 1e-300, 0.25, 1, 3e9], (20, 200)) * rng.integers(1, 9, 200)
+    scores[np.arange(200) >= rng.integers(0, 201, (20, 1))] = np.nan
+    np.testing.assert_array_equal(_falling_order(scores), np.argsort(-scores, kind="stable"))
