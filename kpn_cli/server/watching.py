@@ -1,8 +1,10 @@
 """A model that follows its file. A request sees one whole version or the next, never a part."""
 
+import ctypes
 import gc
 import hashlib
 import logging
+import platform
 import threading
 from collections.abc import Sequence
 from pathlib import Path
@@ -106,10 +108,17 @@ def watched(paths: Sequence[Path]) -> dict[str, WatchedModel]:
     return {path.stem: WatchedModel(path) for path in paths}
 
 
+def _give_memory_back() -> None:
+    """A model has cycles, and glibc would keep its smaller arrays' memory for later use."""
+    gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def follow(models: Sequence[WatchedModel], stopped: threading.Event) -> None:
     has_changed = False
     while not stopped.wait(_SECONDS_BETWEEN_LOOKS):
-        # By now no request holds a former model, but its own cycles may.
+        # By now no request holds a former model.
         if has_changed:
-            gc.collect()
+            _give_memory_back()
         has_changed = sum(model.refresh() for model in models) > 0
