@@ -150,12 +150,16 @@ def sort_with_order(keys: NDArray[np.int64]) -> NDArray[np.int64]:
 
 def csr_of(rows: NDArray[Any], columns: NDArray[Any], values: NDArray[Any], height: int) -> CSR:
     """From distinct (row, column) pairs in any order, with each row's columns ascending."""
-    order = sort_with_order(rows.astype(np.int64) * (int(columns.max(initial=0)) + 1) + columns)
-    return CSR(
-        starts_of(np.bincount(rows, minlength=height)),
-        columns[order].astype(np.uint32, copy=False),
-        values[order].astype(np.float64, copy=False),
-    )
+    return sorted_csr(rows, columns, values, height)[0]
+
+
+def sorted_csr(rows: Any, columns: Any, values: Any, height: int) -> tuple[CSR, NDArray[np.int64]]:
+    """The same, and the pair that each entry came from."""
+    bits = int(columns.max(initial=0)).bit_length()
+    order = sort_with_order(keys := rows.astype(np.int64) << bits | columns)
+    starts = np.searchsorted(keys, np.arange(height + 1) << bits)
+    keys &= (1 << bits) - 1
+    return CSR(starts, keys.astype(np.uint32), values[order].astype(np.float64, copy=False)), order
 
 
 def stacked(parts: Sequence[CSR]) -> CSR:

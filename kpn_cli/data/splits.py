@@ -222,7 +222,7 @@ def numbered(
     item_ids = [train.item_ids[item] for item in item_order.tolist()]
     names = [item_names.get(item, "") for item in item_ids] if item_names else None
     pairs = np.argsort(user_order)[train.users], np.argsort(item_order)[train.items]
-    ratings, times = tasks.as_csr(train, *pairs, np.arange(len(train)), len(user_ids))
+    ratings, times = tasks.as_csr(train, *pairs, slice(None), len(user_ids))
     training = Interactions.for_training(
         user_ids, item_ids, item_ties.astype(np.uint32), ratings, times, seed, names
     )

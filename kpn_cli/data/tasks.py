@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kpn_cli._kernels.csr import CSR, blank_csr, csr_of, pair_keys, positions_in
+from kpn_cli._kernels.csr import CSR, blank_csr, pair_keys, positions_in, sorted_csr
 from kpn_cli.data.ids import Ids
 from kpn_cli.data.interactions import Interactions
 from kpn_cli.data.orders import Orders
@@ -103,9 +103,8 @@ def orders_of(train: Interactions, rows: Ratings) -> Orders:
 
 def as_csr(part: Ratings, users: Any, items: Any, rows: Any, height: int) -> tuple[CSR, Any]:
     """These rows of a part under new numbers, with their times."""
-    matrix = csr_of(users, items, rows, height)
-    kept = matrix.values.astype(np.int64)
-    return matrix.with_values(part.values[kept]), None if part.times is None else part.times[kept]
+    matrix, order = sorted_csr(users, items, part.values[rows], height)
+    return matrix, None if part.times is None else part.times[rows][order]
 
 
 def tested(train: Interactions, earlier: Ratings, test: Ratings, task: str) -> Split:

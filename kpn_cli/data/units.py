@@ -24,7 +24,8 @@ def in_natural_unit(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], f
     while True:
         scaled = ratios * steps
         whole = np.rint(scaled)
-        inexact = np.abs(scaled - whole) > 2.0**-49 * np.abs(scaled)
+        if (inexact := scaled != whole).any():
+            inexact = np.abs(scaled - whole) > 2.0**-49 * np.abs(scaled)
         if not inexact.any():
             # Dividing by a power of two is exact.
             power = 2.0 ** math.floor(math.log2(steps))

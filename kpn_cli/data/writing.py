@@ -18,7 +18,7 @@ Columns = Mapping[str, Any]
 
 
 def named(codes: NDArray[np.integer], ids: Sequence[str] | pa.Array) -> pa.DictionaryArray:
-    texts = ids if isinstance(ids, pa.Array) else text_array(list(ids))
+    texts = ids if isinstance(ids, pa.Array) else text_array(ids)
     return pa.DictionaryArray.from_arrays(_numbers(codes.astype(np.int32)), texts)
 
 

@@ -33,18 +33,15 @@ def of_lists(listed: Listed, whose: str, sources: list[str] | None) -> dict[str,
 
 
 def _of_items(catalog: Catalog, lists: CSR) -> dict[str, object]:
-    used, codes = (
-        np.unique(lists.columns, return_inverse=True)
-        if len(lists.columns) < len(catalog)
-        else (np.arange(len(catalog)), lists.columns)
-    )
-    columns = {
-        "item": named(codes, [catalog.ids[at] for at in used.tolist()]),
-        "score": significant(lists.values),
-    }
-    if catalog.names:
-        columns["name"] = named(codes, [catalog.names[at] for at in used.tolist()])
-    return columns
+    codes: Any = lists.columns
+    labels = {"item": catalog.ids, "name": catalog.names or []}
+    if len(codes) < len(catalog):
+        used, codes = np.unique(codes, return_inverse=True)
+        labels = {
+            key: texts and [texts[at] for at in used.tolist()] for key, texts in labels.items()
+        }
+    columns = {"item": named(codes, labels["item"]), "score": significant(lists.values)}
+    return columns | ({"name": named(codes, labels["name"])} if catalog.names else {})
 
 
 def reasons(model: Explainer, sign: float, listed: Listed) -> tuple[list[list[int]], list[Any]]:
