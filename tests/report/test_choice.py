@@ -65,7 +65,9 @@ def test_the_answer_has_each_seeds_pick_beside_its_own_figures(chosen):
         figures = f"seed {pick.seed} (test nDCG {pick.ndcg:.4f}, evenness {1 - pick.gini:.4f}):"
         [line] = [x for x in said if x.lower().startswith(role) and (shared or figures in x)]
         k = ["--k", f"{pick.k:.0f}"] * bool(pick.k)
-        assert said[line] == ["--method", pick.method, *k, "-l", "10"]
+        seed = choice.seed[(choice.method == pick.method) & (choice.k == pick.k)].min()
+        seeded = ["--seed", str(seed)] * bool(seed)
+        assert said[line] == ["--method", pick.method, *k, *seeded, "-l", "10"]
         assert answer.ndcg[role] == pytest.approx(same_goal.ndcg.mean())
         assert (f"{role}, mean of 3 picks" in printed) == answer.method.isna()[role] != shared
     words = " ".join(printed.split())
