@@ -101,6 +101,7 @@ def sum_rows(
     for column in touched[:count]:
         total = sums[column]
         touched[kept], totals[kept], sums[column] = column, total, 0
+        # As an integer, the comparison need not allow for NaN, and is quicker.
         kept += np.uint64(np.float64(total).view(np.int64) != 0)
     return touched[:kept], totals[:kept]
 

@@ -24,6 +24,7 @@ def in_natural_unit(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], f
     while True:
         scaled = ratios * steps
         whole = np.rint(scaled)
+        # Most ratings are exact multiples, and need no tolerance.
         if (inexact := scaled != whole).any():
             inexact = np.abs(scaled - whole) > 2.0**-49 * np.abs(scaled)
         if not inexact.any():

@@ -127,5 +127,5 @@ def _check_in_place(spec: DatasetSpec, folder: Path) -> None:
     try:
         check_files(spec)
     except KpnError as error:
-        problem = f"the files that {folder} was run on have moved, or the folder has without them: "
+        problem = f"the files that {folder} was run on have moved, or it moved without them: "
         raise KpnError(problem, error, " Give their place with ", Argument("data"), ".") from None

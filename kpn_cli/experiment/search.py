@@ -248,8 +248,9 @@ class Search:
         return {b: one for b in values if (one := self._with(base, "balance", b))}
 
     def _balance(self, finalists: list[Setting]) -> None:
-        values = self._balances
-        lines = {base: self._balanced(base, sorted(values[base.family])) for base in finalists}
+        lines = {
+            base: self._balanced(base, sorted(self._balances[base.family])) for base in finalists
+        }
         for reusable in self._reusable:
             reusable.keeps_candidates = True
         self._try([*finalists, *(one for line in lines.values() for one in line.values())], True)
@@ -260,7 +261,7 @@ class Search:
             most_even = min(gini[one] for one in gini if accuracy[one] >= least)
             for base, line in lines.items():
                 kept = [b for b, one in line.items() if accuracy[one] >= least]
-                if len(values[base.family]) < 2 or not kept:
+                if len(self._balances[base.family]) < 2 or not kept:
                     continue
                 low = max(kept)
                 high = min((b for b in line if b > low), default=None)

@@ -32,18 +32,25 @@ def recommend_command(dataset: Results, setting: Setting) -> list[str]:
     source += ["--task", dataset.config.task] * (dataset.config.task != "new")
     source = dataset.typed.source if dataset.typed and dataset.typed.source else source
     k = ["--k", str(setting.k)] if k_of(setting) else []
-    name, method = setting.method, setting.parameters
-    # In an earlier version's run, `balance_top` did not follow `choose.l`.
-    if method.balance and method.balance_top == 10 != dataset.config.defaults.get(
-        "balance_top", 10
-    ):
-        name += ":balance_top=10" * ("balance_top" not in name)
-    # Ties and draws follow the seed, which is the config's first unless one is given.
+    method = ["--method", _name_as_measured(dataset, setting), *k, *_seed_option(dataset, setting)]
+    return command_line(["recommend", *source, *method, "-l", str(dataset.l)])
+
+
+def _name_as_measured(dataset: Results, setting: Setting) -> str:
+    """In a run of 0.2.0, `balance_top` was 10 where today it follows `choose.l`."""
+    name, _, method = setting
+    differs = method.balance_top == 10 and dataset.config.defaults.get("balance_top", 10) != 10
+    if method.balance and differs and "balance_top" not in name:
+        return f"{name}:balance_top=10"
+    return name
+
+
+def _seed_option(dataset: Results, setting: Setting) -> list[str]:
+    """Ties and draws follow the seed, which is the config's first unless one is given."""
     tested = (trial.part.seed for trial in dataset.record.tested if trial.setting == setting)
     seed, runs = next(tested, dataset.seeds[0]), dataset.typed.runs if dataset.typed else []
     is_given = seed != dataset.config.seeds[0] or any("--seed" in run for run in runs)
-    seeded = ["--seed", str(seed)] * is_given
-    return command_line(["recommend", *source, "--method", name, *k, *seeded, "-l", str(dataset.l)])
+    return ["--seed", str(seed)] * is_given
 
 
 def offers(dataset: Results, described: Sequence[tuple[str, Setting]]) -> list[Offer]:

@@ -139,20 +139,22 @@ def _check_query(request: Request, keys: Sequence[str], advice: str = "") -> Non
             raise HTTPException(422, f"the query has {quoted(key)} more than once.")
 
 
+def _check_size(size: int) -> None:
+    if size > MOST_BYTES:
+        raise HTTPException(413, f"the body has over {MOST_BYTES:,} bytes.")
+
+
 async def _body(request: Request) -> bytes:
-    body, size = bytearray(), int(request.headers.get("content-length", 0))
+    _check_size(int(request.headers.get("content-length", 0)))
+    body = bytearray()
     try:
         async with asyncio.timeout(SECONDS_FOR_A_BODY):
-            if size <= MOST_BYTES:
-                async for chunk in request.stream():
-                    body += chunk
-                    if len(body) > MOST_BYTES:
-                        break
+            async for chunk in request.stream():
+                body += chunk
+                _check_size(len(body))
     except TimeoutError:
         cause = f"the body took over {SECONDS_FOR_A_BODY} s to arrive."
         raise HTTPException(408, cause, {"Connection": "close"}) from None
-    if max(size, len(body)) > MOST_BYTES:
-        raise HTTPException(413, f"the body has over {MOST_BYTES:,} bytes.")
     return bytes(body).removeprefix(codecs.BOM_UTF8)
 
 

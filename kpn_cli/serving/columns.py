@@ -34,14 +34,13 @@ def of_lists(listed: Listed, whose: str, sources: list[str] | None) -> dict[str,
 
 def _of_items(catalog: Catalog, lists: CSR) -> dict[str, object]:
     codes: Any = lists.columns
-    labels = {"item": catalog.ids, "name": catalog.names or []}
+    ids, names = catalog.ids, catalog.names
     if len(codes) < len(catalog):
         used, codes = np.unique(codes, return_inverse=True)
-        labels = {
-            key: texts and [texts[at] for at in used.tolist()] for key, texts in labels.items()
-        }
-    columns = {"item": named(codes, labels["item"]), "score": significant(lists.values)}
-    return columns | ({"name": named(codes, labels["name"])} if catalog.names else {})
+        ids = [ids[at] for at in used.tolist()]
+        names = names and [names[at] for at in used.tolist()]
+    columns = {"item": named(codes, ids), "score": significant(lists.values)}
+    return columns | ({"name": named(codes, names or [])} if catalog.names else {})
 
 
 def reasons(model: Explainer, sign: float, listed: Listed) -> tuple[list[list[int]], list[Any]]:

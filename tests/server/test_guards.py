@@ -72,7 +72,7 @@ def test_a_malformed_request_gets_its_cause(server, body, status, cause):
         ("/similar?item=i1&modle=shop", 422, "no 'modle'. Did you mean 'model'?"),
         ("/similar?item=i1&item=i2", 422, "'item' more than once"),
         ("/items?query=tea", 422, "no 'query'"),
-        ("/recommend", 405, "Use POST"),
+        ("/recommend", 405, "Method Not Allowed. Use POST"),
         ("/docs", 404, "Not Found"),
         ("/shop.kpn", 404, "Not Found"),
     ],
